@@ -1,0 +1,3 @@
+cdef class Arena:
+    cdef list blocks
+    cdef void *take(self, Py_ssize_t size) except NULL

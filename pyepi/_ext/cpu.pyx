@@ -1,0 +1,9 @@
+"""What the processor can run."""
+
+cdef extern from "simd.h":
+    int widest_back_end()
+
+
+def widest():
+    """0 for the baseline alone, 1 with AVX2, 2 with AVX-512 too."""
+    return widest_back_end()

@@ -1,0 +1,147 @@
+"""Counting by adding rows of bits.
+
+A *row* is one vector that describes one sample. Lane i belongs to the i-th variable of a group of
+LANES variables, and each of the lane's 32 bits is a *slot*: "this variable has that code". Adding
+the rows of some samples counts all 32 x LANES slots at once, and no sum ever crosses a lane. More
+slots take more *chunks*: `stride` rows each, one per sample and then a row of zeros.
+"""
+
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+
+from pyepi._ext.simd cimport LANES, blend, carry_save, splat, to_float, vf, vu
+
+cdef enum:
+    MAX_DEPTH = 8  # bit planes of a variable
+    BATCH = 16  # add_rows takes its samples this many at a time
+
+
+cdef inline void swap_bits(vu *block, int size, int shift, uint32_t mask) noexcept nogil:
+    """One round of a bit-matrix transposition."""
+    cdef int i, j
+    cdef vu low, high
+    for j in range(size // 2):
+        i = j // shift * 2 * shift + j % shift
+        low, high = block[i], block[i + shift]
+        block[i] = blend(splat(mask), low, high << shift)
+        block[i + shift] = blend(splat(mask), low >> shift, high)
+
+
+cdef inline void transpose_bytes(vu *block) noexcept nogil:
+    """Within every byte, bit j of block[i] becomes bit i of block[j], for 8 vectors."""
+    swap_bits(block, 8, 4, 0x0f0f0f0f)
+    swap_bits(block, 8, 2, 0x33333333)
+    swap_bits(block, 8, 1, 0x55555555)
+
+
+cdef inline void transpose(vu *block) noexcept nogil:
+    """Within every lane, bit j of block[i] becomes bit i of block[j], for 32 vectors."""
+    cdef int i
+    swap_bits(block, 32, 16, 0x0000ffff)
+    swap_bits(block, 32, 8, 0x00ff00ff)
+    for i in range(0, 32, 8):
+        transpose_bytes(block + i)
+
+
+cdef inline vu gather(const uint32_t **sources, Py_ssize_t at) noexcept nogil:
+    cdef uint32_t[LANES] words
+    cdef int lane
+    for lane in range(LANES):
+        words[lane] = sources[lane][at]
+    return (<vu *> words)[0]
+
+
+cdef inline void set_slots(
+    vu *rows, Py_ssize_t stride, Py_ssize_t first_slot, int slots,
+    const uint64_t **variables, const uint8_t *codes, int depth, Py_ssize_t words,
+) noexcept nogil:
+    """Write a group's slots, which `finish_rows` then turns into rows.
+
+    variables[lane] points to a variable's bit planes, and codes[slot * LANES + lane] is the code
+    that the slot stands for in that lane.
+    """
+    cdef vu[MAX_DEPTH] planes
+    cdef uint32_t[LANES] lanes
+    cdef vu code, differs
+    cdef vu *out
+    cdef Py_ssize_t word, start, stop
+    cdef int plane, slot, lane
+    for start in range(0, 2 * words, 32):  # 32 words of LANES variables stay in the cache
+        stop = min(start + 32, 2 * words)
+        for word in range(start, stop):
+            for plane in range(depth):
+                planes[plane] = gather(<const uint32_t **> variables, 2 * words * plane + word)
+            for slot in range(slots):
+                for lane in range(LANES):
+                    lanes[lane] = codes[slot * LANES + lane]
+                code = (<vu *> lanes)[0]
+                differs = splat(0)
+                for plane in range(depth):
+                    differs |= planes[plane] ^ (splat(0) - ((code >> plane) & 1))
+                out = rows + (first_slot + slot) // 32 * stride + (first_slot + slot) % 32
+                out[32 * word] = ~differs
+
+
+cdef inline void finish_rows(
+    vu *rows, Py_ssize_t stride, Py_ssize_t slots, Py_ssize_t words
+) noexcept nogil:
+    cdef Py_ssize_t chunk, word
+    for chunk in range((slots + 31) // 32):
+        for word in range(2 * words):
+            transpose(rows + chunk * stride + 32 * word)
+
+
+cdef inline vu add_four(vu *planes, const vu *rows, const uint32_t *samples) noexcept nogil:
+    """Add four rows to the planes of ones and twos, and return the carries of four."""
+    cdef vu first = carry_save(planes, rows[samples[0]], rows[samples[1]])
+    cdef vu second = carry_save(planes, rows[samples[2]], rows[samples[3]])
+    return carry_save(planes + 1, first, second)
+
+
+cdef inline vu add_eight(vu *planes, const vu *rows, const uint32_t *samples) noexcept nogil:
+    cdef vu first = add_four(planes, rows, samples)
+    cdef vu second = add_four(planes, rows, samples + 4)
+    return carry_save(planes + 2, first, second)
+
+
+cdef inline void add_run(
+    const vu *rows, const uint32_t *samples, Py_ssize_t n, vf *out, Py_ssize_t slots, bint first
+) noexcept nogil:
+    """Count one chunk's slots over at most 255 rows, in eight planes of carry-save adders."""
+    cdef vu[8] planes
+    cdef vu carry, other
+    cdef vf count
+    cdef Py_ssize_t i
+    cdef int plane, byte
+    for plane in range(8):
+        planes[plane] = splat(0)
+    for i in range(0, n, 16):
+        carry = add_eight(planes, rows, samples + i)
+        other = add_eight(planes, rows, samples + i + 8)
+        carry = carry_save(planes + 3, carry, other)
+        for plane in range(4, 8):
+            other = planes[plane] & carry
+            planes[plane] ^= carry
+            carry = other
+    transpose_bytes(planes)
+    for byte in range(4):
+        for plane in range(8):
+            i = 8 * byte + plane
+            if i < slots:
+                count = to_float((planes[plane] >> (8 * byte)) & 255)
+                out[i] = count if first else out[i] + count
+
+
+cdef inline void add_rows(
+    const vu *rows, Py_ssize_t stride, uint32_t *samples, Py_ssize_t n, vf *out, Py_ssize_t slots
+) noexcept nogil:
+    """out[slot] = how many of the n samples have that slot. `samples` needs BATCH to spare."""
+    cdef Py_ssize_t i, chunk, done
+    for i in range(BATCH):
+        samples[n + i] = stride - 1
+    for chunk in range((slots + 31) // 32):
+        add_run(rows, samples, min(n, 240), out, slots, True)
+        for done in range(240, n, 240):
+            add_run(rows, samples + done, min(n - done, 240), out, slots, False)
+        rows += stride
+        out += 32
+        slots -= 32

@@ -1,0 +1,137 @@
+/* Vector primitives. `vu` and `vf` hold LANES 32-bit integers or floats and take C's operators.
+ * The compiler's flags decide the width; a compiler without vector types gets one lane. */
+#ifndef PYEPI_SIMD_H
+#define PYEPI_SIMD_H
+#include <stdint.h>
+#include <string.h>
+
+#if !defined(__GNUC__)
+#define LANES 1
+#elif defined(__AVX512F__)
+#define LANES 16
+#elif defined(__AVX2__)
+#define LANES 8
+#else
+#define LANES 4
+#endif
+#if LANES > 1 && defined(__x86_64__)
+#define X86 1
+#include <immintrin.h>
+#elif LANES > 1 && defined(__aarch64__)
+#define NEON 1
+#include <arm_neon.h>
+#endif
+
+#if LANES > 1
+#define PRIMITIVE static inline __attribute__((always_inline))
+/* Kernels specialise a loop by calling an inline function with constants. */
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline))
+typedef uint32_t vu __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef int32_t vi __attribute__((vector_size(4 * LANES)));
+typedef float vf __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+PRIMITIVE vf to_float(vu a) { return __builtin_convertvector((vi)a, vf); } /* read as signed */
+PRIMITIVE int popcount(uint64_t a) { return __builtin_popcountll(a); }
+PRIMITIVE int lowest_bit(uint64_t a) { return __builtin_ctzll(a); }
+#else
+#define PRIMITIVE static __inline
+typedef uint32_t vu;
+typedef float vf;
+PRIMITIVE vf to_float(vu a) { return (float)(int32_t)a; }
+PRIMITIVE int popcount(uint64_t a) { int n = 0; for (; a; a &= a - 1) n++; return n; }
+PRIMITIVE int lowest_bit(uint64_t a) { return popcount((a - 1) & ~a); }
+#endif
+
+PRIMITIVE vu splat(uint32_t a) { vu zero = {0}; return zero + a; }
+PRIMITIVE vf splat_float(float a) { vf zero = {0}; return a - zero; }
+PRIMITIVE vu float_bits(vf a) { vu b; memcpy(&b, &a, sizeof b); return b; }
+PRIMITIVE vf bits_float(vu a) { vf b; memcpy(&b, &a, sizeof b); return b; }
+
+/* The widest back end that this processor runs: 0 baseline, 1 AVX2, 2 AVX-512. */
+PRIMITIVE int widest_back_end(void) {
+#ifdef X86
+#define HAS __builtin_cpu_supports
+  if (!(HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2") && HAS("popcnt"))) return 0;
+  return HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl") &&
+         HAS("avx512vbmi2") && HAS("avx512vpopcntdq") ? 2 : 1;
+#else
+  return 0;
+#endif
+}
+
+/* maximum; reciprocal, within 2^-11 of the truth; at_least, a bit for each lane where a >= b. */
+#if LANES == 16
+PRIMITIVE vf maximum(vf a, vf b) { return _mm512_max_ps(a, b); }
+PRIMITIVE vf reciprocal(vf a) { return _mm512_rcp14_ps(a); }
+PRIMITIVE uint32_t at_least(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ); }
+#elif LANES == 8
+PRIMITIVE vf maximum(vf a, vf b) { return _mm256_max_ps(a, b); }
+PRIMITIVE vf reciprocal(vf a) { return _mm256_rcp_ps(a); }
+PRIMITIVE uint32_t at_least(vf a, vf b) { return _mm256_movemask_ps((__m256)(a >= b)); }
+#elif defined(X86)
+PRIMITIVE vf maximum(vf a, vf b) { return _mm_max_ps(a, b); }
+PRIMITIVE vf reciprocal(vf a) { return _mm_rcp_ps(a); }
+PRIMITIVE uint32_t at_least(vf a, vf b) { return _mm_movemask_ps((__m128)(a >= b)); }
+#elif LANES == 4
+PRIMITIVE vf maximum(vf a, vf b) { vu m = (vu)(a > b); return (vf)((m & (vu)a) | (~m & (vu)b)); }
+PRIMITIVE vf reciprocal(vf a) { return 1.0f / a; }
+PRIMITIVE uint32_t at_least(vf a, vf b) {
+  vu m = (vu)(a >= b) & (vu){1, 2, 4, 8};
+  return m[0] | m[1] | m[2] | m[3];
+}
+#else
+PRIMITIVE vf maximum(vf a, vf b) { return a > b ? a : b; }
+PRIMITIVE vf reciprocal(vf a) { return 1.0f / a; }
+PRIMITIVE uint32_t at_least(vf a, vf b) { return a >= b; }
+#endif
+
+/* carry_save: adds a and b to *sum, bit by bit, and returns the carries.
+ * blend: the bits of a where mask is set, those of b elsewhere.
+ * count_if: total + 1 in the lanes where row has the one bit that `bit` has.
+ * list_bits: writes base + the place of each set bit, returns how many; may scribble on 16 more. */
+#if LANES == 16
+#define TERNARY(a, b, c, op) (vu)_mm512_ternarylogic_epi32((__m512i)a, (__m512i)b, (__m512i)c, op)
+PRIMITIVE vu carry_save(vu *sum, vu a, vu b) {
+  *sum = TERNARY(*sum, a, b, 0x96);
+  return TERNARY(a, b, *sum, 0xd4);
+}
+PRIMITIVE vu blend(vu mask, vu a, vu b) { return TERNARY(mask, a, b, 0xca); }
+PRIMITIVE vf count_if(vf total, vu row, vu bit) {
+  __mmask16 set = _mm512_test_epi32_mask((__m512i)row, (__m512i)bit);
+  return _mm512_mask_add_ps(total, set, total, splat_float(1));
+}
+PRIMITIVE int list_bits(uint64_t word, uint32_t base, uint32_t *out) {
+  const uint64_t eight = 0x0706050403020100, step = 0x0808080808080808;
+  const __m512i places = _mm512_setr_epi64(eight, eight + step, eight + 2 * step, eight + 3 * step,
+      eight + 4 * step, eight + 5 * step, eight + 6 * step, eight + 7 * step);
+  __m512i found = _mm512_mask_compress_epi8(places, word, places);
+  int n = popcount(word), i = 0;
+  do {
+    *(vu *)(out + i) = (vu)_mm512_cvtepu8_epi32(_mm512_castsi512_si128(found)) + base;
+    found = _mm512_alignr_epi32(found, found, 4);
+  } while (__builtin_expect((i += 16) < n, 0));
+  return n;
+}
+#else
+PRIMITIVE vu carry_save(vu *sum, vu a, vu b) {
+  vu odd = a ^ b, carry = (a & b) | (odd & *sum);
+  *sum ^= odd;
+  return carry;
+}
+PRIMITIVE vu blend(vu mask, vu a, vu b) { return b ^ (mask & (a ^ b)); }
+PRIMITIVE vf count_if(vf total, vu row, vu bit) {
+#if LANES > 1
+  return total + (vf)((vu)((row & bit) == bit) & (vu)splat_float(1));
+#else
+  return total + ((row & bit) != 0);
+#endif
+}
+PRIMITIVE int list_bits(uint64_t word, uint32_t base, uint32_t *out) {
+  int n = popcount(word);
+  do /* four at a time, to spare the branch predictor */
+    for (int i = 0; i < 4; i++, word &= word - 1) *out++ = base + lowest_bit(word | 1ull << 63);
+  while (word);
+  return n;
+}
+#endif
+#endif

@@ -1,0 +1,51 @@
+"""The command line: a thin face on the Python API.
+
+Modules here import nothing heavier than click until a command runs, so that help is instant.
+"""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+import pyepi
+from pyepi.cli import commands
+from pyepi.errors import InputError
+
+
+class Commands(click.Group):
+    """Turns a user's mistake into a few plain lines."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise  # click ends quietly on this one
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from error
+        except KeyboardInterrupt:
+            click.echo("Stopped.", err=True)
+            ctx.exit(130)
+
+
+@click.group(
+    cls=Commands,
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "show_default": True,
+        "max_content_width": 100,
+    },
+)
+@click.version_option(pyepi.__version__, prog_name="pyepi")
+def main() -> None:
+    """Find variables that act together on an outcome. New here? Try `pyepi demo`."""
+
+
+for _module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
+    for _value in vars(importlib.import_module(_module.name)).values():
+        if isinstance(_value, click.Command):
+            main.add_command(_value)

@@ -1,0 +1,1 @@
+"""The subcommands. Each module here adds its own to the group."""

@@ -1,0 +1,1 @@
+"""`Dataset`: packed levels, target, covariates, names and positions."""

@@ -1,0 +1,69 @@
+"""Codes held as bit planes.
+
+Each value of a variable has a *code* from 0 up. ``bits[variable, plane, word]`` holds one bit of
+the codes of 64 samples. There are just enough planes to keep all ones free to mean missing, so a
+genotype takes two bits. The places after the last sample read as missing.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyepi import _ext
+
+Bits = NDArray[np.uint64]
+Codes = NDArray[np.uint8]
+
+MISSING = 255  # the code of a missing value, when unpacked
+
+
+def empty(n_variables: int, n_samples: int, width: int) -> Bits:
+    """Room for variables whose codes are below `width`."""
+    return np.empty((n_variables, int(width).bit_length(), -(-n_samples // 64)), np.uint64)
+
+
+def pack(codes: Codes, width: int) -> Bits:
+    """Pack ``codes[variable, sample]``, each below `width` or MISSING."""
+    bits = empty(codes.shape[0], codes.shape[1], width)
+    _ext.packing.pack(np.ascontiguousarray(codes), bits)
+    return bits
+
+
+def unpack(bits: Bits, n_samples: int) -> Codes:
+    codes = np.empty((len(bits), n_samples), np.uint8)
+    _ext.packing.unpack(np.ascontiguousarray(bits), codes)
+    return codes
+
+
+def take_samples(bits: Bits, samples: NDArray[np.integer]) -> Bits:
+    """The given samples, in the given order. An index of -1 gives a missing value."""
+    words = -(-len(samples) // 64)
+    padded = np.full(64 * words, -1, np.int64)
+    padded[: len(samples)] = samples
+    taken = np.empty((*bits.shape[:2], words), np.uint64)
+    _ext.packing.take_samples(bits.reshape(-1, bits.shape[2]), padded, taken.reshape(-1, words))
+    return taken
+
+
+class Strata:
+    """Samples sorted into strata and classes, ready to count variables within.
+
+    ``strata[..., sample]`` is a number below `n_strata`, or negative to leave the sample out.
+    With several rows, each numbering its own strata, one pass counts them all.
+    """
+
+    def __init__(
+        self, strata: NDArray[np.integer], n_strata: int, y: Codes, n_classes: int
+    ) -> None:
+        kept = np.nonzero(strata >= 0)
+        samples = kept[-1]
+        groups = strata[kept].astype(np.int64) * n_classes + y[samples]
+        self.shape = (n_strata, n_classes)
+        self.sizes = np.bincount(groups, minlength=n_strata * n_classes).reshape(self.shape)
+        self._samples = samples[np.argsort(groups, kind="stable")].astype(np.uint32)
+        self._starts = np.concatenate([[0], self.sizes.cumsum()])
+
+    def count(self, bits: Bits, width: int) -> NDArray[np.int32]:
+        """``counts[variable, stratum, code, class]``, without the missing values."""
+        counts = np.empty((len(bits), self.shape[0], width, self.shape[1]), np.int32)
+        _ext.tally.tally(bits, self._samples, self._starts, counts)
+        return counts

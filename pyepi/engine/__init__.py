@@ -1,0 +1,1 @@
+"""Cuts a search into tiles and runs them."""

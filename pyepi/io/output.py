@@ -1,0 +1,75 @@
+"""Writing files: checked before the work, whole or not at all after it."""
+
+import csv
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from pyepi.errors import InputError
+from pyepi.result import Columns, as_text
+
+_FORMULA = re.compile(r"\s*[=+\-@]")
+
+
+def check_writable(path: Path) -> None:
+    """Fail now if `path` could not be written later."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
+    if _is_stream(path):
+        return
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    draft = _draft(path)
+    try:
+        draft.touch()
+        draft.unlink()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+@contextmanager
+def atomic(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
+    """Open a file that takes the place of `path` only once it is complete."""
+    text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
+    if _is_stream(path):
+        with path.open(mode, **text) as file:
+            yield file
+        return
+    draft = _draft(path)
+    try:
+        with draft.open(mode, **text) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path.resolve())
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device is written to, never replaced."""
+    return path.exists() and not path.is_file()
+
+
+def _draft(path: Path) -> Path:
+    return path.resolve().with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+
+
+def as_plain_text(value: str) -> str:
+    """Put a quote before what a spreadsheet would run as a formula."""
+    return f"'{value}" if _FORMULA.match(value) else value
+
+
+def write_table(columns: Columns, file: IO[str], separator: str = "\t") -> None:
+    """Write columns with a header. A tuple of names is joined by commas."""
+    text = as_text(columns, digits=10)
+    for name, values in columns.items():
+        if len(values) and isinstance(values[0], str | tuple):
+            text[name] = [as_plain_text(value) for value in text[name]]
+    writer = csv.writer(file, delimiter=separator, lineterminator="\n")
+    writer.writerow(map(as_plain_text, text))
+    writer.writerows(zip(*text.values(), strict=True))

@@ -1,0 +1,141 @@
+"""What every method returns, and how it prints."""
+
+from __future__ import annotations
+
+import html
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import pyepi
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pyepi.data.dataset import Dataset
+
+Columns = dict[str, Sequence[Any] | NDArray[Any]]
+
+PRINTED_ROWS = 10
+
+
+def provenance(method: str, data: Dataset, **options: Any) -> dict[str, Any]:
+    """What it takes to repeat a run, as plain JSON values. Pass the seed among the options."""
+    return {
+        "method": method,
+        "version": pyepi.__version__,
+        "options": {"seed": None} | {key: _plain(value) for key, value in options.items()},
+        "checksum": data.checksum,
+        "n_samples": data.n_samples,
+        "n_variables": data.n_variables,
+    }
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def p_columns(**log_p: NDArray[np.float64]) -> Columns:
+    """Columns of p-values, and then of their log10, from natural logarithms.
+
+    A float ends near 1e-308. Smaller p-values stop there, and print in full from their log10.
+    """
+    floor = math.log(np.finfo(float).tiny)
+    values: Columns = {name: np.exp(np.maximum(logs, floor)) for name, logs in log_p.items()}
+    return values | {f"log10_{name}": logs / math.log(10) for name, logs in log_p.items()}
+
+
+def format_p(log10_p: float, digits: int = 2) -> str:
+    """A p-value of any size.
+
+    >>> format_p(-1.5), format_p(-512.5)
+    ('0.032', '3.2e-513')
+    """
+    if not -math.inf < log10_p < -300:
+        return f"{10**log10_p:.{digits}g}"
+    shift = math.floor(log10_p)
+    mantissa, exponent = f"{10 ** (log10_p - shift):.{digits - 1}e}".split("e")
+    return f"{mantissa}e{shift + int(exponent)}"
+
+
+def _format(value: Any, digits: int) -> str:
+    if isinstance(value, tuple):
+        return ",".join(value)
+    if isinstance(value, float):
+        return "NA" if math.isnan(value) else f"{value:.{digits}g}"
+    return str(value)
+
+
+@dataclass(repr=False, eq=False)
+class Result:
+    """A table with the best row first, what it means, and where it came from."""
+
+    columns: Columns
+    summary: str  # the conclusion, in a few plain sentences
+    provenance: dict[str, Any]
+    printed: tuple[str, ...] = ()  # the columns that fit a terminal; all of them if empty
+    details: dict[str, Columns] = field(default_factory=dict)  # more tables, such as a trace
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        return _frame(self.columns)
+
+    @property
+    def trace(self) -> pd.DataFrame:
+        """The steps of a method that works in steps."""
+        if "trace" not in self.details:
+            raise AttributeError(f"{self.provenance['method']} has no trace.")
+        return _frame(self.details["trace"])
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __repr__(self) -> str:
+        cells = [[name, *values] for name, values in self._preview().items()]
+        widths = [max(map(len, column)) for column in cells]
+        lines = [
+            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
+            for row in zip(*cells, strict=True)
+        ]
+        return "\n".join([self.summary, "", *lines, *self._rest()]) if len(self) else self.summary
+
+    def _repr_html_(self) -> str:
+        table = _frame(dict(self._preview())).to_html(index=False, border=0) if len(self) else ""
+        lines = "".join(f"<p>{html.escape(line)}</p>" for line in self.summary.splitlines())
+        return lines + table + "".join(f"<p>{line}</p>" for line in self._rest())
+
+    def _preview(self) -> dict[str, list[str]]:
+        text = as_text(self.columns, digits=4, rows=slice(PRINTED_ROWS))
+        return {name: text[name] for name in self.printed or text}
+
+    def _rest(self) -> list[str]:
+        more = len(self) - PRINTED_ROWS
+        return [f"... and {more:,} more row{'s' * (more > 1)}"] if more > 0 else []
+
+
+@dataclass(repr=False, eq=False)
+class Selection(Result):
+    """The result of a ranker or a selector: columns `variable` and `score`."""
+
+    selected: list[str] = field(default_factory=list)
+
+
+def as_text(columns: Columns, digits: int, rows: slice = slice(None)) -> dict[str, list[str]]:
+    """The columns as text, with each p-value written from its log10."""
+    return {
+        name: [format_p(log, digits - 2) for log in columns[f"log10_{name}"][rows]]
+        if f"log10_{name}" in columns
+        else [_format(value, digits) for value in _plain(values[rows])]
+        for name, values in columns.items()
+    }
+
+
+def _frame(columns: Columns) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(columns)

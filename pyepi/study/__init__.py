@@ -1,0 +1,1 @@
+"""QC, follow-up of hits, and the pipeline from files to findings."""

@@ -1,0 +1,65 @@
+"""Builds the kernels. One that uses ``simd.pxd`` is compiled once per instruction set."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+KERNELS = Path("pyepi/_ext")
+GENERATED = Path("build/kernels")
+SHARED = "pyepi._ext._cython_utilities"
+
+# The flags of each back end. pyepi/_ext/simd.h checks the same features at run time.
+AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"]
+AVX512 = [f"-mavx512{part}" for part in ("f", "bw", "dq", "vl", "vbmi2", "vpopcntdq")]
+BACK_ENDS: dict[str, list[str]] = {"baseline": []}
+if sysconfig.get_platform().endswith("x86_64"):
+    BACK_ENDS |= {"avx2": AVX2, "avx512": AVX2 + AVX512}
+
+CHECKED = bool(os.environ.get("PYEPI_CHECKED"))  # bounds checks on, for testing the kernels
+
+
+def extension(name: str, source: Path, flags: list[str]) -> Extension:
+    return Extension(
+        f"pyepi._ext.{name}",
+        [source.as_posix()],
+        include_dirs=[KERNELS.as_posix()],
+        depends=[(KERNELS / "simd.h").as_posix()],
+        extra_compile_args=[] if os.name == "nt" else ["-O3", "-g0", "-fno-math-errno", *flags],
+    )
+
+
+def extensions() -> list[Extension]:
+    GENERATED.mkdir(parents=True, exist_ok=True)
+    found = [Extension(SHARED, [(GENERATED / "_cython_utilities.c").as_posix()])]
+    for source in sorted(KERNELS.glob("*.pyx")):
+        if "pyepi._ext.simd cimport" not in source.read_text(encoding="utf-8"):
+            found.append(extension(source.stem, source, []))
+            continue
+        for back_end, flags in BACK_ENDS.items():
+            wrapper = GENERATED / f"{source.stem}_{back_end}.pyx"
+            if not wrapper.exists():
+                wrapper.write_text(f'include "{source.as_posix()}"\n')
+            found.append(extension(wrapper.stem, wrapper, flags))
+    return found
+
+
+setup(
+    ext_modules=cythonize(
+        extensions(),
+        build_dir="build/c",
+        include_path=["."],
+        shared_utility_qualified_name=SHARED,
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "wraparound": False,
+            "initializedcheck": CHECKED,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)
