@@ -1,3 +1,4 @@
+from . import simulate as simulate
 from .data.dataset import Dataset as Dataset
 from .errors import InputError as InputError
 from .io.reading import read as read

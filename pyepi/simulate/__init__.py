@@ -1,0 +1,30 @@
+"""Disease models, data drawn from them, and the power of methods to find them.
+
+>>> import pyepi
+>>> data, truth = pyepi.simulate.sample(pyepi.simulate.xor(), cases=500, controls=500, snps=100)
+>>> data.n_samples, data.n_variables, len(truth.sets[0])
+(1000, 100, 2)
+"""
+
+from pyepi.simulate.families import five_interactions, main_effect, odds, xor, zz
+from pyepi.simulate.gametes import pure, read_gametes, weak_main
+from pyepi.simulate.models import Model, NoisyOr, noisy_or
+from pyepi.simulate.sampling import Simulation, Truth, plant, sample
+
+__all__ = [
+    "Model",
+    "NoisyOr",
+    "Simulation",
+    "Truth",
+    "five_interactions",
+    "main_effect",
+    "noisy_or",
+    "odds",
+    "plant",
+    "pure",
+    "read_gametes",
+    "sample",
+    "weak_main",
+    "xor",
+    "zz",
+]

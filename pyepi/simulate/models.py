@@ -1,0 +1,170 @@
+"""What a disease model is: a penetrance table, or several joined by noisy-OR."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pyepi.errors import InputError, check_between
+
+Floats = NDArray[np.float64]
+Maf = float | Sequence[float] | Floats
+
+MIN_MAF = 0.001
+MIN_PREVALENCE = 1e-6
+
+
+def frequencies(maf: Maf, order: int) -> Floats:
+    """One checked minor allele frequency per locus."""
+    if np.size(maf) not in (1, order):
+        raise InputError(f"maf needs one value, or one for each of the {order} loci: {maf!r}.")
+    for value in np.ravel(maf).tolist():
+        check_between("maf", value, MIN_MAF, 0.5)
+    return np.broadcast_to(np.ravel(maf), order).astype(float)
+
+
+def check_prevalence(prevalence: float) -> None:
+    check_between("prevalence", prevalence, MIN_PREVALENCE, 1 - MIN_PREVALENCE)
+
+
+def hardy_weinberg(maf: float) -> Floats:
+    return np.array([(1 - maf) ** 2, 2 * maf * (1 - maf), maf**2])
+
+
+def cell_weights(maf: Floats) -> Floats:
+    """The share of the population with each joint genotype of unlinked loci."""
+    return functools.reduce(np.multiply.outer, map(hardy_weinberg, maf))
+
+
+def risk_odds_ratio(tables: Floats, weights: Floats) -> Floats:
+    """For each flattened table, the odds of disease in its high-risk cells over the others'."""
+    high = weights * (tables >= (tables @ weights)[..., None] - 1e-12)
+    low = weights - high
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return (np.vecdot(high, tables) * np.vecdot(low, 1 - tables)) / (
+            np.vecdot(high, 1 - tables) * np.vecdot(low, tables)
+        )
+
+
+class Model:
+    """The risk of disease for each joint genotype of unlinked loci in Hardy-Weinberg equilibrium.
+
+    Parameters
+    ----------
+    penetrance : array of shape (3,) * order
+        ``penetrance[i, j]`` is P(case) with i minor alleles at the first locus, j at the second.
+    maf : float, or one per locus
+
+    Examples
+    --------
+    >>> Model([[0.1, 0.1, 0.1], [0.1, 0.3, 0.3], [0.1, 0.3, 0.3]], maf=0.3)
+    table: 2 loci, MAF 0.3, prevalence 0.152, heritability 0.0597
+    """
+
+    baseline = 0.0  # with `parts`, lets a table stand wherever a NoisyOr does
+
+    def __init__(self, penetrance: ArrayLike, maf: Maf, *, name: str = "table") -> None:
+        try:
+            self.penetrance: Floats = np.array(penetrance, float)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The penetrance must be a full table of numbers: {error}") from error
+        if set(self.penetrance.shape) != {3}:
+            raise InputError(
+                f"The penetrance needs three entries along each locus: {self.penetrance.shape}."
+            )
+        if not ((self.penetrance >= 0) & (self.penetrance <= 1)).all():
+            raise InputError("Each penetrance is a probability, and must be from 0 to 1.")
+        if not self.penetrance.any() or (self.penetrance == 1).all():
+            raise InputError("With this penetrance everyone has the same status.")
+        self.order, self.name = self.penetrance.ndim, name
+        self.maf = frequencies(maf, self.order)
+        self.weights = cell_weights(self.maf)
+
+    @property
+    def parts(self) -> tuple[Model, ...]:
+        return (self,)
+
+    @property
+    def prevalence(self) -> float:
+        return float(np.vdot(self.weights, self.penetrance))
+
+    @property
+    def heritability(self) -> float:
+        """The share of the variance of disease status that the genotypes explain."""
+        k = self.prevalence
+        return float(np.vdot(self.weights, (self.penetrance - k) ** 2)) / (k * (1 - k))
+
+    @property
+    def odds_ratio(self) -> float:
+        """The odds of disease in the cells whose risk reaches the prevalence, over the others'."""
+        return float(risk_odds_ratio(self.penetrance.ravel(), self.weights.ravel()))
+
+    def margin(self, *loci: int) -> Floats:
+        """The penetrance given only some loci, which keep their order in the table."""
+        others = tuple(set(range(self.order)) - set(loci))
+        return (self.weights * self.penetrance).sum(others) / self.weights.sum(others)
+
+    def marginal_effect(self, locus: int = 0) -> float:
+        """λ: the odds ratio of one minor allele against none, less 1."""
+        none, one, _ = self.margin(locus)
+        return float(one * (1 - none) / (none * (1 - one)) - 1)
+
+    def __repr__(self) -> str:
+        maf = self.maf[:1] if np.ptp(self.maf) == 0 else self.maf
+        return (
+            f"{self.name}: {self.order} {'loci' if self.order > 1 else 'locus'}, "
+            f"MAF {', '.join(f'{value:.3g}' for value in maf)}, {_figures(self)}"
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class NoisyOr:
+    """Models on separate loci, each of which causes disease by itself. See `noisy_or`."""
+
+    parts: tuple[Model, ...]
+    baseline: float
+    name: str = "noisy-OR"
+
+    @property
+    def prevalence(self) -> float:
+        return 1 - (1 - self.baseline) * math.prod(1 - part.prevalence for part in self.parts)
+
+    @property
+    def heritability(self) -> float:
+        squares = (float(np.vdot(m.weights, (1 - m.penetrance) ** 2)) for m in self.parts)
+        k = self.prevalence
+        return ((1 - self.baseline) ** 2 * math.prod(squares) - (1 - k) ** 2) / (k * (1 - k))
+
+    def __repr__(self) -> str:
+        return "\n  ".join([f"{self.name}: {_figures(self)}", *map(repr, self.parts)])
+
+
+Disease = Model | NoisyOr
+
+
+def _figures(model: Disease) -> str:
+    return f"prevalence {model.prevalence:.3g}, heritability {model.heritability:.3g}"
+
+
+def noisy_or(*models: Disease, baseline: float = 0.0) -> NoisyOr:
+    """Join models on separate loci: P(case | g) = 1 − (1 − baseline)·Π (1 − f_m(g)).
+
+    Examples
+    --------
+    >>> from pyepi.simulate import xor, zz
+    >>> noisy_or(xor(), zz(), baseline=0.01)
+    noisy-OR: prevalence 0.083, heritability 0.0452
+      XOR: 2 loci, MAF 0.5, prevalence 0.05, heritability 0.0526
+      ZZ: 2 loci, MAF 0.5, prevalence 0.025, heritability 0.0513
+    """
+    check_between("baseline", baseline, 0 if models else MIN_PREVALENCE, 1 - MIN_PREVALENCE)
+    for model in models:
+        if not isinstance(model, Disease):
+            raise InputError(f"Expected a model, such as pyepi.simulate.xor(), not {model!r}.")
+        baseline += (1 - baseline) * model.baseline
+    return NoisyOr(tuple(part for model in models for part in model.parts), baseline)
