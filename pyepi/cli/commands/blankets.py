@@ -1,0 +1,84 @@
+"""The Markov blanket searches and their conditional test."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import pyepi
+from pyepi.cli import common
+from pyepi.errors import InputError
+
+if TYPE_CHECKING:
+    from pyepi.data.dataset import Dataset
+    from pyepi.result import Result
+
+level = click.option(
+    "--level",
+    type=float,
+    help="The chance that a step admits noise.  [default: 0.05; with --paper, 0.01 per test]",
+)
+prune_level = click.option("--prune-level", default=0.01, help="Prune at a p-value above this.")
+max_order = click.option("--max-order", default=1, help="2 also finds pairs without main effects.")
+trace = click.option(
+    "--trace",
+    type=click.Path(path_type=Path),
+    help="Write each admission and pruning, with its reason, to this file.",
+)
+
+
+def _traced(
+    method: Callable[..., Result], data: Dataset, trace: Path | None, **options: Any
+) -> Result:
+    inputs = dict(click.get_current_context().params)
+    out, _ = inputs.pop("out"), inputs.pop("trace")
+    if trace and out and trace.resolve() == out.resolve():
+        raise InputError(f"--trace and --out both name {out}. Give each its own file.")
+    common.check_out(trace, inputs)
+    result = method(data, **options)
+    if trace:
+        common.emit(pyepi.Result(result.details["trace"], "", {}), trace, quiet=True)
+    return result
+
+
+@common.method_command("dasso-mb")
+@level
+@prune_level
+@max_order
+@click.option(
+    "--max-subset",
+    type=int,
+    help="Prune given subsets up to this size.  [default: 3; with --paper, any]",
+)
+@trace
+@common.paper
+def dasso_mb(data: Dataset, **options: Any) -> Result:
+    """Select the few variables given which no other matters (DASSO-MB)."""
+    return _traced(pyepi.dasso_mb, data, **options)
+
+
+@common.method_command("iamb")
+@level
+@prune_level
+@max_order
+@trace
+@common.paper
+def iamb(data: Dataset, **options: Any) -> Result:
+    """Select a Markov blanket, pruning once at the end (IAMB)."""
+    return _traced(pyepi.iamb, data, **options)
+
+
+@common.method_command("conditional-test")
+@click.option(
+    "--variable", required=True, multiple=True, help="What to test. Repeat for a joint test."
+)
+@click.option("--given", multiple=True, help="What to condition on. May be repeated.")
+@common.paper
+def conditional_test(
+    data: Dataset, variable: tuple[str, ...], given: tuple[str, ...], paper: bool, **_: Any
+) -> Result:
+    """Test a variable against the target, given other variables."""
+    return pyepi.conditional_test(data, variable, given=given, paper=paper)

@@ -1,0 +1,178 @@
+"""Is the target independent of some variables, given others? The conditional G² test."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyepi.data.dataset import Dataset
+from pyepi.data.planes import MISSING, Strata
+from pyepi.engine import pool
+from pyepi.errors import InputError
+from pyepi.result import Columns, Result, format_p, p_columns, provenance
+from pyepi.stats.conditional import Floats, Screen, G2, calibrated_test, published_test
+
+Group = tuple[int, ...]  # columns of the data
+
+MAX_CELLS = 50_000_000  # of one table
+BLOCK_CELLS = 1 << 19  # counts of one block of variables, which should stay in the cache
+BLOCK_VALUES = 1 << 24  # variables x samples of one block
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class ConditionalTest(Result):
+    """The result of `conditional_test`. `p` stops near 1e-308; `log10_p` does not."""
+
+    n: int
+    g2: float
+    df: int
+    p: float
+    log10_p: float
+
+
+def conditional_test(
+    data: Dataset,
+    variable: str | Sequence[str],
+    *,
+    given: str | Sequence[str] = (),
+    paper: bool = False,
+) -> ConditionalTest:
+    """Test whether a variable tells anything about the target beyond what others tell.
+
+    G² is summed over the joint states of `given`, on the rows complete in all the variables named.
+    Its p-value is that of shuffling the classes within those states, by a saddlepoint
+    approximation, so it holds in sparse tables. It allows for no search.
+
+    Parameters
+    ----------
+    data : Dataset
+    variable : str or list of str
+        Several names are tested jointly.
+    given : str or list of str
+    paper : bool
+        Use χ² on the degrees of freedom of Han, Park and Chen (2010), which rejects far too often
+        in sparse tables.
+
+    Returns
+    -------
+    ConditionalTest
+        With `n`, `g2`, `df`, `p` and `log10_p`, and the same as a table of one row.
+
+    Examples
+    --------
+    >>> a, b = np.random.default_rng(0).integers(2, size=(2, 200))
+    >>> data = Dataset(np.c_[a, b], a ^ b, names=["a", "b"])
+    >>> conditional_test(data, "a").p > 0.05, conditional_test(data, "a", given="b").p < 1e-50
+    (True, True)
+    """
+    tested, others = (tuple(data.index(names).tolist()) for names in (variable, given))
+    if not tested:
+        raise InputError("Name at least one variable to test.")
+    named = tested + others
+    if repeated := [column for column in named if named.count(column) > 1]:
+        raise InputError(f"{data.names[repeated[0]]!r} is named twice. Name each variable once.")
+    tests = ConditionalTests(data, paper)
+    test = tests.test(tested, others)
+    names, conditions = tests.names(tested), tests.names(others)
+    log10_p = test.log_p / math.log(10)
+    columns = columns_of([test])
+    return ConditionalTest(
+        {"variables": [names], "given": [conditions]} | columns,
+        f"{', '.join(names)} and the target, given {', '.join(conditions) or 'nothing'}: "
+        f"p = {format_p(log10_p)} on {test.n:,} complete rows.",
+        provenance("conditional_test", data, variable=names, given=conditions, paper=paper),
+        printed=("variables", "n", "g2", "df", "null_mean", "p"),
+        n=test.n,
+        g2=test.g2,
+        df=test.df,
+        p=float(columns["p"][0]),
+        log10_p=log10_p,
+    )
+
+
+def columns_of(tests: Sequence[G2], **more_log_p: Floats) -> Columns:
+    """The columns that describe tests."""
+    fields = ("n", "g2", "df", "null_mean")
+    columns: Columns = {field: [getattr(test, field) for test in tests] for field in fields}
+    return columns | p_columns(p=np.array([test.log_p for test in tests]), **more_log_p)
+
+
+class ConditionalTests:
+    """Conditional tests on one data set. It remembers them, since a search asks again and again."""
+
+    def __init__(self, data: Dataset, paper: bool) -> None:
+        self.data, self.paper = data, paper
+        self._tests: dict[tuple[Group, Group], G2] = {}
+        self._states = lru_cache(max(8, BLOCK_VALUES // 4 // data.n_samples))(self._joint_states)
+
+    def names(self, columns: Sequence[int]) -> tuple[str, ...]:
+        return tuple(self.data.names[column] for column in columns)
+
+    def by_name(self, columns: Sequence[int]) -> Group:
+        return tuple(sorted(columns, key=self.data.names.__getitem__))
+
+    def n_strata(self, given: Sequence[int]) -> int:
+        return self._states(self.by_name(given))[1]
+
+    def test(self, tested: Group, given: Sequence[int]) -> G2:
+        key = self.by_name(tested), self.by_name(given)
+        if key not in self._tests:
+            self._tests[key] = self._test(*key)
+        return self._tests[key]
+
+    def _test(self, tested: Group, given: Group) -> G2:
+        (levels, n_levels), (strata, n_strata) = self._states(tested), self._states(given)
+        shape = (n_strata + 1, n_levels + 1, self.data.n_classes)
+        if math.prod(shape) > MAX_CELLS:
+            raise InputError(
+                f"{', '.join(self.names(tested + given))} make a table of {math.prod(shape):,} "
+                f"cells; the limit is {MAX_CELLS:,}. Merge levels, or use fewer variables."
+            )
+        cells = (strata * shape[1] + levels) * shape[2] + self.data.y
+        table = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)[1:, 1:]
+        if not self.paper:
+            return calibrated_test(table)
+        sizes = [math.prod(self._states((v,))[1] for v in group) for group in (tested, given)]
+        return published_test(table, *sizes)
+
+    def _joint_states(self, columns: Group) -> tuple[NDArray[np.intp], int]:
+        """Each sample's joint state, from 1 up or 0 if incomplete, and how many states occur."""
+        if not columns:
+            return np.ones(self.data.n_samples, np.intp), 1
+        before, count = self._states(columns[:-1])
+        codes, width = self.data.codes(columns[-1:])[0], len(self.data.labels[columns[-1]])
+        joint = np.where((codes == MISSING) | (before == 0), 0, before * width + codes)
+        occurs = np.zeros((count + 1) * max(width, 1), bool)
+        occurs[joint] = True
+        occurs[0] = False
+        numbers = occurs.cumsum()
+        return numbers[joint], int(numbers[-1])
+
+    def screen(
+        self, given: Sequence[int], threads: int, advance: Callable[[float], None]
+    ) -> tuple[Floats, Floats]:
+        """G² and its null mean for every variable. `advance` is told of the variables done."""
+        data, classes = self.data, self.data.n_classes
+        g2, mean = np.zeros((2, data.n_variables))
+        states, count = self._states(self.by_name(given))
+        sizes = np.bincount(states * classes + data.y, minlength=(count + 1) * classes)
+        mixed = np.count_nonzero(sizes.reshape(-1, classes), axis=1) > 1  # the others add nothing
+        mixed[0] = False
+        if not mixed.any():
+            return g2, mean
+        numbers = np.where(mixed, mixed.cumsum() - 1, -1)
+        strata = Strata(numbers[states], int(mixed.sum()), data.y, classes)
+        screen, width = Screen(strata.sizes), data.width
+        cells = strata.sizes.size * width
+        size = min(BLOCK_CELLS // cells, BLOCK_VALUES // data.n_samples) // 160 * 160
+        size = size or min(max(16 * BLOCK_CELLS // cells, 1), 160)  # 160 SNPs fill the vectors
+
+        def count_block(block: slice) -> None:
+            g2[block], mean[block] = screen(strata.count(data.bits[block], width))
+
+        for block, _ in pool.run(count_block, pool.blocks(data.n_variables, size), threads):
+            advance(block.stop - block.start)
+        return g2, mean
