@@ -2,22 +2,94 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import pyepi
+from pyepi.errors import InputError
 
 if TYPE_CHECKING:
     from pyepi.data.dataset import Dataset
 
-INPUT_OPTIONS: list[click.Parameter] = [
-    click.Argument(["file"], type=click.Path(path_type=Path)),
-    click.Option(["--target"], metavar="COLUMN", help="The column that holds the outcome."),
+_PATH = click.Path(path_type=Path)
+
+
+def _option(flag: str, metavar: str | None, text: str, **more: Any) -> click.Option:
+    return click.Option(flag.split(), metavar=metavar, help=text, **more)
+
+
+def _several(flag: str, metavar: str, text: str) -> click.Option:
+    return _option(flag, metavar, text, multiple=True)
+
+
+READ_OPTIONS: list[click.Parameter] = [
+    click.Argument(["file"], type=_PATH),
+    _option("--target", "COLUMN", "The column that holds the outcome."),
+    _several("--case", "VALUE", "The value of the target that is a case; all others are controls."),
+    _option("--time", "COLUMN", "For survival: the time of the event or of the last follow-up."),
+    _option("--within", "TIME", "For survival: the horizon, in the unit of --time.", type=float),
+    _option("--phenotypes", "FILE", "A table with the target, joined by sample ID.", type=_PATH),
+    _several("--covariates", "NAMES", "Columns to adjust for in a study. They are not searched."),
+    _option("--covariate-file", "FILE", "A table of covariates, joined by sample ID.", type=_PATH),
+    _option("--id-column", "COLUMN", "The column of sample IDs, if its name does not say so."),
+    _several("--columns", "NAMES", "Search only these columns or SNPs: a,b,c or @FILE."),
+    _several("--exclude", "NAMES", "Leave out these columns or SNPs: a,b,c or @FILE."),
+    _several("--region regions", "REGION", "Only SNPs in 6, chr6:25000000-35000000 or autosomes."),
+    _several("--bin", "[COLUMN=]N", "Cut numbers into N bins of equal frequency.  [default: 3]"),
+    _several("--cut", "COLUMN=A,B", "Cut a numeric column, or the target, at these edges."),
+    _several("--categorical", "NAMES", "Columns whose numbers are categories, never binned."),
+    _several("--missing", "TEXT", "Another way in which the table writes a missing value."),
+    _option("--missing-level", None, "Make 'missing' a level of each column.", is_flag=True),
+    _option("--decimal", "MARK", "The decimal mark, if the table does not show it."),
+    _option("--worksheet", "NAME", "The sheet of a workbook."),
 ]
+INPUT_OPTIONS = READ_OPTIONS
 
 
 def load(options: dict[str, Any]) -> Dataset:
     """Read the data, given the values of INPUT_OPTIONS by name."""
-    return pyepi.read(options["file"], target=options["target"])
+    return read_file(options)
+
+
+def read_file(options: dict[str, Any]) -> Dataset:
+    """Read the data, given the values of READ_OPTIONS by name."""
+    given = {str(option.name): options.get(str(option.name)) for option in READ_OPTIONS}
+    bins = _bins(given.pop("bin") or (), given.pop("cut") or ())
+    for key in ("covariates", "columns", "exclude", "categorical"):
+        given[key] = _names(given[key]) if given[key] else None
+    given = {key: value for key, value in given.items() if value is not None}
+    return pyepi.read(given.pop("file"), bins=bins, **given)
+
+
+def _names(values: Iterable[str]) -> list[str]:
+    """Names between commas, or from @FILE, one to a line. Quotes protect a comma."""
+    import csv
+
+    from pyepi.io.text import lines_of
+
+    names = []
+    for value in [values] if isinstance(values, str) else values:
+        if value.startswith("@"):
+            names += [line for _, line in lines_of(Path(value[1:]))]
+        else:
+            names += next(csv.reader([value], skipinitialspace=True))
+    return [name.strip() for name in names if name.strip()]
+
+
+def _bins(counts: Iterable[str], cuts: Iterable[str]) -> dict[str, Any]:
+    bins: dict[str, Any] = {}
+    try:
+        for value in counts:
+            name, _, count = value.rpartition("=")
+            bins[name or "*"] = int(count)
+        for value in cuts:
+            name, edges = value.rsplit("=", 1)
+            bins[name] = [float(edge) for edge in edges.split(",")]
+    except ValueError as error:
+        raise InputError(
+            f"Cannot read {value!r}. Write --bin 4, --bin age=4 or --cut age=40,55,70."
+        ) from error
+    return bins

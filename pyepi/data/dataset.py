@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi.data import planes
+from pyepi.data import planes, spelling
 from pyepi.data.encode import Labels, encode_table, encode_target
 from pyepi.data.planes import MISSING, Bits, Codes
+from pyepi.data.sheet import Sheet, locate
 from pyepi.errors import InputError, suggestion
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ class Dataset:
     samples: list[str] | None
     variants: Variants | None
     covariates: pd.DataFrame | None
+    sheets: tuple[Sheet, ...]  # the raw columns of the files, a row for each sample
     notes: tuple[str, ...]  # what reading and QC did to the data, a sentence each
 
     def __init__(
@@ -76,20 +78,23 @@ class Dataset:
         *,
         covariates: pd.DataFrame | None = None,
     ) -> None:
+        if hasattr(X, "toarray"):
+            X = X.toarray()
         if not hasattr(X, "ndim"):
             X = np.array(X, dtype=object)
         if X.ndim != 2 or 0 in X.shape:
             raise InputError(f"X must have samples in rows and variables in columns: {X.shape}.")
         if np.ndim(y) != 1 or len(y) != len(X):
             raise InputError(f"y must have one value for each of the {len(X):,} rows of X.")
+        if hasattr(X, "iloc") and hasattr(y, "iloc") and _reordered(X.index, y.index):
+            raise InputError("X and y index the same samples in different orders. Use y[X.index].")
         if names is None:
             names = getattr(X, "columns", [f"X{i}" for i in range(X.shape[1])])
         names = [str(name) for name in names]
         if len(names) != X.shape[1]:
             raise InputError(f"There are {len(names):,} names for {X.shape[1]:,} columns.")
         target, classes = encode_target(y)
-        codes, labels = encode_table(X, names)
-        bits = planes.pack(codes, max(1, *map(len, labels)))
+        bits, labels = encode_table(X, names)
         packed = Dataset.from_bits(bits, target, classes, names, labels, covariates=covariates)
         vars(self).update(vars(packed))
 
@@ -105,6 +110,7 @@ class Dataset:
         samples: list[str] | None = None,
         variants: Variants | None = None,
         covariates: pd.DataFrame | None = None,
+        sheets: tuple[Sheet, ...] = (),
         notes: tuple[str, ...] = (),
     ) -> Dataset:
         """A data set from packed codes, genotypes unless `labels` says otherwise.
@@ -118,9 +124,9 @@ class Dataset:
             found = f"only the class {classes[present[0]]!r}" if len(present) else "no values"
             raise InputError(f"The target has {found}. Two or more classes are needed.")
         self = cls.__new__(cls)
-        self.bits, self.samples, self.covariates = bits, samples, covariates
+        self.bits, self.samples, self.covariates, self.sheets = bits, samples, covariates, sheets
         if len(known) < len(y):
-            self.bits, self.samples, self.covariates = self._rows(known)
+            self.bits, self.samples, self.covariates, self.sheets = self._rows(known)
         self.y, self.classes = y_known.astype(np.uint8), tuple(classes[k] for k in present)
         self.names, self.labels = names, labels or [GENOTYPES] * len(names)
         self.variants, self.notes = variants, notes
@@ -196,13 +202,13 @@ class Dataset:
 
     def take(self, *, columns: Any = None, rows: Any = None, note: str | None = None) -> Dataset:
         """Some of the variables and samples, each given as indices or as a mask."""
-        bits, samples, covariates = self.bits, self.samples, self.covariates
+        bits, samples, covariates, sheets = self.bits, self.samples, self.covariates, self.sheets
         y, names, labels, variants = self.y, self.names, self.labels, self.variants
         if rows is not None:
             rows = np.arange(self.n_samples)[rows]
             if not len(rows):
                 raise InputError("No samples are left.")
-            y, (bits, samples, covariates) = y[rows], self._rows(rows)
+            y, (bits, samples, covariates, sheets) = y[rows], self._rows(rows)
         if columns is not None:
             columns = np.arange(self.n_variables)[columns]
             bits, variants = bits[columns], variants and variants.take(columns)
@@ -216,6 +222,7 @@ class Dataset:
             samples=samples,
             variants=variants,
             covariates=covariates,
+            sheets=sheets,
             notes=(*self.notes, note) if note else self.notes,
         )
 
@@ -227,11 +234,56 @@ class Dataset:
         other.y = y
         return other
 
-    def _rows(self, rows: NDArray[np.intp]) -> tuple[Bits, list[str] | None, pd.DataFrame | None]:
+    def covariate_table(self, names: str | Iterable[str]) -> pd.DataFrame:
+        """Columns by name, unbinned, a row for each sample: numbers as floats, else text.
+
+        They are looked for in `covariates`, in the files that were read (phenotypes, covariates,
+        the table itself, the SEX of a .fam), and among the variables.
+
+        >>> Dataset([[0], [2]], [0, 1], names=["snp"]).covariate_table("snp")["snp"].tolist()
+        [0.0, 2.0]
+        """
+        import pandas as pd
+
+        wanted = [names] if isinstance(names, str) else list(names)
+        return pd.DataFrame({name: self._raw(name) for name in wanted}, range(self.n_samples))
+
+    def _raw(self, name: str) -> Any:
+        given = [] if self.covariates is None else list(self.covariates.columns)
+        if self.covariates is not None and name in given:
+            return self.covariates[name].array
+        if any(sheet.find(name) is not None for sheet in self.sheets):
+            sheet, column = locate(self.sheets, name)
+            return sheet.values(column)
+        if name not in self._places:
+            others = [*map(str, given), *(n for sheet in self.sheets for n in sheet.names)]
+            raise InputError(
+                f"There is no column {name!r}. {suggestion(name, others + self.names[:5000])}"
+            )
+        labels, codes = self.labels[self._places[name]], self.codes(self.index(name))[0]
+        numbers = np.array([*map(spelling.number, labels), np.nan])
+        values = np.array([*labels, None]) if np.isnan(numbers[:-1]).any() else numbers
+        return values[np.minimum(codes, len(labels))]
+
+    def with_covariates(self, names: str | Iterable[str]) -> Dataset:
+        """With these columns as its `covariates`, and no longer among its variables."""
+        table = self.covariate_table(names)
+        asked = {*table.columns}
+        for sheet in self.sheets:
+            asked |= {sheet.names[i] for n in table.columns if (i := sheet.find(n)) is not None}
+        searched = np.array([name not in asked for name in self.names])
+        other = self.take(columns=None if searched.all() else searched)
+        other.covariates = table
+        return other
+
+    def _rows(
+        self, rows: NDArray[np.intp]
+    ) -> tuple[Bits, list[str] | None, pd.DataFrame | None, tuple[Sheet, ...]]:
         return (
             planes.take_samples(self.bits, rows),
             None if self.samples is None else [self.samples[i] for i in rows],
             None if self.covariates is None else self.covariates.iloc[rows],
+            tuple(sheet.take(rows=rows) for sheet in self.sheets),
         )
 
     def __repr__(self) -> str:
@@ -242,6 +294,10 @@ class Dataset:
             f"{self.n_variables:,} variables, {missing:.1%} missing."
         )
         return "\n".join([head, *self.notes])
+
+
+def _reordered(first: pd.Index, second: pd.Index) -> bool:
+    return not first.equals(second) and set(first) == set(second)
 
 
 def _check_shape(n_samples: int, names: list[str], covariates: pd.DataFrame | None) -> None:

@@ -1,39 +1,177 @@
 """From columns of values to codes."""
 
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pyepi.data.planes import MISSING, Codes
+from pyepi.data import planes, spelling
+from pyepi.data.planes import MISSING, Bits, Codes
 from pyepi.errors import InputError
+
+if TYPE_CHECKING:
+    import pyepi._ext.recoding as recoding
+else:
+    from pyepi._ext import recoding
 
 MAX_LEVELS = 255
 MAX_CLASSES = 32
+MAX_UNBINNED = 12  # a column with more different numbers than this is a measurement
+BLOCK_CELLS = 1 << 20
 
 Labels = tuple[str, ...]
+Levels = tuple[NDArray[np.intp], list[Any]]  # each sample's place in a list of values, or -1
+
+
+def factorize(values: Any) -> Levels:
+    """The distinct values of a column in order, and each sample's place among them."""
+    if hasattr(values, "isna"):  # pandas, whose categories have an order of their own
+        places, found = values.factorize(sort=values.dtype != object)
+        if values.dtype != object:
+            return places, found.tolist()
+        return _sorted(places, found.tolist())
+    if not isinstance(values, np.ndarray):
+        values = np.array(values, dtype=object)
+    known = ~np.ma.getmaskarray(values) if hasattr(values, "mask") else np.ones(len(values), bool)
+    values = np.asarray(values)
+    places = np.full(len(values), -1, np.intp)
+    if values.dtype != object:
+        known &= values == values
+        found, places[known] = np.unique(values[known], return_inverse=True)
+        return places, found.tolist()
+    known &= [isinstance(v, str) or str(v) not in ("None", "nan", "<NA>", "NaT") for v in values]
+    seen: dict[Any, int] = {}
+    places[known] = [seen.setdefault(value, len(seen)) for value in values[known]]
+    return _sorted(places, list(seen))
+
+
+def _sorted(places: NDArray[np.intp], found: list[Any]) -> Levels:
+    if all(isinstance(value, numbers.Real) for value in found):
+        return merge(places, found, sorted(found))
+    return merge(places, [spelling.label(value) for value in found])
+
+
+def merge(places: NDArray[np.intp], values: Sequence[Any], order: Any = None) -> Levels:
+    """Make one level of equal values. Those not in `order`, and "", become missing."""
+    order = sorted(set(values) - {""}, key=spelling.natural) if order is None else order
+    rank = {value: i for i, value in enumerate(order)}
+    return np.array([*(rank.get(value, -1) for value in values), -1], np.intp)[places], list(order)
+
+
+def as_codes(levels: Levels) -> tuple[Codes, Labels]:
+    places, found = levels
+    return places.astype(np.uint8), tuple(map(spelling.label, found))  # -1 wraps to MISSING
+
+
+def _looks_continuous(found: list[Any]) -> bool:
+    return len(found) > MAX_UNBINNED and any(
+        isinstance(value, float | np.floating) and value % 1 for value in found
+    )
 
 
 def encode_column(values: Any, name: str, limit: int = MAX_LEVELS) -> tuple[Codes, Labels]:
     """The codes of one column, and the label of each code."""
-    import pandas as pd
-
-    codes, levels = pd.factorize(pd.Series(values), sort=True)
-    if len(levels) > limit:
+    places, found = factorize(values)
+    categorical = hasattr(getattr(values, "dtype", None), "categories")
+    if len(found) > limit or (_looks_continuous(found) and not categorical):
         raise InputError(
-            f"{name} has {len(levels):,} different values; the limit is {limit}. Bin it first."
+            f"{name} has {len(found):,} different values: it looks continuous, or like an ID. "
+            f"A variable has at most {limit} levels. Bin it or leave it out, or let "
+            "pyepi.read(frame, target=...) do both."
         )
-    labels = tuple(f"{level:g}" if isinstance(level, float) else str(level) for level in levels)
-    return np.where(codes < 0, MISSING, codes).astype(np.uint8), labels
+    if all(isinstance(value, str) for value in found) and (calls := spelling.genotypes(found)):
+        places, found = merge(places, calls)
+    return as_codes((places, found))
 
 
 def encode_target(values: Any) -> tuple[Codes, Labels]:
     """The class of each sample, MISSING where unknown. Of two classes, 1 is the cases."""
-    return encode_column(values, "The target", MAX_CLASSES)
+    return as_classes(factorize(values))
 
 
-def encode_table(table: Any, names: Sequence[str]) -> tuple[Codes, list[Labels]]:
-    """``codes[variable, sample]`` and the labels of a DataFrame or a 2-D array."""
-    columns = [column for _, column in table.items()] if hasattr(table, "items") else table.T
-    encoded = [encode_column(column, name) for column, name in zip(columns, names, strict=True)]
-    return np.array([codes for codes, _ in encoded]), [labels for _, labels in encoded]
+def as_classes(levels: Levels) -> tuple[Codes, Labels]:
+    if len(levels[1]) > MAX_CLASSES or _looks_continuous(levels[1]):
+        raise InputError(
+            f"The target has {len(levels[1]):,} different values: it looks continuous. It must "
+            f"have 2 to {MAX_CLASSES} classes. Bin it first, such as with y > numpy.median(y)."
+        )
+    codes, classes = as_codes(levels)
+    if len(classes) == 2 and spelling.case_first(*classes):
+        return np.where(codes == MISSING, codes, codes ^ 1), classes[::-1]
+    return codes, classes
+
+
+@lru_cache(maxsize=4096)
+def _small_levels(seen: int) -> tuple[Labels | None, Codes | None]:
+    """The labels of a column in which `recoding.narrow` saw these slots, and how to recode it."""
+    if seen >> 47 & 1:
+        return None, None
+    if seen < 8 or not seen & (seen + 1):  # 0, 1 and 2 are their own codes, even with gaps
+        return tuple(map(str, range(seen.bit_length()))), None
+    found = [value for value in range(-16, 47) if seen >> (value & 63) & 1]
+    table = np.full(256, MISSING, np.uint8)
+    table[np.array(found) & 63] = range(len(found))
+    return tuple(map(str, found)), table
+
+
+def encode_small(values: NDArray[Any]) -> tuple[Codes, list[Labels | None]]:
+    """``codes[variable, sample]`` of the columns of small whole numbers. Others get no labels."""
+    codes = np.empty(values.shape[::-1], np.uint8)
+    seen = np.zeros(len(codes), np.uint64)
+    if values.dtype.kind not in "iuf" or hasattr(values, "mask"):
+        return codes, [None] * len(codes)
+    if values.dtype not in (np.int8, np.int16, np.int32, np.int64, np.float32, np.float64):
+        values = values.astype(np.int16 if values.itemsize == 1 else np.float64)
+    recoding.narrow(values, codes, seen)
+    levels = [_small_levels(slots) for slots in seen.tolist()]
+    for variable, (_, table) in enumerate(levels):
+        if table is not None:
+            codes[variable] = table.take(codes[variable])
+    return codes, [labels for labels, _ in levels]
+
+
+def column_blocks(n_samples: int, n_variables: int) -> list[slice]:
+    step = max(64, BLOCK_CELLS // max(n_samples, 1))
+    return [slice(start, start + step) for start in range(0, n_variables, step)]
+
+
+def pack_blocks(blocks: Iterable[tuple[Codes, list[Labels]]]) -> tuple[Bits, list[Labels]]:
+    """Pack each block of variables as it comes, and join them."""
+    packed, labels = [], []
+    for codes, more in blocks:
+        packed.append(planes.pack(codes, max([1, *map(len, more)])))
+        labels += more
+    depth = max(bits.shape[1] for bits in packed)
+    for i, bits in enumerate(packed):
+        if bits.shape[1] < depth:  # the further planes are set only where a value is missing
+            missing = np.bitwise_and.reduce(bits, axis=1, keepdims=True)
+            packed[i] = np.concatenate([bits, *[missing] * (depth - bits.shape[1])], axis=1)
+    return np.concatenate(packed), labels
+
+
+def encode_table(table: Any, names: Sequence[str]) -> tuple[Bits, list[Labels]]:
+    """The packed codes and the labels of a DataFrame or a 2-D array."""
+
+    def encode(block: slice) -> tuple[Codes, list[Labels]]:
+        part = table.iloc[:, block] if frame else table[:, block]
+        if not frame:
+            codes, small = encode_small(part)
+        elif all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in set(part.dtypes)):
+            codes, small = encode_small(part.to_numpy())
+        else:
+            codes, small = np.empty(part.shape[::-1], np.uint8), [None] * part.shape[1]
+        labels = []
+        for i, found in enumerate(small):
+            if found is None:
+                column = part.iloc[:, i] if frame else part[:, i]
+                codes[i], found = encode_column(column, names[block.start + i])
+            labels.append(found)
+        return codes, labels
+
+    frame = hasattr(table, "iloc")
+    return pack_blocks(map(encode, column_blocks(*table.shape)))

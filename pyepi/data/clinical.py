@@ -1,0 +1,178 @@
+"""From the columns of a sheet to variables: bin measurements, set aside what cannot be searched.
+
+Nothing here sees the outcome.
+"""
+
+from __future__ import annotations
+
+import numbers
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyepi.data import encode, spelling
+from pyepi.data.encode import MAX_LEVELS, MAX_UNBINNED, Labels, Levels
+from pyepi.data.planes import MISSING, Bits, Codes
+from pyepi.data.sheet import SENTINELS, Sheet
+from pyepi.errors import InputError, check_count
+
+DEFAULT_BINS = 3
+MAX_CATEGORIES = 64  # text with more is set aside, unless it was asked for
+LISTED = 50
+
+Bins = int | Sequence[float]  # how many bins of equal frequency, or the edges between them
+
+
+def listing(names: Sequence[str]) -> str:
+    more = f" and {len(names) - LISTED:,} more" if len(names) > LISTED else ""
+    return ", ".join(names[:LISTED]) + more
+
+
+def cut(values: NDArray[np.float64], bins: Bins, name: str) -> Levels:
+    """Bin numbers. A value equal to an edge goes in the bin below it.
+
+    >>> places, labels = cut(np.array([1, 2, 3, 4, np.nan]), 2, "size")
+    >>> places.tolist(), labels
+    ([0, 0, 1, 1, -1], ['≤2', '>2'])
+    """
+    if isinstance(bins, numbers.Real):
+        check_count(f"The number of bins of {name}", bins, 2, MAX_LEVELS - 1)
+        edges = _equal_frequency(values, bins)
+    else:
+        edges = np.asarray(bins, float)
+        if not 0 < edges.size < MAX_LEVELS - 1 or not (np.diff(edges, prepend=-np.inf) > 0).all():
+            raise InputError(f"The edges of {name} must be 1 to 253 rising numbers, not {bins}.")
+    short = [f"{edge:g}" for edge in edges]
+    ends = short if len(set(short)) == len(short) else [repr(edge) for edge in edges.tolist()]
+    inner = [f"({low}, {high}]" for low, high in zip(ends, ends[1:], strict=False)]  # noqa: RUF007
+    labels = [f"≤{ends[0]}", *inner, f">{ends[-1]}"] if ends else ["all"]
+    return np.where(np.isnan(values), -1, np.searchsorted(edges, values)), labels
+
+
+def _equal_frequency(values: NDArray[np.float64], bins: int) -> NDArray[np.float64]:
+    """Each bin takes as nearly as ties allow an equal share of what is left."""
+    found, counts = np.unique(values[values == values], return_counts=True)
+    below = counts.cumsum()
+    edges, start, done = [], 0, 0
+    for left in range(bins, 1, -1):
+        if start >= len(found) - 1:
+            break
+        start += int(np.abs(below[start:-1] - done - (below[-1] - done) / left).argmin()) + 1
+        edges.append(found[start - 1])
+        done = below[start - 1]
+    return np.array(edges, float)
+
+
+@dataclass
+class Encoder:
+    """Turns columns into variables, and remembers what it did."""
+
+    sheet: Sheet
+    bins: int = DEFAULT_BINS
+    own_bins: Mapping[int, Bins] = field(default_factory=dict)  # by column
+    chosen: bool = False  # the user named the columns, so none is taken for an ID
+    missing_level: bool = False
+    kept: list[int] = field(default_factory=list)
+    report: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def encode(self, columns: Sequence[int]) -> tuple[Bits, list[Labels]]:
+        numbers = [spelling.number(text) if text else np.nan for text in self.sheet.texts]
+        plain = np.array(numbers)  # small whole numbers go in bulk; infinity marks all else
+        plain[[n != n and t != "" for n, t in zip(numbers, self.sheet.texts, strict=True)]] = np.inf
+        plain[[len(text) > 4 for text in self.sheet.texts]] = np.inf
+        blocks = encode.column_blocks(len(self.sheet), max(1, len(columns)))
+        return encode.pack_blocks(self._block(list(columns[block]), plain) for block in blocks)
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{what}: {listing(names)}." for what, names in self.report.items()]
+
+    def _block(self, columns: list[int], plain: NDArray[np.float64]) -> tuple[Codes, list[Labels]]:
+        codes, small = encode.encode_small(plain.take(self.sheet.cells.take(columns, axis=1)))
+        rows, labels = [], []
+        for i, (column, found) in enumerate(zip(columns, small, strict=True)):
+            name = self.sheet.names[column]
+            special = column in self.own_bins or name.startswith("(column") or len(codes[i]) < 13
+            if found is None or special or len(found) > MAX_UNBINNED or "-9" in found:
+                if (levels := self._column(column)) is None:
+                    continue
+                codes[i], found = encode.as_codes(levels)
+            if self.missing_level and (absent := codes[i] == MISSING).any():
+                codes[i, absent], found = len(found), (*found, "missing")
+            if not _varies(codes[i]):
+                self.report["Set aside, as constant or empty"].append(name)
+                continue
+            self.kept.append(column)
+            rows.append(i)
+            labels.append(found)
+        return codes[rows], labels
+
+    def _column(self, column: int) -> Levels | None:
+        sheet, name = self.sheet, self.sheet.names[column]
+        named = name in sheet.categorical
+        wanted = self.chosen or named or column in self.own_bins
+        places, texts = sheet.distinct(column)
+        unique = len(texts) == np.count_nonzero(places >= 0) > 1
+        id_name = spelling.is_id_name(name) or name == "(column 1)"
+        if not wanted and id_name and (unique or len(texts) > MAX_UNBINNED):
+            return self._set_aside("like an ID", name)
+        values = None if named and column not in self.own_bins else sheet.numbers(column)
+        if values is None:
+            if column in self.own_bins:
+                raise InputError(f"{sheet.source}: {name!r} is not numeric, so it has no bins.")
+            return self._categories(column, wanted)
+        if not wanted and unique and len(texts) > MAX_UNBINNED and _is_counter(values):
+            return self._set_aside("like an ID", name)
+        if np.isnan(values[places >= 0]).any():
+            marks = ", ".join(map(str, SENTINELS))
+            self.report[f"Took a dash or {marks} as missing in"].append(name)
+        levels = encode.factorize(values)
+        if column not in self.own_bins and len(levels[1]) <= MAX_UNBINNED:
+            if set(levels[1]) <= {0, 1, 2}:
+                return encode.merge(*levels, [0, 1, 2][: int(max(levels[1], default=0)) + 1])
+            return levels
+        levels = cut(values, self.own_bins.get(column, self.bins), name)
+        edges = ", ".join(label.split()[-1].strip("≤]") for label in levels[1][:-1])
+        self.report["Binned"].append(f"{name} (at {edges})")
+        return levels
+
+    def _categories(self, column: int, wanted: bool) -> Levels | None:
+        name = self.sheet.names[column]
+        places, found = self.sheet.categories(column)
+        scattered = len(found) > max(MAX_UNBINNED, np.count_nonzero(places >= 0) / 2)
+        if not wanted and scattered:
+            return self._set_aside("like an ID, a date or free text", name)
+        if not wanted and len(found) > MAX_CATEGORIES:
+            return self._set_aside(f"text with over {MAX_CATEGORIES} different values", name)
+        if len(found) > MAX_LEVELS - self.missing_level:
+            raise InputError(
+                f"{self.sheet.source}: {name!r} has {len(found):,} different values; the limit is "
+                f"{MAX_LEVELS}. Group them, or leave the column out."
+            )
+        return places, found
+
+    def _set_aside(self, reason: str, name: str) -> Levels | None:
+        self.report[f"Set aside, as {reason}"].append(name)
+        return None
+
+
+def _varies(codes: Codes) -> bool:
+    return bool(codes.min() < (codes + np.uint8(1)).max() - 1.0)  # MISSING wraps to 0
+
+
+def _is_counter(values: NDArray[np.float64]) -> bool:
+    """Do these different numbers count the rows, in any order or with gaps?"""
+    values = values[values == values]
+    dense = np.ptp(values) < 2 * len(values) and len(values) >= 50
+    return not (values % 1).any() and bool(dense or (np.diff(values) > 0).all())
+
+
+def as_list(names: str | Iterable[object] | None) -> list[str]:
+    """One name or several, as a list."""
+    if names is None:
+        return []
+    several = isinstance(names, Iterable) and not isinstance(names, str)
+    return [spelling.label(name) for name in (names if several else [names])]

@@ -1,0 +1,120 @@
+"""What the text of a cell means: a missing value, a number, a genotype, a case or a control."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+MISSING_WORDS = frozenset(
+    ["", ".", "?", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "#null!", "\\n"]
+) | {"#div/0!", "#value!", "#ref!", "#num!", "[not available]", "[not applicable]"}
+
+_CASE = re.compile(
+    r"y|yes|t|true|cases?|aff|affected|pos|positive|\+|diseased?|sick|ill|patients?|dead|died"
+    r"|deaths?|deceased|events?|present|abnormal|malignant|tumou?r|cancer"
+)
+_CONTROL = re.compile(
+    r"n|no|f|false|controls?|ctrl|ctl|con|unaff|unaffected|neg|negative|-|healthy|well|alive|living"
+    r"|survived|censored|absent|none|normal|benign|(no|not|without)\b.+|non.+"
+)
+_ID = re.compile(
+    r"(.*[\W_])?(ids?|iid|fid|eid|identifier|mrn|barcode)|(sample|patient|subject|participant"
+    r"|individual|person|record|study|case|row)[\W_]?(id|name|no\.?|nr\.?|number)"
+    r"|sample|patient|subject|participant|individual|s|#|index|unnamed: 0",
+    re.IGNORECASE,
+)
+_LETTERS = re.compile(r"([ACGTBDI0N.?-])[/|_: ]?([ACGTBDI0N.?-])")
+_DIGITS = re.compile(r"([0-9.])[/|]([0-9.])")
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?((\d+|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?",
+        re.IGNORECASE | re.ASCII,
+    )
+    for mark, group in (".,", ",.")
+}
+
+
+def tidy(text: str) -> str:
+    """Without stray spaces, and empty if it is a usual way to write a missing value."""
+    text = " ".join(text.split())
+    return "" if text.casefold() in MISSING_WORDS else text
+
+
+def number(text: str, decimal: str = ".") -> float:
+    """The number that is written with this decimal mark, or NaN.
+
+    >>> number("1,234.5"), number("1.234,5", ","), number("4ER+")
+    (1234.5, 1234.5, nan)
+    """
+    text = text.replace("−", "-")
+    if not _NUMBER[decimal].fullmatch(text):
+        return math.nan
+    for group in " '" + ",."[decimal == ","]:
+        text = text.replace(group, "")
+    return float(text.replace(",", "."))
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """The mark that more of the texts need in order to be numbers, if there is one."""
+    votes = sum(
+        bool(_NUMBER["."].fullmatch(text)) - bool(_NUMBER[","].fullmatch(text))
+        for text in texts
+        if "," in text or "." in text
+    )
+    return None if not votes else "." if votes > 0 else ","
+
+
+def label(value: object) -> str:
+    """
+    >>> label(2.0), label(0.1), label("x")
+    ('2', '0.1', 'x')
+    """
+    return f"{value + 0:.15g}" if isinstance(value, float) else str(value)
+
+
+def natural(text: str) -> tuple[list[tuple[int, float, str]], str]:
+    """A sort key that puts 9 before 10."""
+    parts = re.split(r"((?:^-)?[0-9]+(?:\.[0-9]+)?)", text.casefold())
+    return [(0, float(p), "") if i % 2 else (1, 0, p) for i, p in enumerate(parts) if p], text
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID.fullmatch(name) or re.search(r"[a-z]I[dD]$", name))
+
+
+def case_first(first: str, second: str) -> bool:
+    """Do these two classes come in the order case, control?
+
+    >>> case_first("affected", "unaffected"), case_first("0:LIVING", "1:DECEASED")
+    (True, False)
+    """
+    a, b = (
+        bool(_CASE.fullmatch(text.casefold())) - bool(_CONTROL.fullmatch(text.casefold()))
+        for text in (first, second)
+    )
+    return a > b
+
+
+def genotypes(texts: Sequence[str]) -> list[str] | None:
+    """One spelling for each genotype, empty for a failed or half call; None for other text.
+
+    >>> genotypes(["AG", "GA", "a/g", "00", "A0"]), genotypes(["0|1", "1/0", "./1"])
+    (['AG', 'AG', 'AG', '', ''], ['0/1', '0/1', ''])
+    >>> genotypes(["AA", "aA", "Aa", "aa"]), genotypes(["CT", "MRI"])
+    (['AA', 'Aa', 'Aa', 'aa'], None)
+    """
+    if all(map(_DIGITS.fullmatch, texts)):
+        return ["" if "." in text else "/".join(sorted(text[::2])) for text in texts]
+    if not all(2 <= len(text) <= 3 for text in texts):
+        return None
+    letters = set("".join(texts))
+    if len(letters) == 2 and len(set("".join(letters).lower())) == 1 and letters != set(texts):
+        heterozygous = any(len(set(text)) == 2 for text in texts)
+        if heterozygous and all(len(text) == 2 for text in texts):
+            return ["".join(sorted(text)) for text in texts]
+    if not all(_LETTERS.fullmatch(text.upper()) for text in texts):
+        return None
+    pairs = ["".join(sorted(text[0].upper() + text[-1].upper())) for text in texts]
+    deletion = any(pair[0] == "-" != pair[1] for pair in pairs)  # "-" is then an allele
+    failed = set("0N.?" if deletion else "0N.?-")
+    calls = ["" if failed & set(pair) else pair for pair in pairs]
+    return calls if any(calls) else None

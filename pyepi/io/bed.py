@@ -1,0 +1,148 @@
+"""PLINK 1 binary files: .bed with .bim and .fam."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyepi import _ext
+from pyepi.data import planes
+from pyepi.data.dataset import GENOTYPES, Dataset, Variants
+from pyepi.data.planes import Bits
+from pyepi.errors import InputError
+from pyepi.io.genotypes import BLOCK_BYTES, FAM_COLUMNS, Genotypes, Source, pedigree, variants_of
+from pyepi.io.output import atomic, check_writable
+from pyepi.io.text import companion, fields_of, open_text
+
+MAGIC = b"\x6c\x1b\x01"
+BIM = [("chr", "O"), ("id", "O"), ("cm", "U1"), ("bp", "i8"), ("a1", "O"), ("a2", "O")]
+
+
+def open_bed(path: Path) -> Source:
+    fam, bim = companion(path, ".fam"), companion(path, ".bim")
+    samples = pedigree(fam, fields_of(fam, 6))
+
+    def genotypes() -> Genotypes:
+        ids, variants = read_bim(bim)
+        _check_size(path, len(samples), len(ids), fam, bim)
+        notes = ["Each genotype counts allele 1, the fifth column of the .bim."]
+        return Genotypes(ids, variants, lambda index: _read(path, len(samples), index, fam), notes)
+
+    return Source(samples, genotypes)
+
+
+def read_bim(path: Path) -> tuple[list[str], Variants]:
+    with open_text(path) as file:
+        if not file.read(4096).strip():
+            raise InputError(f"{path} is empty.")
+        file.seek(0)
+        try:
+            table = np.loadtxt(file, BIM, comments=None, ndmin=1)
+        except UnicodeError:
+            raise
+        except ValueError:  # go through it slowly, to name the line
+            rows = [
+                (*row[:3], position(path, n, row[3]), *row[4:]) for n, row in fields_of(path, 6)
+            ]
+            table = np.array(rows, BIM)
+    return table["id"].tolist(), Variants(*(table[key].copy() for key in ("chr", "bp", "a1", "a2")))
+
+
+def position(path: Path, line: int, text: str) -> int:
+    """A base-pair position, which R may have written as 1e+05."""
+    if not re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]*)?([eE]\+?0?[0-9])?", text) or float(text) % 1:
+        raise InputError(f"{path}, line {line}: the position {text!r} is not a whole number.")
+    return int(float(text))
+
+
+def _check_size(path: Path, n_samples: int, n_variants: int, fam: Path, bim: Path) -> None:
+    with path.open("rb") as file:
+        magic = file.read(3)
+    if magic == MAGIC[:2] + b"\0":
+        raise InputError(f"{path} is in the old sample-major layout. Run plink --make-bed on it.")
+    if magic != MAGIC:
+        raise InputError(f"{path} is {'not a PLINK .bed file' if magic else 'empty'}.")
+    size, expected = path.stat().st_size, 3 + n_variants * -(-n_samples // 4)
+    if size != expected:
+        cause = "is truncated, or " if size < expected else ""
+        raise InputError(
+            f"{path} has {size:,} bytes, but the {n_samples:,} samples of {fam.name} and the "
+            f"{n_variants:,} variants of {bim.name} need {expected:,}. The .bed {cause}does not "
+            "belong with this .bim and .fam."
+        )
+
+
+def _read(path: Path, n_samples: int, index: NDArray[np.intp], fam: Path) -> Bits:
+    size, spare = -(-n_samples // 4), 2 * (n_samples % 4)
+    bits = planes.empty(len(index), n_samples, 3)
+    buffer = np.empty((max(1, BLOCK_BYTES // size), size), np.uint8)
+    tails = np.zeros(256, bool)  # the last bytes of records that occur
+    done, pack = 0, _ext.packing.pack_bed
+    with path.open("rb") as file:
+        while done < len(index):
+            first = index[done]
+            wanted = index[done : np.searchsorted(index, first + len(buffer))] - first
+            records = buffer[: wanted[-1] + 1]
+            file.seek(3 + int(first) * size)
+            if file.readinto(records.data) != records.size:
+                raise InputError(f"{path} changed while it was being read.")
+            records = records if len(wanted) == len(records) else records[wanted]
+            tails[records[:, -1]] = True
+            pack(records, n_samples, bits[done : done + len(wanted)])
+            done += len(wanted)
+    padding = set((np.flatnonzero(tails) >> spare).tolist()) if spare else set()
+    if len(padding) > 1:  # the size cannot tell, as a byte holds four samples
+        raise InputError(
+            f"{path} holds genotypes for more than the {n_samples:,} samples of {fam.name}: the "
+            ".fam has lost a line, or belongs to another .bed."
+        )
+    if len(index) >= 100 and not (np.flatnonzero(tails) >> (spare - 2) % 8).any():
+        others = bits[:, 1, 0] & ~bits[:, 0, 0]  # the first samples' calls that look like padding
+        if np.bitwise_count(others).mean() < 0.75 * min(64, n_samples - 1):
+            raise InputError(
+                f"{path} holds no genotypes for the last of the {n_samples:,} samples of "
+                f"{fam.name}: the .fam has a line too many, or belongs to another .bed."
+            )
+    return bits
+
+
+def write_bed(data: Dataset, path: str | Path) -> None:
+    """Write genotypes coded 0, 1 and 2, with two classes, as .bed, .bim and .fam.
+
+    Without positions, the variants are numbered along chromosome 1, and count A against B.
+    """
+    path = Path(path)
+    stem = path.with_suffix("") if path.suffix == ".bed" else path
+    bed, bim, fam = (stem.with_name(stem.name + end) for end in (".bed", ".bim", ".fam"))
+    check_writable(bed)
+    if data.n_classes != 2 or any(each != GENOTYPES[: len(each)] for each in set(data.labels)):
+        raise InputError("A .bed holds genotypes coded 0, 1 and 2, and two classes. Write a table.")
+    count, n = data.n_variables, data.n_samples
+    samples = data.samples or [f"S{i + 1}" for i in range(n)]
+    ids = [name.split() if " " in name else [name, name] for name in samples]
+    if any(len(name.split()) != 1 for name in data.names) or any(len(pair) != 2 for pair in ids):
+        raise InputError("PLINK files cannot hold a name with a space in it. Write a table.")
+    sex = ["0"] * n
+    for sheet in data.sheets:
+        if sheet.names[: len(FAM_COLUMNS)] == list(FAM_COLUMNS):
+            ids = [list(pair) for pair in zip(sheet.text(0), sheet.text(1), strict=True)]
+            sex = [code if code in ("1", "2") else "0" for code in sheet.text(4)]
+    v = data.variants or variants_of(
+        ["1"] * count, range(1, count + 1), ["A"] * count, ["B"] * count
+    )
+    sites = zip(v.chromosome, data.names, v.position.tolist(), v.counted, v.other, strict=True)
+    in_file = np.zeros(256, np.uint8)
+    in_file[[0, 1, 2, planes.MISSING]] = 3, 2, 0, 1
+    with atomic(bed, "wb") as bed_file, atomic(bim) as bim_file, atomic(fam) as fam_file:
+        bim_file.writelines(f"{c}\t{name}\t0\t{bp}\t{a}\t{b}\n" for c, name, bp, a, b in sites)
+        people = zip(ids, sex, data.y.tolist(), strict=True)
+        fam_file.writelines(f"{f or 0} {i} 0 0 {s} {y + 1}\n" for (f, i), s, y in people)
+        bed_file.write(MAGIC)
+        step = max(1, BLOCK_BYTES // n)
+        for start in range(0, count, step):
+            codes = data.codes(slice(start, start + step))
+            calls = np.zeros((len(codes), -(-n // 4) * 4), np.uint8)
+            calls[:, :n] = in_file.take(codes)
+            fours = calls.view("<u4")
+            bed_file.write((fours | fours >> 6 | fours >> 12 | fours >> 18).astype(np.uint8).data)

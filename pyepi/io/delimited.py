@@ -1,0 +1,213 @@
+"""Tables in text: find the separator and the header, and refuse rows that do not fit."""
+
+import csv
+import itertools
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyepi.data import planes, spelling
+from pyepi.data.dataset import Dataset
+from pyepi.data.planes import MISSING
+from pyepi.data.sheet import Sheet
+from pyepi.errors import InputError
+from pyepi.io.output import as_plain_text, atomic
+from pyepi.io.text import Row, lines_of, ragged
+
+SEPARATORS = ("\t", ";", ",", "|", " ")  # the first wins a tie; " " is any white space
+HEAD_LINES = 40  # that are looked at, after the comments at the top
+COMMENTS = ("#", "//")
+
+Lines = Iterator[tuple[int, str]]
+AnyRow = tuple[int, list[str] | NDArray[np.uint8]]
+
+
+def read_delimited(path: Path, known_ids: Collection[str] = ()) -> Sheet:
+    with closing(lines_of(path)) as lines:
+        head = _head(lines)
+        separator = max(SEPARATORS, key=lambda separator: _agreement(head, separator))
+        if _agreement(head, separator) == 0 and head:
+            raise InputError(
+                f"{path} is not a table: no tab, semicolon, comma, bar or space divides its lines "
+                "into columns."
+            )
+        rest = itertools.chain(head, lines)
+        first = list(itertools.islice(_rows(path, rest, separator), len(head)))
+        return from_rows(str(path), first, _rows(path, rest, separator, fast=True), known_ids)
+
+
+def _head(lines: Lines) -> list[tuple[int, str]]:
+    head, wanted = [], HEAD_LINES
+    for number, line in lines:
+        head.append((number, line))
+        wanted -= (1 + len(line) // 50_000) * (not line.startswith(COMMENTS))
+        if wanted <= 0 and len(head) > 3:
+            break
+    return head
+
+
+def _agreement(head: list[tuple[int, str]], separator: str) -> int:
+    """How many lines have the usual number of cells, if that is more than one."""
+    bare = [re.sub(r'"[^"]*"', "x", line) for _, line in head if not line.startswith(COMMENTS)]
+    widths = [len(line.split()) if separator == " " else line.count(separator) + 1 for line in bare]
+    width, lines = _usual(widths)
+    return lines if width > 1 else 0
+
+
+def _usual(widths: Iterable[int]) -> tuple[int, int]:
+    """The commonest width, the larger in a tie, and how often it occurs."""
+    return max(Counter(widths).items(), key=lambda item: item[::-1], default=(0, 0))
+
+
+def _rows(path: Path, lines: Lines, separator: str, fast: bool = False) -> Iterator[AnyRow]:
+    """Split lines. With `fast`, a row of single digits comes as an array of ASCII codes."""
+    for number, line in lines:
+        line = line.rstrip("\n")
+        if fast and len(line) > 64 and line[1] in (separator, "A"):
+            short = line.replace("NA", "?")
+            cells = short[::2]
+            if short[1::2] == separator * (len(cells) - 1) and re.fullmatch("[0-9?]+", cells):
+                yield number, np.frombuffer(cells.encode(), np.uint8)
+                continue
+        if '"' not in line or line.startswith(COMMENTS):
+            cells_ = line.split(None if separator == " " else separator)
+            yield number, [cell.strip('"') for cell in cells_] if '"' in line else cells_
+            continue
+        if separator == " ":
+            line = line.replace("\t", " ").strip()
+        line = re.sub(rf'" +(?=[{separator.strip() or chr(9)}]|$)', '"', line)
+        quoted = itertools.chain([line + "\n"], (more for _, more in lines))
+        try:
+            reader = csv.reader(quoted, delimiter=separator, skipinitialspace=True, strict=True)
+            yield number, next(reader)
+        except csv.Error as error:
+            raise InputError(f"{path}, line {number}: a quote is misplaced ({error}).") from error
+
+
+def _filled(cells: Iterable[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].lstrip().startswith(COMMENTS)
+
+
+def from_rows(
+    source: str, head: list[Row], rest: Iterable[AnyRow], known_ids: Collection[str] = ()
+) -> Sheet:
+    """A sheet from rows, of which the first may be titles or comments.
+
+    The header may be absent if the first row starts with one of `known_ids`.
+    """
+    head = [row for row in head if _filled(row[1])]
+    if not head:
+        raise InputError(f"{source} is empty.")
+    names, start, skipped = _header(source, head, known_ids)
+    body = _checked(source, itertools.chain(head[start:], rest), len(names))
+    sheet = Sheet.build(source, names, body)
+    if names[0] == "" and len(head[skipped][1]) < len(names):  # as R writes row names
+        if len(sheet.distinct(0)[1]) < len(sheet) or spelling.is_id_name(names[1]):
+            raise ragged(source, head[start][0], len(names), len(names) - 1)
+    note = f"The header of {source} is on line {head[skipped][0]}; the lines above were skipped."
+    return replace(sheet, notes=(note,) * bool(skipped))
+
+
+def _header(source: str, head: list[Row], known_ids: Collection[str]) -> tuple[list[str], int, int]:
+    """The names, the first row of data, and how many rows come before the header."""
+    body = [cells for _, cells in head if not _is_comment(cells)]
+    width, _ = _usual(map(len, body))
+    used = max((i + 1 for cells in body for i in range(len(cells))[-50:] if cells[i]), default=0)
+    width = min(width, used)
+    full = (
+        i
+        for i, (_, cells) in enumerate(head)
+        if len(cells) >= width and 2 * _filled(cells) > width and not _is_comment(cells)
+    )
+    first = next(full, None)
+    if first is None:
+        raise InputError(f"{source} has no header line with a name for each column.")
+    line, cells = head[first]
+    below = [row for _, row in head[first + 1 :] if len(row) >= width and row != cells]
+    shown = range(min(width, 200))
+    recurring = sum(any(row[i] == cells[i] != "" for row in below) for i in shown)
+    numeric = sum(not np.isnan(spelling.number(cells[i].strip(), ",")) for i in shown)
+    numeric += sum("." in cells[i] and not np.isnan(spelling.number(cells[i])) for i in shown)
+    is_sample = any(cell.strip() in known_ids for cell in cells[:2])
+    if first and (
+        recurring or is_sample or 2 * numeric >= len(shown) or _is_plink(head[first - 1])
+    ):
+        above = head[first - 1][1]
+        if (_is_comment(above) and above[0].strip() != "#") or len(above) == width + 1:
+            above = [above[0].lstrip("#/ "), *above[1:]][len(above) == width + 1 :]
+        if len(above) == width and 2 * _filled(above) > width:
+            return above, first, first - 1
+        if len(above) == width - 1 > 1:
+            return ["", *above], first, first - 1
+        if 2 * _filled(above) > width:
+            raise ragged(source, line, len(cells), len(above))
+    if is_sample:
+        ids = ["FID", "IID"] if width > 2 and cells[1].strip() in known_ids else ["IID"]
+        return [*ids, *(f"V{i + 1}" for i in range(width - len(ids)))], first, first
+    if 2 * recurring > len(shown) or numeric == width:
+        raise InputError(
+            f"{source}, line {line} looks like data, not like a header. Put a line above it "
+            "that names the columns."
+        )
+    return cells, first + 1, first
+
+
+def _is_plink(row: Row) -> bool:
+    return row[1][0].strip() in ("#FID", "#IID")
+
+
+def _checked(source: str, rows: Iterable[AnyRow], width: int) -> Iterator[AnyRow]:
+    for number, cells in rows:
+        if isinstance(cells, list):
+            if not any(map(str.strip, cells)) or (_is_comment(cells) and len(cells) != width):
+                continue
+            if len(cells) > width and not _filled(cells[width:]):
+                cells = cells[:width]
+        if len(cells) != width:
+            raise ragged(source, number, len(cells), width)
+        yield number, cells
+
+
+def write_delimited(data: Dataset, path: str | Path, *, target: str = "Class") -> None:
+    """Write a data set as a table with the classes last: CSV for ``.csv``, otherwise TSV.
+
+    Missing values are ``NA``, and ``.gz`` compresses. Controls and cases are written as 0 and 1,
+    as GAMETES and MDR have them.
+    """
+    import gzip
+
+    def cell(text: str) -> str:
+        text = text if not np.isnan(spelling.number(text)) else as_plain_text(text)
+        special = separator in text or '"' in text or "\n" in text
+        return '"' + text.replace('"', '""') + '"' if special else text
+
+    path = Path(path)
+    if target in data.names:
+        raise InputError(f"A variable is named {target!r}. Give the target another name.")
+    separator = "," if ".csv" in map(str.lower, path.suffixes[-2:]) else "\t"
+    classes = ("0", "1") if data.classes == ("control", "case") else data.classes
+    kinds = {labels: i for i, labels in enumerate(dict.fromkeys([*data.labels, classes]))}
+    words = np.full((len(kinds), MISSING + 1), "NA", object)
+    for labels, i in kinds.items():
+        words[i, : len(labels)] = list(map(cell, labels))
+    kind = np.array([kinds[labels] for labels in [*data.labels, classes]])
+    with atomic(path, "wb") as raw:
+        file = gzip.GzipFile("", "wb", 6, raw, mtime=0) if path.suffix.lower() == ".gz" else raw
+        file.write((separator.join(map(cell, [*data.names, target])) + "\n").encode())
+        for word in range(data.bits.shape[2]):
+            y = data.y[64 * word : 64 * word + 64]
+            codes = planes.unpack(data.bits[:, :, word : word + 1], len(y))
+            for row in np.vstack([codes, y]).T:
+                file.write((separator.join(words[kind, row].tolist()) + "\n").encode())
+        if file is not raw:
+            file.close()

@@ -1,0 +1,95 @@
+"""Tables that are not delimited text: DataFrames, workbooks and ARFF."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pyepi.data import encode, spelling
+from pyepi.data.sheet import Sheet, Vocabulary, headings
+from pyepi.errors import InputError, import_extra, suggestion
+from pyepi.io.delimited import HEAD_LINES, from_rows
+from pyepi.io.text import Row, lines_of, ragged
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_ARFF_VALUE = re.compile(rf"{_QUOTED}|[^,\s]+|(?<=,)(?=\s*,)")
+_ARFF_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
+
+
+def from_frame(frame: pd.DataFrame) -> Sheet:
+    """An index with a name, or of text, counts as a column."""
+    source = "the DataFrame"
+    if 0 in frame.shape:
+        raise InputError("The DataFrame is empty.")
+    columns = [(str(name), column) for name, column in frame.items()]
+    index = frame.index
+    if any(index.names) or (index.nlevels == 1 and isinstance(index[0], str)):
+        named = [(str(n or ""), index.get_level_values(i)) for i, n in enumerate(index.names)]
+        columns[:0] = [(n, values.to_series()) for n, values in named if n not in frame.columns]
+    vocabulary, cells = Vocabulary(), []
+    for _, column in columns:
+        places, found = encode.factorize(column)
+        cells.append(vocabulary.row([*map(spelling.label, found), ""])[places])
+    names = headings(source, [name for name, _ in columns])
+    kinds = [column.dtype for _, column in columns]
+    categorical = frozenset(n for n, kind in zip(names, kinds, strict=True) if kind == "category")
+    texts = list(map(spelling.tidy, vocabulary))
+    return Sheet(source, names, np.stack(cells).T, texts, np.arange(len(frame)) + 1, categorical)
+
+
+def read_workbook(path: Path, worksheet: str | None, known_ids: Collection[str] = ()) -> Sheet:
+    calamine = import_extra("python_calamine", "excel", f"Reading {path}")
+    try:
+        with calamine.CalamineWorkbook.from_path(path) as book:
+            names = book.sheet_names
+            if worksheet is not None and len(names) > 1:
+                if worksheet not in names:
+                    advice = suggestion(worksheet, names)
+                    raise InputError(f"{path} has no worksheet {worksheet!r}. {advice}")
+                names = [worksheet]
+            pages = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
+    except calamine.CalamineError as error:
+        raise InputError(f"{path} is not a workbook that can be read: {error}") from error
+    pages = {name: page for name, page in pages.items() if page}
+    if len(pages) > 1:
+        raise InputError(f"Choose a sheet of {path} with --worksheet: {', '.join(pages)}.")
+    page = next(iter(pages.values()), [])
+    used = [i for i, column in enumerate(zip(*page, strict=True)) if any(c != "" for c in column)]
+    rows = ((n, [spelling.label(row[i]) for i in used]) for n, row in enumerate(page, 1))
+    return from_rows(str(path), list(itertools.islice(rows, HEAD_LINES)), rows, known_ids)
+
+
+def read_arff(path: Path) -> Sheet:
+    """Weka's format. The last attribute is the outcome unless another is named."""
+    lines = ((n, line.strip()) for n, line in lines_of(path) if not line.lstrip().startswith("%"))
+    names, nominal = [], set()
+    for _, line in itertools.takewhile(lambda row: row[1][:5].lower() != "@data", lines):
+        if attribute := _ARFF_ATTRIBUTE.match(line):
+            names.append(" ".join(_unquote(attribute[1]).split()))
+            if attribute[2].startswith("{"):
+                nominal.add(names[-1])
+    if not names:
+        raise InputError(f"{path} has no @attribute lines: it is empty, or not an ARFF file.")
+
+    def rows() -> Iterator[Row]:
+        for number, line in lines:
+            if line.startswith("{"):
+                raise InputError(f"{path}, line {number}: sparse ARFF is not read. Save it dense.")
+            values = itertools.takewhile(lambda v: v[:1] != "%", _ARFF_VALUE.findall(line))
+            if len(cells := list(map(_unquote, values))) != len(names):
+                raise ragged(path, number, len(cells), len(names))
+            yield number, cells
+
+    return Sheet.build(str(path), names, rows(), categorical=frozenset(nominal), target=names[-1])
+
+
+def _unquote(value: str) -> str:
+    return re.sub(r"\\(.)", r"\1", value[1:-1]) if value[:1] in ("'", '"') else value
