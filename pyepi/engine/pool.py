@@ -3,7 +3,7 @@
 import itertools
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TypeVar
@@ -60,7 +60,7 @@ def as_finished(
 
 def run(
     function: Callable[[Task], Answer], tasks: Iterable[Task], threads: int
-) -> Iterator[tuple[Task, Answer]]:
+) -> Generator[tuple[Task, Answer], None, None]:
     """Each task with its answer, in no fixed order. A task should take about 0.1 s or less."""
     if threads == 1:
         yield from ((task, function(task)) for task in tasks)

@@ -1,0 +1,230 @@
+# Counts the minority cells of many sets at once. The sets differ in their last variable, which runs
+# across the lanes. Variables are named by their position in a `pyepi.engine.layout.Layout`.
+#
+# A *block* is block[cell, class, 1 + slot]: a cell of the context variables, then one vector that
+# holds the number of samples, then one for each slot. A group of LANES last variables has a slot
+# for each level but the commonest, and one for missing if any of them needs it.
+
+cdef enum:
+    MAX_MASKS = 128  # a context with more cells is always counted sample by sample
+
+
+cdef struct Group:
+    Py_ssize_t slot  # its first
+    int levels
+    bint missing
+
+
+@cython.final
+cdef class Counter:
+    cdef Arena arena
+    cdef const uint64_t[:, :, ::1] bits
+    cdef const uint64_t[::1] present
+    cdef const int64_t[::1] class_words, column, levels, missing
+    cdef const uint8_t[:, ::1] codes
+    cdef int classes, depth
+    cdef Py_ssize_t words
+    # The last variables, from the highest position down.
+    cdef Py_ssize_t top, bottom, n_groups, row_stride
+    cdef Group *groups
+    cdef vu *rows
+    # The context, and the shape of its blocks.
+    cdef Py_ssize_t cells, stride, block
+    cdef uint64_t *complete
+    cdef uint64_t *masks
+    cdef uint32_t *cell_of
+    cdef uint64_t *selected
+    cdef uint32_t *members
+
+    def __init__(self, layout, Py_ssize_t bottom, Py_ssize_t top):
+        self.bits, self.present, self.class_words = layout.bits, layout.present, layout.class_words
+        self.column, self.codes = layout.column, layout.codes
+        self.levels, self.missing = layout.levels, layout.missing
+        self.classes = self.class_words.shape[0] - 1
+        self.depth, self.words = self.bits.shape[1], self.bits.shape[2]
+        self.bottom, self.top, self.row_stride = bottom, top, 64 * self.words + 1
+        self.arena = Arena()
+        self.complete = <uint64_t *> self.arena.take(8 * self.words)
+        self.selected = <uint64_t *> self.arena.take(8 * self.words)
+        self.masks = <uint64_t *> self.arena.take(8 * self.words * MAX_MASKS)
+        self.cell_of = <uint32_t *> self.arena.take(4 * self.row_stride)
+        self.members = <uint32_t *> self.arena.take(4 * (self.row_stride + 2 * BATCH))
+        self.form_groups()
+        cdef Py_ssize_t chunks = (self.groups[self.n_groups].slot + 31) // 32
+        self.rows = <vu *> self.arena.take(chunks * self.row_stride * sizeof(vu))
+        with nogil:
+            self.fill_rows()
+
+    cdef form_groups(self):
+        cdef Py_ssize_t g, lane
+        cdef Group *group
+        self.n_groups = self.groups_above(self.bottom - 1)
+        self.groups = <Group *> self.arena.take((self.n_groups + 1) * sizeof(Group))
+        for g in range(self.n_groups):
+            group = self.groups + g
+            for lane in range(LANES):
+                group.levels = max(group.levels, self.levels[self.last(g, lane)])
+                group.missing |= self.missing[self.last(g, lane)]
+            group[1].slot = group.slot + group.levels - 1 + group.missing
+
+    cdef void fill_rows(self) noexcept nogil:
+        cdef const uint64_t *variables[LANES]
+        cdef uint8_t[256 * LANES] codes
+        cdef Py_ssize_t g, position
+        cdef int lane, slot, slots
+        for g in range(self.n_groups):
+            slots = self.groups[g + 1].slot - self.groups[g].slot
+            for lane in range(LANES):
+                position = self.last(g, lane)
+                variables[lane] = &self.bits[self.column[position], 0, 0]
+                for slot in range(slots):
+                    codes[slot * LANES + lane] = self.code(position, slot + 1, self.groups[g].levels)
+            set_slots(
+                self.rows, self.row_stride, self.groups[g].slot, slots, variables, codes,
+                self.depth, self.words,
+            )
+        finish_rows(self.rows, self.row_stride, self.groups[self.n_groups].slot, self.words)
+
+    cdef inline Py_ssize_t last(self, Py_ssize_t group, int lane) noexcept nogil:
+        """The variable in a lane. Spare lanes repeat the lowest."""
+        return max(self.top - 1 - group * LANES - lane, self.bottom)
+
+    cdef inline Py_ssize_t groups_above(self, Py_ssize_t position) noexcept nogil:
+        return (self.top - max(position + 1, self.bottom) + LANES - 1) // LANES
+
+    cdef inline Py_ssize_t slots_above(self, Py_ssize_t position) noexcept nogil:
+        return self.groups[self.groups_above(position)].slot
+
+    cdef inline uint8_t code(self, Py_ssize_t position, int level, int levels) noexcept nogil:
+        """Missing is the level after the last."""
+        return self.codes[position, level] if level < levels else 255
+
+    cdef inline int minors(self, Py_ssize_t position) noexcept nogil:
+        """How many levels are counted: those numbered from 1, with missing."""
+        return self.levels[position] - 1 + self.missing[position]
+
+    cdef void select(
+        self, const uint64_t *among, Py_ssize_t position, int level, uint64_t *out
+    ) noexcept nogil:
+        """The samples in `among` that have this level."""
+        cdef const uint64_t *planes = &self.bits[self.column[position], 0, 0]
+        cdef uint8_t code = self.code(position, level, self.levels[position])
+        cdef Py_ssize_t words = self.words, word
+        cdef uint64_t flip
+        cdef int plane
+        for plane in range(self.depth):
+            flip = <uint64_t> (code >> plane & 1) - 1
+            for word in range(words):
+                out[word] = among[word] & (planes[plane * words + word] ^ flip)
+            among = out
+
+    cdef inline Py_ssize_t list_samples(
+        self, const uint64_t *some, const uint64_t *mask, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
+        cdef uint32_t *out = self.members
+        cdef Py_ssize_t word
+        for word in range(start, stop):
+            out += list_bits(some[word] & mask[word], 64 * word, out)
+        return out - self.members
+
+    cdef void set_context(self, const Py_ssize_t *positions, int n, Py_ssize_t slots) noexcept nogil:
+        """Split the samples by the levels of these variables. Incomplete samples drop out."""
+        cdef Py_ssize_t words = self.words, word, i, sample, cell
+        cdef int k, level
+        self.cells, self.stride = 1, slots + 1
+        memcpy(self.complete, &self.present[0], 8 * words)
+        for k in range(self.classes):
+            for sample in range(64 * self.class_words[k], 64 * self.class_words[k + 1]):
+                self.cell_of[sample] = k
+        for k in range(n - 1, -1, -1):
+            for level in range(1, self.minors(positions[k]) + 1):
+                self.select(self.complete, positions[k], level, self.selected)
+                if level == self.levels[positions[k]]:
+                    for word in range(words):
+                        self.complete[word] &= ~self.selected[word]
+                    continue
+                for i in range(self.list_samples(self.selected, self.selected, 0, words)):
+                    self.cell_of[self.members[i]] += level * self.cells * self.classes
+            self.cells *= self.levels[positions[k]]
+        self.block = self.cells * self.classes * self.stride
+        if self.cells <= MAX_MASKS:
+            memset(self.masks, 0, 8 * words * self.cells)
+            for i in range(self.list_samples(self.complete, self.complete, 0, words)):
+                sample = self.members[i]
+                cell = self.cell_of[sample] // <uint32_t> self.classes
+                self.masks[cell * words + sample // 64] |= <uint64_t> 1 << (sample % 64)
+
+    cdef void count(self, const uint64_t *samples, Py_ssize_t slots, vf *out) noexcept nogil:
+        """Fill a block's first `slots` slots from some of the complete samples."""
+        cdef Py_ssize_t words = self.words, chunks = (slots + 31) // 32, n = 0, word
+        if self.cells > 1:
+            for word in range(words):
+                n += popcount(samples[word])
+            # The cycles that each way takes, roughly.
+            if self.cells > MAX_MASKS or n * (3 + 2 * slots - 2 * chunks) < self.cells * (
+                words * (4 if LANES == 16 else 8) + self.classes * chunks * 70
+            ):
+                self.count_by_sample(samples, slots, out)
+                return
+        self.count_by_cell(samples, slots, out)
+
+    cdef void count_by_cell(self, const uint64_t *samples, Py_ssize_t slots, vf *out) noexcept nogil:
+        """For full cells: list each cell's samples, and add their rows in carry-save adders."""
+        cdef Py_ssize_t cell, n
+        cdef int k
+        for cell in range(self.cells):
+            for k in range(self.classes):
+                n = self.list_samples(
+                    samples, self.masks + cell * self.words,
+                    self.class_words[k], self.class_words[k + 1],
+                )
+                out[0] = splat_float(n)
+                add_rows(self.rows, self.row_stride, self.members, n, out + 1, slots)
+                out += self.stride
+
+    cdef void count_by_sample(
+        self, const uint64_t *samples, Py_ssize_t slots, vf *out
+    ) noexcept nogil:
+        """For sparse cells: add each sample's row to its cell."""
+        cdef Py_ssize_t n = self.list_samples(samples, samples, 0, self.words)
+        cdef Py_ssize_t stride = self.stride, chunk, i, slot
+        cdef const uint32_t *members = self.members
+        cdef const uint32_t *cell_of = self.cell_of
+        cdef const vu *rows = self.rows
+        cdef vf *cell
+        cdef vu row, bit
+        memset(out, 0, self.block * sizeof(vf))
+        for i in range(n):
+            out[cell_of[members[i]] * stride] += splat_float(1)
+        for chunk in range((slots + 31) // 32):
+            for i in range(n):
+                cell = out + cell_of[members[i]] * stride + 32 * chunk + 1
+                row, bit = rows[members[i]], splat(1)
+                for slot in range(min(32, slots - 32 * chunk)):
+                    cell[slot] = count_if(cell[slot], row, bit)
+                    bit = bit + bit
+            rows += self.row_stride
+
+    cdef void count_levels(
+        self, const uint64_t *among, Py_ssize_t position, Py_ssize_t slots, vf *out, Py_ssize_t step
+    ) noexcept nogil:
+        """A block for each counted level of a variable, `step` apart."""
+        cdef int level
+        for level in range(self.minors(position)):
+            self.select(among, position, level + 1, self.selected)
+            self.count(self.selected, slots, out + level * step)
+
+    cdef void subtract(self, const vf *whole, int parts, Py_ssize_t slots, vf *out) noexcept nogil:
+        """The block of level 0: the whole, less the `parts` blocks that follow `out`."""
+        cdef Py_ssize_t block = self.block, stride = self.stride, line, i
+        cdef int part
+        cdef vf rest
+        for line in range(self.cells * self.classes):
+            for i in range(line * stride, line * stride + slots + 1):
+                rest = whole[i]
+                if parts == 2:
+                    rest = rest - out[block + i] - out[2 * block + i]
+                else:
+                    for part in range(parts):
+                        rest = rest - out[(part + 1) * block + i]
+                out[i] = rest

@@ -1,0 +1,213 @@
+# Completes the tables of a group of sets by subtraction, and bounds their scores from above.
+#
+# Take any class shares p. A cell with counts m_k that sum to M has the divergence
+# D(m) = sum_k m_k ln(m_k / (M p_k)). The bounds need no logarithm:
+#
+# 1. With two classes, D = M t² g(t) for t = m_1 / M - p_1, where
+#    g(t) = integral over s in [0, 1] of (1 - s) / ((p_1 + st)(p_0 - st)). The integrand is convex
+#    in t, so g lies under its two chords from t = 0 to the ends, t = -p_1 and t = p_0.
+#    With more, D = sum_k M p_k t_k² g(t_k) for t_k = m_k / (M p_k) - 1, where g is convex and falls
+#    from g(-1) = 1 through g(0) = 1/2. So g(t) <= max(1, 1 - t) / 2.
+# 2. G² <= 2 sum D over the cells, because the table's own class shares make that sum smallest.
+# 3. The BOOST statistic is the least such sum over additive models of p, so it is at most the sum
+#    in which p depends on one variable alone.
+# 4. For the Bayes factor let m = counts + prior a. In Stirling's formula the remainder falls ever
+#    more slowly, so leaving it out can only raise a cell's score, to
+#    D(m) - D(a) - ln(R(m) / R(a)) / 2 + sum_k count_k ln p_k, where R(m) = prod_k m_k / M.
+#    The empty set's score is the same expression, remainder included. Less its first and last terms
+#    that falls with every count, so it is least on all the data. Taking p from all the data makes
+#    its first term zero there, and the last terms cancel. The bits of a float are a lower bound on
+#    its logarithm.
+#
+# Rounding is covered by INFLATE and by the margins in `set_reference` and `upper_bound`.
+
+cdef double INFLATE = 1 + 2.0 ** -8  # the reciprocal's error, with room to spare
+
+cdef enum Mode:
+    DIVERGENCE
+    BAYES
+    STORE  # write the tables out
+
+
+cdef struct Reference:
+    float share[MAX_CLASSES]
+    float inverse[MAX_CLASSES]
+    float centre, left, right  # the chords
+    float pseudo[MAX_CLASSES]
+    float scale[MAX_CLASSES]  # makes each factor of R(m) / R(a) one in an empty cell
+    double per_cell, constant  # added to the bound
+    double rounding  # the most that floats can lose, per sample
+
+
+cdef struct Sets:
+    # The sets of one group. Their last two variables are v and z; the others make the contexts.
+    const vf *parent  # parent[context, class, 1 + slot], summed over v
+    const vf *minor  # the same for each counted level of v, `step` apart
+    Py_ssize_t contexts, stride, step, slot
+    int v_levels, z_levels
+    bint v_missing, z_missing
+    const Reference *references  # one for each level of v
+    vf *scratch
+    vf *tables  # tables[context, level of v, level of z, class]
+
+
+cdef struct Sums:
+    vf divergence
+    vu logs  # log2 of R(m) / R(a) in 1024ths, plus a bias for each factor
+    Py_ssize_t cells
+
+
+cdef void set_reference(Reference *ref, const double *sizes, int classes, double n) noexcept nogil:
+    """Take the shares from positive class `sizes`. The data has n samples."""
+    cdef double total = 0, p, q, least = 1
+    cdef int k
+    for k in range(classes):
+        total += sizes[k]
+    for k in range(classes):
+        ref.share[k], ref.inverse[k] = sizes[k] / total, total / sizes[k]
+        least = min(least, ref.share[k])
+    p = min(ref.share[1], <float> (1 - 2.0 ** -24))
+    q, ref.share[1] = 1 - p, p
+    ref.centre = INFLATE / (2 * p * q)
+    ref.left = (ref.centre + log(q) / (p * p)) / p
+    ref.right = (-log(p) / (q * q) - ref.centre) / q
+    ref.rounding = 3e-7 + 2e-11 / least
+    ref.per_cell, ref.constant = 0, 1e-3 + n * ref.rounding
+
+
+cdef void set_prior(
+    Reference *ref, const double *pseudo, const double *sizes, int classes, double empty_score
+) noexcept nogil:
+    """Add a table's prior. `sizes` are the classes' sizes, and `empty_score` is s(∅) on them."""
+    cdef double share, total = pseudo[classes]
+    cdef int k
+    ref.per_cell = 3e-4 + total * ref.rounding
+    ref.constant -= empty_score
+    for k in range(classes):
+        share = 1 - <double> ref.share[1] if classes == 2 and k == 0 else ref.share[k]
+        ref.pseudo[k], ref.scale[k] = pseudo[k], 1 / pseudo[k]
+        ref.per_cell -= pseudo[k] * log(pseudo[k] / (total * share))
+        ref.constant += sizes[k] * log(share)
+    ref.scale[0] = total / (pseudo[0] * pseudo[1])
+
+
+cdef inline void visit_cell(
+    const Sets *sets, Sums *sums, const vf *counts, Py_ssize_t context, int v, int z,
+    int classes, Mode mode,
+) noexcept nogil:
+    cdef const Reference *ref = sets.references + (0 if mode == BAYES else v)
+    cdef vf[MAX_CLASSES] m
+    cdef vf size, inverse, excess, t, weight
+    cdef Py_ssize_t at = ((context * sets.v_levels + v) * sets.z_levels + z) * classes
+    cdef int k
+    if mode == STORE:
+        for k in range(classes):
+            sets.tables[at + k] = counts[k]
+        return
+    for k in range(classes):
+        m[k] = counts[k] + ref.pseudo[k] if mode == BAYES else counts[k]
+    size = m[0] + m[1]
+    for k in range(2, classes):
+        size += m[k]
+    inverse = reciprocal(size if mode == BAYES else maximum(size, splat_float(1)))
+    if classes == 2:
+        excess = m[1] - size * ref.share[1]
+        t = excess * inverse
+        weight = maximum(t * ref.left + ref.centre, t * ref.right + ref.centre)
+        sums.divergence += excess * t * weight
+    else:
+        for k in range(classes):
+            excess = m[k] - size * ref.share[k]
+            t = excess * inverse * ref.inverse[k]
+            weight = maximum(splat_float(0.5), splat_float(0.5) - splat_float(0.5) * t)
+            sums.divergence += excess * t * weight
+    if mode == BAYES:
+        sums.logs += float_bits(m[0] * ref.scale[0] * (m[1] * inverse)) >> 13
+        for k in range(2, classes):
+            sums.logs += float_bits(m[k] * ref.scale[k]) >> 13
+
+
+cdef inline void visit_level(
+    const Sets *sets, Sums *sums, vf *rest, Py_ssize_t context, int v, bint real,
+    int z_levels, int classes, Mode mode,
+) noexcept nogil:
+    """Take a counted level of v out of rest[z, class], and visit its cells if it is `real`."""
+    cdef const vf *line = sets.minor + (v - 1) * sets.step + context * classes * sets.stride
+    cdef vf[MAX_CLASSES] first, cell
+    cdef int z, k
+    for k in range(classes):
+        first[k] = line[k * sets.stride]
+        if sets.z_missing:
+            first[k] -= line[k * sets.stride + sets.slot + z_levels]
+    for z in range(1, z_levels):
+        for k in range(classes):
+            cell[k] = line[k * sets.stride + sets.slot + z]
+            first[k] -= cell[k]
+            rest[z * classes + k] -= cell[k]
+        if real:
+            visit_cell(sets, sums, cell, context, v, z, classes, mode)
+    for k in range(classes):
+        rest[k] -= first[k]
+    if real:
+        visit_cell(sets, sums, first, context, v, 0, classes, mode)
+
+
+cdef inline Sums visit_cells(
+    const Sets *sets, vf *rest, int v_levels, int z_levels, int classes, Mode mode
+) noexcept nogil:
+    cdef Sums sums
+    cdef Py_ssize_t context
+    cdef const vf *line
+    cdef float samples
+    cdef int v, z, k
+    sums.divergence, sums.logs, sums.cells = splat_float(0), splat(0), 0
+    for context in range(sets.contexts):
+        line, samples = sets.parent + context * classes * sets.stride, 0
+        for k in range(classes):
+            samples += (<const float *> (line + k * sets.stride))[0]
+        if samples == 0 and mode != STORE:
+            continue
+        for k in range(classes):
+            rest[k] = line[k * sets.stride]
+            if sets.z_missing:
+                rest[k] -= line[k * sets.stride + sets.slot + z_levels]
+            for z in range(1, z_levels):
+                rest[z * classes + k] = line[k * sets.stride + sets.slot + z]
+                rest[k] -= rest[z * classes + k]
+        if sets.v_missing:
+            visit_level(sets, &sums, rest, context, v_levels, False, z_levels, classes, mode)
+        for v in range(1, v_levels):
+            visit_level(sets, &sums, rest, context, v, True, z_levels, classes, mode)
+        for z in range(z_levels):
+            visit_cell(sets, &sums, rest + z * classes, context, 0, z, classes, mode)
+        sums.cells += v_levels * z_levels
+    return sums
+
+
+cdef inline Sums visit(const Sets *sets, int classes, Mode mode) noexcept nogil:
+    """One loop, compiled again with constants for the usual shapes."""
+    cdef vf[9] registers
+    if sets.v_levels == 3 and sets.z_levels == 3:
+        if classes == 2:
+            return visit_cells(sets, registers, 3, 3, 2, mode)
+        if classes == 3:
+            return visit_cells(sets, registers, 3, 3, 3, mode)
+    if classes == 2:
+        return visit_cells(sets, sets.scratch, sets.v_levels, sets.z_levels, 2, mode)
+    return visit_cells(sets, sets.scratch, sets.v_levels, sets.z_levels, classes, mode)
+
+
+cdef inline vf upper_bound(const Sets *sets, int classes, bint bayes) noexcept nogil:
+    """At least the log Bayes factor of each set, or else its G² or BOOST statistic."""
+    cdef Sums sums = visit(sets, classes, BAYES) if bayes else visit(sets, classes, DIVERGENCE)
+    cdef float inflate = INFLATE + sums.cells * classes * 2.0 ** -23
+    cdef float constant = sets.references.constant + sums.cells * sets.references.per_cell
+    cdef vf bound = sums.divergence * inflate + constant
+    cdef uint32_t bias = sums.cells * (classes - 1) * (127 << 10)
+    if bayes:
+        return bound - to_float(sums.logs - bias) * <float> (0.346573 / 1024)  # ln(2) / 2
+    return bound + bound
+
+
+cdef void store_tables(const Sets *sets, int classes) noexcept nogil:
+    visit(sets, classes, STORE)

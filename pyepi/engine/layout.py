@@ -1,0 +1,61 @@
+"""The data, arranged as the search kernel wants it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyepi.data import planes
+from pyepi.data.dataset import Dataset
+
+Ints = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Samples sorted by class, and variables by *position*: fewest levels first, then rarest.
+
+    A variable's levels are numbered from its commonest, which the kernel never visits. The order
+    of positions depends on the variables alone, not on the order of the data's rows or columns.
+    """
+
+    bits: planes.Bits  # by column; each class starts a new word
+    present: NDArray[np.uint64]  # a bit for each real sample
+    class_words: Ints  # where each class starts, and the last ends
+    class_sizes: Ints
+    # By position:
+    column: Ints
+    rank: Ints  # in the order of names
+    codes: planes.Codes  # codes[position, level]
+    observed_levels: Ints
+    levels: Ints  # with empty levels that give every SNP the same shape
+    missing: Ints  # 1 if it has missing values
+    minority: NDArray[np.float64]  # the share of samples outside its commonest level
+
+
+def arrange(data: Dataset, parts: list[NDArray[np.intp]]) -> Layout:
+    """Lay out the columns in `parts`, one part after another."""
+    class_words = np.concatenate([[0], np.cumsum(-(-data.class_sizes // 64))])
+    samples = np.full(64 * class_words[-1], -1)
+    for k, size in enumerate(data.class_sizes):
+        samples[64 * class_words[k] :][:size] = np.flatnonzero(data.y == k)
+
+    totals = np.einsum("vck->vc", data.counts)
+    minority = 1 - totals.max(axis=1) / data.n_samples
+    levels = np.maximum(data.n_levels, 3 if data.width == 3 else 1)
+    column = np.concatenate(
+        [part[np.lexsort([data.name_ranks[part], minority[part], levels[part]])] for part in parts]
+    )
+    return Layout(
+        bits=planes.take_samples(data.bits, samples),
+        present=np.packbits(samples >= 0, bitorder="little").view(np.uint64),
+        class_words=class_words,
+        class_sizes=data.class_sizes,
+        column=column,
+        rank=data.name_ranks[column],
+        codes=np.argsort(-totals[column], axis=1, kind="stable").astype(np.uint8),
+        observed_levels=data.n_levels[column],
+        levels=levels[column],
+        missing=(data.n_missing[column] > 0).astype(np.int64),
+        minority=minority[column],
+    )

@@ -1,0 +1,87 @@
+"""Which sets a search covers."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyepi.data.dataset import Dataset
+from pyepi.engine.tiles import Box, count_sets, tighten
+from pyepi.errors import InputError
+from pyepi.stats.priors import MAX_CELLS
+
+Names = str | Iterable[str] | None
+
+MAX_ORDER = 8
+
+
+@dataclass(frozen=True)
+class Space:
+    """The sets of some sizes with one member from a first list and another from a second.
+
+    `parts` holds the columns in the first list alone, in both, and in the second alone.
+    """
+
+    parts: list[NDArray[np.intp]]
+    orders: range
+
+    @classmethod
+    def of(
+        cls, data: Dataset, orders: range, variables: Names = None, against: Names = None
+    ) -> "Space":
+        """By default, all variables against themselves. Sizes that cannot be had are left out."""
+        first = _chosen(data, variables)
+        second = first if against is None else _chosen(data, against)
+        if not first.any() or not second.any():
+            raise InputError("The list of variables to search is empty.")
+        count = int((first | second).sum())
+        if count < orders[0]:
+            raise InputError(f"Sets of {orders[0]} need as many variables, and there are {count}.")
+        orders = range(orders[0], min(orders[-1], count) + 1)
+        check_table_size(data, np.flatnonzero(first | second), orders[-1])
+        parts = (first & ~second, first & second, second & ~first)
+        return cls([np.flatnonzero(part) for part in parts], orders)
+
+    @property
+    def n_variables(self) -> int:
+        return sum(map(len, self.parts))
+
+    def box(self, order: int) -> Box:
+        first_only, both, _ = map(len, self.parts)
+        ranges = [(0, self.n_variables)] * order
+        ranges[0] = (0, first_only + both)
+        if order > 1:
+            ranges[-1] = (first_only, self.n_variables)
+        return tuple(ranges)
+
+    def boxes(self) -> list[Box]:
+        return [box for order in self.orders if (box := tighten(self.box(order)))]
+
+    @property
+    def n_sets(self) -> int:
+        return sum(map(count_sets, self.boxes()))
+
+    def log_tests(self, order: int) -> float:
+        """ln of what a p-value is multiplied by. Each size of set gets an equal share of error."""
+        return math.log(len(self.orders) * count_sets(self.box(order)))
+
+
+def _chosen(data: Dataset, names: Names) -> NDArray[np.bool_]:
+    chosen = np.full(data.n_variables, names is None)
+    if names is not None:
+        chosen[data.index(names)] = True
+    return chosen
+
+
+def check_table_size(data: Dataset, columns: NDArray[np.intp], order: int) -> None:
+    """Refuse if `order` of these variables can make a table that is too large."""
+    largest = columns[np.argsort(-data.n_levels[columns], kind="stable")[:order]]
+    cells = math.prod(data.n_levels[largest].tolist()) * data.n_classes
+    if cells > MAX_CELLS:
+        members = ", ".join(f"{data.names[i]} ({data.n_levels[i]} levels)" for i in largest)
+        raise InputError(
+            f"{members} make a table of {cells:,} cells; the limit is {MAX_CELLS:,}. "
+            "Lower the order, or merge or exclude variables with many levels."
+        )

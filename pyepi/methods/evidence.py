@@ -1,0 +1,119 @@
+"""What each set that a search returns is worth."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyepi._ext.scores import Scorer
+from pyepi.data.dataset import Dataset
+from pyepi.data.tables import count_tables
+from pyepi.engine import pool
+from pyepi.engine.progress import amount
+from pyepi.engine.space import Space
+from pyepi.engine.top import Top
+from pyepi.result import Columns, Result, p_columns
+from pyepi.stats.priors import Prior
+from pyepi.stats.scores import Floats, Tables, score_tables
+from pyepi.stats.tests import interaction_test, joint_test
+
+LEVEL = 0.05  # the chance of any false verdict in a search
+MAX_TOP = 1_000_000
+PRINTED = ("variables", "n", "score", "p_joint_adjusted", "p_interaction_adjusted", "evidence")
+
+
+def ranked_sets(data: Dataset, top: Top) -> tuple[Floats, list[list[int]]]:
+    """The scores in a top list, and the columns of each set in the order of their names."""
+    scores, ranks = top.best()
+    column = np.argsort(data.name_ranks)
+    return scores, [column[row[row >= 0]].tolist() for row in ranks]
+
+
+def assess(
+    data: Dataset,
+    scores: Floats,
+    sets: Sequence[Sequence[int]],
+    log_tests: Callable[[int], float],
+    prior: Prior,
+    log_model_prior: Floats,
+    threads: int | None,
+) -> Columns:
+    """The columns of a search for sets. `log_tests` gives the adjustment for a set of each size."""
+    scorer = Scorer(prior, data.n_samples)
+
+    def measure(batch: tuple[list[int], Tables]) -> dict[str, NDArray[Any]]:
+        _, tables = batch
+        own = score_tables(tables, np.tile(tables.shape[1:-1], (len(tables), 1)), scorer)
+        joint = joint_test(tables, own.g2)
+        values = {"n": own.n, "log_bf": own.log_bf, "bnpp": own.bnpp(log_model_prior)}
+        values |= {"power": own.interaction_power, "joint": joint.log_p}
+        if tables.ndim > 3:
+            values["interaction"] = interaction_test(tables).log_p
+        return values
+
+    names = ("n", "log_bf", "bnpp", "power", "joint", "interaction")
+    found = {name: np.full(len(sets), np.nan) for name in names}
+    batches = count_tables(data, sets)
+    for (places, _), values in pool.run(measure, batches, pool.thread_count(threads)):
+        for name, column in values.items():
+            found[name][places] = column
+
+    by_size = {size: log_tests(size) for size in set(map(len, sets))}
+    tests = np.array([by_size[len(members)] for members in sets])
+    joint, interaction = (np.minimum(found[name] + tests, 0) for name in ("joint", "interaction"))
+    verdicts = np.where(interaction <= math.log(LEVEL), "interaction", "association")
+    p_values = p_columns(
+        p_joint=found["joint"],
+        p_interaction=found["interaction"],
+        p_joint_adjusted=joint,
+        p_interaction_adjusted=interaction,
+    )
+    return {
+        "variables": [tuple(data.names[i] for i in members) for members in sets],
+        "n": found["n"].astype(np.int64),
+        "score": scores,
+        "log_bf": found["log_bf"],
+        "interaction_power": found["power"],
+        "bnpp": found["bnpp"],
+        **{name: values for name, values in p_values.items() if name.startswith("p_")},
+        "evidence": np.where(joint <= math.log(LEVEL), verdicts, "none").tolist(),
+        **p_values,
+        "log10_tests": tests / math.log(10),
+    }
+
+
+def set_result(columns: Columns, space: Space, method: str, provenance: dict[str, Any]) -> Result:
+    """A result whose summary leads with the verdict. `method` says how the rows were chosen."""
+    rows = list(zip(columns["variables"], columns["evidence"], strict=True))
+    found = {
+        verdict: [" × ".join(members) for members, evidence in rows if evidence == verdict]
+        for verdict in ("interaction", "association")
+    }
+    passes = f"at the {LEVEL:.0%} search-wide level"
+    singles = space.orders[-1] == 1
+    if found["interaction"]:
+        lead = f"Found {_listed(found['interaction'], 'interaction')}, {passes}."
+    elif singles and found["association"]:
+        lead = f"Found {_listed(found['association'], 'associated variable')}, {passes}."
+    elif found["association"]:
+        lead = (
+            f"No interaction passes {passes}. Associated with the outcome, but not shown to "
+            f"interact: {_listed(found['association'], 'set')}."
+        )
+    else:
+        lead = f"Nothing passes {passes}." + " Chance could explain every row." * bool(rows)
+    if len(rows) == provenance["options"].get("top") and rows[-1][1] != "none":
+        lead += " The list is full; a longer one (top) may hold more."
+    low, high = space.orders[0], space.orders[-1]
+    scope = f"{amount(space.n_sets)} sets of {low if low == high else f'{low} to {high}'} among "
+    scope = (
+        f"{space.n_variables:,} variables" if singles else f"{scope}{space.n_variables:,} variables"
+    )
+    return Result(columns, f"{lead}\n{method.format(scope)}", provenance, PRINTED)
+
+
+def _listed(names: list[str], noun: str) -> str:
+    shown = "; ".join(names[:3]) + "; ..." * (len(names) > 3)
+    return f"{len(names):,} {noun}{'s' * (len(names) > 1)} ({shown})"

@@ -1,0 +1,96 @@
+"""The two tests of a set: that it predicts the outcome, and that it needs its highest term.
+
+Both refer a deviance to χ², with degrees of freedom from the occupied cells. In cells that expect
+only a few samples of a class, a deviance runs higher than χ² does. So its exact mean in each cell
+is worked out, and the reference is widened to match. It is never narrowed.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyepi._ext import loglinear
+from pyepi.stats.scores import Floats, Tables
+from pyepi.stats.tails import log_chi2_tail
+
+MAX_RANK_WORK = 2e10  # multiplications; past this the degrees of freedom are bounded from above
+
+
+@dataclass(frozen=True)
+class Test:
+    statistic: Floats
+    df: NDArray[np.int64]
+    log_p: Floats
+
+
+def joint_test(tables: Tables, g2: Floats) -> Test:
+    """Does the class depend on the cell? `g2` is each table's G²."""
+    counts = tables.reshape(len(tables), -1, tables.shape[-1])
+    cells, classes = counts.sum(axis=2), counts.sum(axis=1)
+    occupied, free = np.count_nonzero(cells, axis=1), _free_classes(tables)
+    shares = classes / np.maximum(classes.sum(axis=1, keepdims=True), 1)
+    means = _mean_deviances(cells[:, :, None] * shares[:, None, :]).sum(axis=1)
+    df = np.maximum(occupied - 1, 0) * free
+    return Test(g2, df, log_chi2_tail(g2, df * _inflation(means, occupied * free)))
+
+
+def interaction_test(tables: Tables) -> Test:
+    """Does the logistic model with every lower-order term fail to fit? For pairs, this is BOOST."""
+    counts = np.ascontiguousarray(tables).reshape(len(tables), -1)
+    deviance, fitted = np.empty(len(tables)), np.empty(counts.shape)
+    loglinear.interaction(counts, tables.shape[1:], deviance, fitted)
+    free = _free_classes(tables)
+    df = free * [_contrasts(cells.shape, cells.tobytes()) for cells in tables.any(axis=-1)]
+    means = _mean_deviances(fitted.reshape(len(tables), -1, tables.shape[-1]))
+    inflation = _inflation(means.sum(axis=1), np.count_nonzero(means > 1e-3, axis=1) * free)
+    return Test(deviance, df, log_chi2_tail(deviance / inflation, df))
+
+
+def _free_classes(tables: Tables) -> NDArray[np.int64]:
+    present = tables.reshape(len(tables), -1, tables.shape[-1]).any(axis=1)
+    return np.maximum(present.sum(axis=1) - 1, 0)
+
+
+def _mean_deviances(expected: Floats) -> Floats:
+    means = np.empty(expected.shape[:2])
+    loglinear.mean_deviances(expected.reshape(-1, expected.shape[2]), means.reshape(-1))
+    return means
+
+
+def _inflation(mean: Floats, nominal: NDArray[np.int64]) -> Floats:
+    return np.maximum(mean / np.maximum(nominal, 1), 1)
+
+
+@lru_cache(maxsize=256)
+def _contrasts(shape: tuple[int, ...], cells: bytes) -> int:
+    """How many independent tables on the occupied cells sum to zero along every line."""
+    occupied = _core(np.frombuffer(cells, bool).reshape(shape))
+    n_cells = int(occupied.sum())
+    if n_cells == 0:
+        return 0
+    full, n_empty = math.prod(length - 1 for length in occupied.shape), occupied.size - n_cells
+    if min(n_cells, n_empty) ** 3 > MAX_RANK_WORK:
+        return min(full, n_cells - max(int(occupied.any(axis=a).sum()) for a in range(len(shape))))
+    # Project onto the contrasts of the full table. Those that vanish on the empty cells remain.
+    # They are also those that the projection of the occupied cells leaves unchanged.
+    by_empty = n_empty < n_cells
+    places = np.nonzero(occupied ^ by_empty)
+    factors = (
+        (place[:, None] == place) - 1 / length
+        for place, length in zip(places, occupied.shape, strict=True)
+    )
+    spectrum = np.linalg.eigvalsh(reduce(np.multiply, factors))
+    return full - int((spectrum > 1e-10).sum()) if by_empty else int((spectrum > 1 - 1e-10).sum())
+
+
+def _core(occupied: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Without the cells that are alone in a line, which no contrast can use, and empty levels."""
+    axes, before = range(occupied.ndim), -1
+    while before != (before := int(occupied.sum())):
+        for axis in axes:
+            occupied = occupied & (occupied.sum(axis=axis, keepdims=True) > 1)
+    used = [occupied.any(axis=tuple(other for other in axes if other != axis)) for axis in axes]
+    return occupied[np.ix_(*used)]
