@@ -25,6 +25,10 @@ def _several(flag: str, metavar: str, text: str) -> click.Option:
     return _option(flag, metavar, text, multiple=True)
 
 
+def _limit(flag: str, metavar: str, removed: str, usual: object) -> click.Option:
+    return _option(flag, metavar, f"Remove {removed}.  [in QC: {usual}]", type=float)
+
+
 READ_OPTIONS: list[click.Parameter] = [
     click.Argument(["file"], type=_PATH),
     _option("--target", "COLUMN", "The column that holds the outcome."),
@@ -46,12 +50,38 @@ READ_OPTIONS: list[click.Parameter] = [
     _option("--decimal", "MARK", "The decimal mark, if the table does not show it."),
     _option("--worksheet", "NAME", "The sheet of a workbook."),
 ]
-INPUT_OPTIONS = READ_OPTIONS
+QC_OPTIONS: list[click.Parameter] = [
+    _limit("--sample-call-rate", "RATE", "samples with a lower share of calls", 0.9),
+    _limit("--call-rate", "RATE", "SNPs with a lower share of calls", 0.95),
+    _limit("--hwe", "P", "SNPs with a lower Hardy-Weinberg p in controls", 1e-6),
+    _limit("--maf", "FREQUENCY", "SNPs with a rarer minor allele", 0.01),
+    _limit("--missing-by-class", "P", "SNPs missing unequally by class, at this p", 1e-5),
+    _limit("--ld", "R2", "SNPs until no neighbours have a higher r²", "off"),
+    _option("--ld-window", "SNPS", "How many SNPs are neighbours.  [default: 50]", type=int),
+    _option("--ld-step", "SNPS", "How far that window moves.  [default: 5]", type=int),
+]
+INPUT_OPTIONS = [
+    *READ_OPTIONS,
+    _option("--qc", None, "Run all of QC. Without it, only the limits given apply.", is_flag=True),
+    *QC_OPTIONS,
+]
 
 
 def load(options: dict[str, Any]) -> Dataset:
     """Read the data, given the values of INPUT_OPTIONS by name."""
-    return read_file(options)
+    data, limits = read_file(options), qc_limits(options)
+    if not options.get("qc"):
+        if not limits:
+            return data
+        off = ("autosomes", "sample_call_rate", "call_rate", "hwe", "maf", "missing_by_class")
+        limits = dict.fromkeys(off, False) | limits
+    return pyepi.qc(data, **limits).data
+
+
+def qc_limits(options: dict[str, Any]) -> dict[str, Any]:
+    """Those of QC_OPTIONS that were given, as arguments of `pyepi.qc`."""
+    names = (str(option.name) for option in QC_OPTIONS)
+    return {name: options[name] for name in names if options.get(name) is not None}
 
 
 def read_file(options: dict[str, Any]) -> Dataset:

@@ -1,6 +1,7 @@
 """Opening text files, plain or compressed."""
 
 import importlib
+import itertools
 import lzma
 import zlib
 from collections.abc import Iterator
@@ -66,9 +67,9 @@ def ragged(source: object, line: int, found: int, expected: int) -> InputError:
     )
 
 
-def fields_of(path: Path, count: int) -> Iterator[Row]:
+def fields_of(path: Path, count: int, skip: int = 0) -> Iterator[Row]:
     """The lines of a file with `count` fields between white space."""
-    for number, line in lines_of(path):
+    for number, line in itertools.islice(lines_of(path), skip, None):
         if len(cells := line.split()) != count:
             raise ragged(path, number, len(cells), count)
         yield number, cells

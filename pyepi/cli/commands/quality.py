@@ -1,0 +1,61 @@
+"""`pyepi qc`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import pyepi
+from pyepi.cli import common, inputs
+from pyepi.errors import InputError
+
+
+@click.command("qc", params=[*inputs.READ_OPTIONS, *inputs.QC_OPTIONS])
+@click.option(
+    "--autosomes/--all-chromosomes", default=True, help="Remove the SNPs on X, Y and MT, or not."
+)
+@click.option(
+    "--save",
+    type=click.Path(path_type=Path),
+    help="Write the data that pass to this new .bed, .tsv or .csv file.",
+)
+@click.option(
+    "--out", "-o", type=click.Path(path_type=Path), help="List what was removed in this TSV file."
+)
+@common.paper
+@common.threads
+@common.quiet
+def qc(save: Path | None, out: Path | None, quiet: bool, **options: Any) -> None:
+    """Check a file, and remove unreliable SNPs and samples. A limit of 0 turns its step off."""
+    from pyepi.io.bed import write_bed
+    from pyepi.io.delimited import write_delimited
+
+    common.check_out(out, options)
+    if save:
+        _check_save(save, out)
+    data = inputs.read_file(options)
+    if not quiet:
+        click.echo(data, err=True)
+    more = {name: options[name] for name in ("autosomes", "paper", "threads")}
+    result = pyepi.qc(data, progress=not quiet, **inputs.qc_limits(options), **more)
+    if save:
+        (write_bed if save.suffix == ".bed" else write_delimited)(result.data, save)
+    if out:
+        common.emit(pyepi.Result(result.details["removed"], "", {}), out, quiet=True)
+    click.echo(f"\n{result}" if not quiet else result)
+    for path in (save, out):
+        if path and not quiet:
+            click.echo(f"Wrote {path}.", err=True)
+
+
+def _check_save(save: Path, out: Path | None) -> None:
+    from pyepi.io.output import check_writable
+    from pyepi.io.text import kind_of
+
+    if save.suffix != ".bed" and kind_of(save) not in (".tsv", ".csv", ".txt"):
+        raise InputError(f"--save {save} must end in .bed, .tsv or .csv.")
+    check_writable(save)
+    others = (".bim", ".fam") if save.suffix == ".bed" else ()
+    for path in (save, *map(save.with_suffix, others)):
+        if path.exists() or (out and path.resolve() == out.resolve()):
+            raise InputError(f"--save would overwrite {path}. Choose a new name.")
