@@ -1,3 +1,4 @@
+from . import report as report
 from . import simulate as simulate
 from .data.dataset import Dataset as Dataset
 from .errors import InputError as InputError
@@ -16,6 +17,7 @@ from .methods.scanning import scan as scan
 from .methods.scoring import score as score
 from .result import Result as Result
 from .result import Selection as Selection
+from .simulate.planning import power as power
 from .study.quality import qc as qc
 
 __version__: str

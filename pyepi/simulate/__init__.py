@@ -6,9 +6,12 @@
 (1000, 100, 2)
 """
 
+from pyepi.simulate.criteria import best_jaccard, evaluate
 from pyepi.simulate.families import five_interactions, main_effect, odds, xor, zz
+from pyepi.simulate.files import write
 from pyepi.simulate.gametes import pure, read_gametes, weak_main
 from pyepi.simulate.models import Model, NoisyOr, noisy_or
+from pyepi.simulate.planning import power
 from pyepi.simulate.sampling import Simulation, Truth, plant, sample
 
 __all__ = [
@@ -16,15 +19,19 @@ __all__ = [
     "NoisyOr",
     "Simulation",
     "Truth",
+    "best_jaccard",
+    "evaluate",
     "five_interactions",
     "main_effect",
     "noisy_or",
     "odds",
     "plant",
+    "power",
     "pure",
     "read_gametes",
     "sample",
     "weak_main",
+    "write",
     "xor",
     "zz",
 ]

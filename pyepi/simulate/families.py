@@ -77,7 +77,7 @@ def odds(number: int, *, effect: float = 0.3, maf: Maf = 0.2, prevalence: float 
     )
 
 
-def main_effect(*, odds_ratio: float = 1.5, maf: float = 0.3, prevalence: float = 0.1) -> Model:
+def main_effect(*, odds_ratio: float = 1.5, maf: Maf = 0.3, prevalence: float = 0.1) -> Model:
     """One locus, each of whose minor alleles multiplies the odds of disease by `odds_ratio`.
 
     >>> main_effect(odds_ratio=2)

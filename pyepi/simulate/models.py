@@ -6,6 +6,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -140,11 +141,29 @@ class NoisyOr:
         k = self.prevalence
         return ((1 - self.baseline) ** 2 * math.prod(squares) - (1 - k) ** 2) / (k * (1 - k))
 
+    def record(self) -> dict[str, Any]:
+        """The whole model as plain JSON values."""
+        parts = [
+            {"name": m.name, "maf": m.maf.tolist(), "penetrance": m.penetrance.tolist()}
+            for m in self.parts
+        ]
+        figures = {"prevalence": self.prevalence, "heritability": self.heritability}
+        return {"name": self.name, **figures, "baseline": self.baseline, "parts": parts}
+
     def __repr__(self) -> str:
         return "\n  ".join([f"{self.name}: {_figures(self)}", *map(repr, self.parts)])
 
 
 Disease = Model | NoisyOr
+
+
+def as_noisy_or(model: Disease | None) -> NoisyOr:
+    """Any model in one form. None is noise alone."""
+    if model is None:
+        return NoisyOr((), 0.5, "noise")
+    if not isinstance(model, Disease):
+        raise InputError(f"Expected a model, such as pyepi.simulate.xor(), not {model!r}.")
+    return NoisyOr(model.parts, model.baseline, model.name)
 
 
 def _figures(model: Disease) -> str:
@@ -163,8 +182,6 @@ def noisy_or(*models: Disease, baseline: float = 0.0) -> NoisyOr:
       ZZ: 2 loci, MAF 0.5, prevalence 0.025, heritability 0.0513
     """
     check_between("baseline", baseline, 0 if models else MIN_PREVALENCE, 1 - MIN_PREVALENCE)
-    for model in models:
-        if not isinstance(model, Disease):
-            raise InputError(f"Expected a model, such as pyepi.simulate.xor(), not {model!r}.")
+    for model in map(as_noisy_or, models):
         baseline += (1 - baseline) * model.baseline
     return NoisyOr(tuple(part for model in models for part in model.parts), baseline)

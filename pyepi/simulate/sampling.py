@@ -15,7 +15,14 @@ from pyepi.data.dataset import GENOTYPES, MAX_SAMPLES, Dataset, Variants
 from pyepi.data.planes import MISSING, Bits, Codes
 from pyepi.engine import pool
 from pyepi.errors import InputError, check_between, check_count
-from pyepi.simulate.models import Disease, Floats, NoisyOr, check_prevalence, frequencies, noisy_or
+from pyepi.simulate.models import (
+    Disease,
+    Floats,
+    NoisyOr,
+    as_noisy_or,
+    check_prevalence,
+    frequencies,
+)
 
 CLASSES = ("control", "case")
 MAX_GENOTYPES = 200_000_000_000  # 50 GB, packed
@@ -87,8 +94,7 @@ def sample(
     >>> [len(names) for names in truth.sets]
     [3]
     """
-    disease = NoisyOr((), 0.5, "noise") if model is None else model
-    joined = noisy_or(disease)
+    joined = as_noisy_or(model)
     controls = cases if controls is None else controls
     maf = _frequencies(joined)
     check_count("cases", cases, 1, MAX_SAMPLES - 1)
@@ -132,7 +138,7 @@ def sample(
         samples=[f"id{i}" for i in range(1, n + 1)],
         variants=_variants(snps),
     )
-    return Simulation(data, _truth(disease, data, places, causal))
+    return Simulation(data, _truth(model or joined, data, places, causal))
 
 
 def _frequencies(model: Disease) -> Floats:
@@ -153,7 +159,7 @@ def _causal(model: NoisyOr, cases: int, controls: int, rng: np.random.Generator)
     chances = fires * np.cumprod([1, *(1 - fires[:-1])])
     first = np.full(controls + cases, len(fires))
     first[controls:] = rng.choice(len(fires), cases, p=chances / chances.sum())
-    loci = []
+    loci: list[NDArray[np.intp]] = []
     for i, part in enumerate(model.parts):
         cells = np.empty(len(first), np.intp)
         f = part.penetrance
@@ -226,8 +232,7 @@ def plant(
     >>> round(float(data.y.mean()), 1)
     0.3
     """
-    disease = NoisyOr((), 0.5, "noise") if model is None else model
-    joined = noisy_or(disease)
+    joined = as_noisy_or(model)
     check_count("seed", seed, 0)
     rng = np.random.default_rng([seed, 2])
     maf = _frequencies(joined)
@@ -265,7 +270,7 @@ def plant(
         covariates=data.covariates,
         notes=(*data.notes, "The phenotype is simulated."),
     )
-    return Simulation(planted, _truth(disease, planted, places, causal))
+    return Simulation(planted, _truth(model or joined, planted, places, causal))
 
 
 def _hosts(

@@ -1,0 +1,227 @@
+"""`pyepi simulate` and `pyepi power`."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import pyepi
+from pyepi.cli import common
+from pyepi.errors import InputError, check_count, suggestion
+
+if TYPE_CHECKING:
+    from pyepi.simulate.models import Disease
+
+MODELS_HELP = """\b
+MODEL is one of these, or several, which are joined by noisy-OR:
+  xor, zz              two loci without main effects (--risk)
+  odds1, odds2, odds3  the 2010 odds models (--effect, --maf, --prevalence)
+  pure                 random, with no effect below its order (--order, --heritability, --maf,
+                       --prevalence, --difficulty)
+  weak-main            a pair with weak main effects (--heritability, --odds-ratio, --main-share,
+                       --maf, --prevalence)
+  five-interactions    sets of 5, 3, 3, 2 and 2 loci
+  main-effect          one locus (--odds-ratio, --maf, --prevalence)
+  table                your own (--penetrance, --maf)
+  noise                no effect at all
+  FILE                 a GAMETES model file (--number)
+"""
+
+
+class Numbers(click.ParamType):
+    """Numbers with commas between them."""
+
+    name = "N,..."
+
+    def __init__(self, kind: click.ParamType) -> None:
+        self.kind = kind
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return tuple(self.kind.convert(word, param, ctx) for word in value.split(","))
+
+
+FLOATS = Numbers(click.FLOAT)
+MODEL_OPTIONS = [
+    click.Option(["--maf"], type=FLOATS, help="Of the causal loci: one value, or one each."),
+    click.Option(["--order"], type=int, help="How many loci, 2 to 5."),
+    click.Option(["--heritability"], type=float, help="The share of variance explained."),
+    click.Option(["--prevalence"], type=float, help="The share of the population with disease."),
+    click.Option(["--difficulty"], type=float, help="From 0, the easiest table, to 1."),
+    click.Option(["--effect"], type=float, help="The marginal effect λ of each locus."),
+    click.Option(["--odds-ratio"], type=float, help="Per allele, or of high- to low-risk cells."),
+    click.Option(["--main-share"], type=float, help="The main effects' share of heritability."),
+    click.Option(["--risk"], type=float, help="The greatest penetrance."),
+    click.Option(["--penetrance"], type=FLOATS, help="3, 9, 27, ... risks; last locus fastest."),
+    click.Option(["--number"], type=int, help="Which model of a GAMETES file, from 1."),
+    click.Option(["--baseline"], type=float, help="The risk from other causes, by noisy-OR."),
+]
+DESIGN_OPTIONS = [
+    click.Option(["--snps"], default=1000, help="How many SNPs in all."),
+    click.Option(["--noise-maf"], type=FLOATS, default="0.05,0.5", help="The other SNPs' range."),
+    click.Option(["--r2"], default=1.0, help="Type a marker with this r², not each causal locus."),
+    click.Option(["--missing"], default=0.0, help="The share of calls that are missing."),
+]
+
+
+def model_command(function: Callable[..., None]) -> click.Command:
+    """Make a command of ``function(model, **options)``."""
+
+    def run(models: tuple[str, ...], **options: Any) -> None:
+        given = {str(option.name): options.pop(str(option.name)) for option in MODEL_OPTIONS}
+        given = {name: value for name, value in given.items() if value is not None}
+        function(_model(models, given, options["seed"]), **options)
+
+    command = click.command(epilog=MODELS_HELP)(function)
+    command.params += [*DESIGN_OPTIONS, *MODEL_OPTIONS]
+    command = common.quiet(common.threads(common.seed(command)))
+    command.callback = run
+    return click.argument("models", metavar="MODEL...", nargs=-1, required=True)(command)
+
+
+def _model(names: tuple[str, ...], given: dict[str, Any], seed: int) -> Disease | None:
+    makers, unused, models = _makers(), set(given) - {"baseline"}, []
+    for i, name in enumerate(names):
+        if name not in makers and not Path(name).is_file():
+            raise InputError(f"There is no model or file {name!r}. {suggestion(name, makers)}")
+        maker = makers.get(name, partial(_from_file, name))
+        takes = inspect.signature(maker).parameters
+        unused -= takes.keys()
+        models.append(
+            maker(**{k: v for k, v in (given | {"seed": seed + i}).items() if k in takes})
+        )
+    if unused:
+        option = min(unused).replace("_", "-")
+        raise InputError(f"--{option} does not apply to {' or '.join(names)}. See --help.")
+    if len(models) == 1 and "baseline" not in given:
+        return models[0]
+    return pyepi.simulate.noisy_or(*filter(None, models), baseline=given.get("baseline", 0.0))
+
+
+def _makers() -> dict[str, Callable[..., Disease | None]]:
+    families = ("xor", "zz", "pure", "weak_main", "five_interactions", "main_effect")
+    makers = {name.replace("_", "-"): getattr(pyepi.simulate, name) for name in families}
+    makers |= {f"odds{number}": partial(pyepi.simulate.odds, number) for number in (1, 2, 3)}
+    return makers | {"table": _table, "noise": lambda: None}
+
+
+def _table(penetrance: tuple[float, ...] = (), maf: tuple[float, ...] = ()) -> Disease:
+    import numpy as np
+
+    shapes = {3**order: (3,) * order for order in range(1, 9)}
+    if len(penetrance) not in shapes or not maf:
+        raise InputError("A table needs --maf, and --penetrance with 3, 9, 27, ... values.")
+    return pyepi.simulate.Model(np.reshape(penetrance, shapes[len(penetrance)]), maf)
+
+
+def _from_file(path: str, number: int = 1) -> Disease:
+    models = pyepi.simulate.read_gametes(path)
+    check_count(f"--number, for {path},", number, 1, len(models))
+    return models[number - 1]
+
+
+@model_command
+@click.option(
+    "--out",
+    "-o",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="A .bed, .tsv or .csv file. The truth goes beside it, in NAME.truth.json.",
+)
+@click.option("--force", is_flag=True, help="Overwrite files that exist.")
+@click.option("--cases", default=1000, help="How many cases.")
+@click.option("--controls", type=int, help="How many controls.  [default: as many as cases]")
+@click.option("--plant", metavar="FILE", help="Use these real genotypes, with a new phenotype.")
+@click.option("--at", metavar="SNP,...", help="With --plant: the SNP of each locus.")
+@click.option("--case-share", type=float, help="With --plant: scale the risks to this mean.")
+def simulate(
+    model: Disease | None,
+    out: Path,
+    force: bool,
+    plant: str | None,
+    at: str | None,
+    case_share: float | None,
+    quiet: bool,
+    **options: Any,
+) -> None:
+    """Simulate a case-control study with known causes.
+
+    \b
+      pyepi simulate pure --order 3 --heritability 0.1 --snps 500 --out sim.bed
+    """
+    from pyepi.simulate.files import check_outputs
+
+    check_outputs(out, overwrite=force)
+    if plant is None:
+        _refuse(("at", "case_share"), "needs --plant")
+        simulation = pyepi.simulate.sample(model, **options)
+    else:
+        _refuse(options.keys() - {"seed", "threads"}, "does not apply with --plant")
+        places = None if at is None else at.split(",")
+        simulation = pyepi.simulate.plant(
+            model, pyepi.read(plant), at=places, prevalence=case_share, seed=options["seed"]
+        )
+    written = pyepi.simulate.write(simulation, out, overwrite=force)
+    if not quiet:
+        sets = "; ".join(",".join(names) for names in simulation.truth.sets) or "nothing"
+        lines = [simulation.truth.model, simulation.data, f"Planted: {sets}."]
+        click.echo(
+            "\n".join([*map(str, lines), f"Wrote {', '.join(map(str, written))}."]), err=True
+        )
+
+
+def _refuse(names: Iterable[str], reason: str) -> None:
+    source = click.get_current_context().get_parameter_source
+    for name in sorted(names):
+        if source(name) is not click.core.ParameterSource.DEFAULT:
+            raise InputError(f"--{name.replace('_', '-')} {reason}.")
+
+
+@model_command
+@click.option(
+    "--method",
+    "-m",
+    "methods",
+    multiple=True,
+    metavar="NAME[:OPTION=VALUE,...]",
+    help="Repeat it to compare several.  [default: scan at the model's order]",
+)
+@click.option("--cases", type=Numbers(click.INT), default="250,500,1000,2000", help="The sizes.")
+@click.option("--controls-per-case", default=1.0, help="How many controls for each case.")
+@click.option("--replicates", default=100, help="How many data sets of each size.")
+@click.option(
+    "--criterion",
+    default="found",
+    help="What counts as success: found, interaction, strict, lenient, in_top, power1, power2 "
+    "or false_alarm.",
+)
+@click.option("--top", default=100, help="The K of in_top, power1 and power2.")
+@click.option("--plot", type=click.Path(path_type=Path), help="Draw to this .png, .svg or .pdf.")
+@common.paper
+@common.out
+def power(
+    model: Disease | None,
+    methods: tuple[str, ...],
+    plot: Path | None,
+    out: Path | None,
+    quiet: bool,
+    **options: Any,
+) -> None:
+    """How often each method finds a model, at each sample size.
+
+    \b
+      pyepi power odds2 --maf 0.2 -m scan -m dasso-mb --cases 500,1000,2000 --plot power.png
+    """
+    from pyepi.report import plot_power, style
+
+    common.check_out(out, {name: name for name in click.get_current_context().params["models"]})
+    if plot:
+        style.check_plot_path(plot)
+    result = pyepi.power(model, methods or None, progress=not quiet, **options)
+    common.emit(result, out, quiet)
+    if plot:
+        style.save_plot(partial(plot_power, result), plot)

@@ -1,0 +1,247 @@
+"""Power studies: how often each method finds a model, at each sample size."""
+
+import inspect
+import json
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import pyepi
+from pyepi.engine import pool
+from pyepi.engine.progress import progress_bar
+from pyepi.errors import InputError, check_between, check_choice, check_count, suggestion
+from pyepi.result import Columns, Result
+from pyepi.simulate.criteria import CRITERIA, Answer, evaluate
+from pyepi.simulate.models import Disease, Floats, as_noisy_or
+from pyepi.simulate.sampling import sample
+
+Method = Callable[..., Answer]
+Task = tuple[int, int, int]  # cases, controls, replicate
+Scores = list[dict[str, float]]  # the criteria of each method
+
+ENOUGH = 0.8  # the power that the summary looks for
+SHORT_SECONDS = 0.5  # a replicate that takes longer on one thread would hold up Ctrl-C
+Z = 1.959964
+
+
+def power(
+    model: Disease | None,
+    methods: str | Method | Sequence[str | Method] | Mapping[str, str | Method] | None = None,
+    *,
+    cases: int | Sequence[int] = (250, 500, 1000, 2000),
+    controls_per_case: float = 1.0,
+    snps: int = 1000,
+    replicates: int = 100,
+    criterion: str = "found",
+    top: int = 100,
+    noise_maf: float | tuple[float, float] = (0.05, 0.5),
+    r2: float = 1.0,
+    missing: float = 0.0,
+    paper: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Result:
+    """Simulate studies of each size, and count how often each method finds the model.
+
+    Parameters
+    ----------
+    model : Model, NoisyOr, or None for noise alone
+    methods : one method, a list of them, or a dict that labels them
+        A method is the name of one of pyepi's, with any options after a colon, as in
+        ``"scan:order=3,statistic=bdeu"``; or a function of a Dataset. All see the same data sets.
+        By default, `scan` at the model's order, or of pairs if it joins several.
+    criterion, top
+        What counts as success: see `evaluate`.
+    snps, noise_maf, r2, missing
+        See `sample`.
+
+    Returns
+    -------
+    Result
+        A row per method and size, the best method first: `power`, its 95% Wilson interval `low` to
+        `high`, and the mean of every criterion. ``details["replicates"]`` has a row per run.
+
+    Examples
+    --------
+    >>> from pyepi.simulate import xor
+    >>> result = power(xor(), lambda data: data.names, cases=100, snps=4, replicates=20)
+    >>> result.table[["cases", "power", "low", "false_positives"]].round(2)
+       cases  power   low  false_positives
+    0    100    1.0  0.84              2.0
+    """
+    parts = as_noisy_or(model).parts
+    check_choice("criterion", criterion, CRITERIA)
+    check_count("replicates", replicates, 1, 1_000_000)
+    check_count("seed", seed, 0)
+    check_between("controls_per_case", controls_per_case, 0.001, 1000)
+    criterion = criterion if parts else "false_alarm"
+    if not np.size(cases):
+        raise InputError("cases needs at least one sample size.")
+    for size in np.ravel(cases).tolist():
+        check_count("cases", size)
+    sizes = [(n, max(1, round(n * controls_per_case))) for n in np.unique(cases).tolist()]
+    if methods is None:
+        methods = f"scan:order={parts[0].order if len(parts) == 1 else 2}"
+    chosen = _methods(methods)
+    design = {"snps": snps, "noise_maf": noise_maf, "r2": r2, "missing": missing}
+    trial = Trial(model, tuple(chosen.values()), design, top, paper, seed)
+
+    tasks = [(n, m, replicate) for n, m in reversed(sizes) for replicate in range(replicates)]
+    scores: dict[Task, Scores] = {}
+    with progress_bar(progress, "Power", sum(task[0] for task in tasks)) as advance:
+        for task, scores[task] in _run(trial, iter(tasks), pool.thread_count(threads)):
+            advance(task[0])
+
+    runs = [
+        {"method": label, "cases": task[0], "controls": task[1], "replicate": task[2]}
+        | scores[task][i]
+        for i, label in enumerate(chosen)
+        for task in sorted(tasks)
+    ]
+    each: Columns = {name: [run[name] for run in runs] for name in runs[0]}
+    columns = _means(each, criterion, replicates)
+    options = {
+        "model": as_noisy_or(model).record(),
+        "methods": list(chosen),
+        "cases": [n for n, _ in sizes],
+        "controls_per_case": controls_per_case,
+        "replicates": replicates,
+        "criterion": criterion,
+        "top": top,
+        "paper": paper,
+        "seed": seed,
+    } | design
+    return Result(
+        columns,
+        _summary(model, columns, options),
+        {"method": "power", "version": pyepi.__version__, "options": options},
+        printed=("method", "cases", "controls", "power", "low", "high", "false_positives"),
+        details={"replicates": each},
+    )
+
+
+def _means(each: Columns, criterion: str, replicates: int) -> Columns:
+    """A row per method and size, with the methods in order of their mean power."""
+    table = {name: np.array(each[name][::replicates]) for name in ("method", "cases", "controls")}
+    criteria = [name for name in each if name not in (*table, "replicate")]
+    means = {name: np.reshape(each[name], (-1, replicates)).mean(1) for name in criteria}
+    low, high = wilson(means[criterion], replicates)
+    table |= {"power": means[criterion], "low": low, "high": high} | means
+    method = np.unique(table["method"], return_inverse=True)[1]
+    rows = np.lexsort((method, -np.bincount(method, table["power"])[method]))
+    return {name: column[rows].tolist() for name, column in table.items()}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One replicate as a pure function of its task. It pickles if the methods do."""
+
+    model: Disease | None
+    methods: tuple[Method, ...]
+    design: dict[str, Any]
+    top: int
+    paper: bool
+    seed: int
+
+    def __call__(self, task: Task, threads: int = 1) -> Scores:
+        seed = int(np.random.SeedSequence([self.seed, *task]).generate_state(1)[0])
+        data, truth = sample(
+            self.model, cases=task[0], controls=task[1], seed=seed, threads=threads, **self.design
+        )
+        shared = {"threads": threads, "progress": False, "seed": seed}
+        shared |= {"paper": True} if self.paper else {}
+        answers = (method(data, **_accepted(method, shared)) for method in self.methods)
+        return [evaluate(answer, truth, top=self.top) for answer in answers]
+
+
+def _accepted(method: Method, options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the method takes, and has not been given already."""
+    free = inspect.signature(method).parameters.keys() - getattr(method, "keywords", {}).keys()
+    return {name: value for name, value in options.items() if name in free}
+
+
+def _run(trial: Trial, tasks: Iterator[Task], threads: int) -> Iterator[tuple[Task, Scores]]:
+    """Tasks come largest first. Long ones use the threads themselves; short ones run abreast."""
+    for task in tasks:
+        started = time.monotonic()
+        yield task, trial(task, threads)
+        if (time.monotonic() - started) * threads < SHORT_SECONDS:
+            break
+    yield from pool.run(trial, tasks, threads)
+
+
+def _methods(methods: Any) -> dict[str, Method]:
+    if not isinstance(methods, Mapping):
+        listed = [methods] if isinstance(methods, str) or callable(methods) else list(methods)
+        methods = {_label(method): method for method in listed}
+        if len(methods) < len(listed):
+            raise InputError("Two methods have the same name. Label them in a dict, or drop one.")
+    if not methods:
+        raise InputError("Give at least one method.")
+    return {str(k): m if callable(m) else _named(str(m)) for k, m in methods.items()}
+
+
+def _label(method: Any) -> str:
+    if isinstance(method, partial):
+        options = ",".join(f"{name}={value}" for name, value in method.keywords.items())
+        return f"{_label(method.func)}:{options}"
+    return getattr(method, "__name__", str(method))
+
+
+def _named(text: str) -> Method:
+    """From ``name:option=value,...`` to one of pyepi's methods with those options."""
+    name, _, listed = text.partition(":")
+    name = name.strip().replace("-", "_")
+    if not _is_method(name):
+        known = filter(_is_method, dir(pyepi))
+        raise InputError(f"There is no method {name!r}. {suggestion(name, known)}")
+    method, options = getattr(pyepi, name), {}
+    for item in filter(None, listed.split(",")):
+        key, _, value = (word.strip() for word in item.partition("="))
+        key = key.replace("-", "_")
+        check_choice(f"An option of {name}", key, list(inspect.signature(method).parameters)[1:])
+        try:
+            options[key] = json.loads(value.lower().replace("none", "null") or "true")
+        except ValueError:
+            options[key] = value
+    return partial(method, **options)
+
+
+def _is_method(name: str) -> bool:
+    """Whether this public name is a method that needs nothing but the data."""
+    function = getattr(pyepi, name, None)
+    if not inspect.isfunction(function) or not function.__module__.startswith("pyepi.methods"):
+        return False
+    return sum(p.default is p.empty for p in inspect.signature(function).parameters.values()) == 1
+
+
+def wilson(share: Floats, n: int) -> tuple[Floats, Floats]:
+    """The 95% score interval of a proportion; conservative for any other mean of 0 to 1 values."""
+    half = Z * np.sqrt(n * share * (1 - share) + Z**2 / 4)
+    low, high = ((n * share + Z**2 / 2 + sign * half) / (n + Z**2) for sign in (-1, 1))
+    return low.clip(0, share), high.clip(share, 1)
+
+
+def _summary(model: Disease | None, columns: Columns, options: dict[str, Any]) -> str:
+    meaning = CRITERIA[options["criterion"]].format(top=options["top"])
+    lines = [
+        "Noise alone." if model is None else repr(model),
+        f"Power ({meaning}) over {options['replicates']:,} data sets of {options['snps']:,} SNPs.",
+    ]
+    if options["criterion"] == "false_alarm":
+        return "\n".join(lines)
+    sizes = options["cases"]
+    for rows in pool.blocks(len(columns["power"]), len(sizes)):
+        powers = columns["power"][rows]
+        at = next((i for i, value in enumerate(powers) if value >= ENOUGH), len(sizes) - 1)
+        verb = "reaches" if powers[at] >= ENOUGH else "has only"
+        lines.append(
+            f"{columns['method'][rows.start]} {verb} {powers[at]:.0%} with {sizes[at]:,} cases, "
+            f"and returns {columns['false_positives'][rows][at]:.3g} false variables on average."
+        )
+    return "\n".join(lines)
