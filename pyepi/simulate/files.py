@@ -10,6 +10,7 @@ from pyepi.data import planes
 from pyepi.data.dataset import GENOTYPES, Dataset
 from pyepi.engine.pool import blocks
 from pyepi.errors import InputError, check_choice
+from pyepi.io.bed import write_bed
 from pyepi.io.output import as_plain_text, atomic, check_writable
 from pyepi.simulate.models import as_noisy_or
 from pyepi.simulate.sampling import Simulation
@@ -38,7 +39,6 @@ def write(simulation: Simulation, path: str | Path, *, overwrite: bool = False) 
     A table has a row per sample: `status` (1 for a case), then each SNP as 0, 1, 2 or NA.
     The paths written are returned.
     """
-    from pyepi.io.bed import write_bed
 
     data, truth = simulation
     paths = check_outputs(Path(path), overwrite=overwrite)

@@ -268,6 +268,7 @@ def plant(
         samples=data.samples,
         variants=data.variants,
         covariates=data.covariates,
+        sheets=data.sheets,
         notes=(*data.notes, "The phenotype is simulated."),
     )
     return Simulation(planted, _truth(model or joined, planted, places, causal))
