@@ -5,6 +5,15 @@
 # holds the number of samples, then one for each slot. A group of LANES last variables has a slot
 # for each level but the commonest, and one for missing if any of them needs it.
 
+cimport cython
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from pyepi._ext.arena cimport Arena
+from pyepi._ext.rows cimport BATCH, add_rows, finish_rows, set_slots
+from pyepi._ext.simd cimport LANES, count_if, list_bits, popcount, splat, splat_float, vf, vu
+
+
 cdef enum:
     MAX_MASKS = 128  # a context with more cells is always counted sample by sample
 
@@ -20,7 +29,7 @@ cdef class Counter:
     cdef Arena arena
     cdef const uint64_t[:, :, ::1] bits
     cdef const uint64_t[::1] present
-    cdef const int64_t[::1] class_words, column, levels, missing
+    cdef const int64_t[::1] class_words, levels, missing
     cdef const uint8_t[:, ::1] codes
     cdef int classes, depth
     cdef Py_ssize_t words
@@ -38,8 +47,7 @@ cdef class Counter:
 
     def __init__(self, layout, Py_ssize_t bottom, Py_ssize_t top):
         self.bits, self.present, self.class_words = layout.bits, layout.present, layout.class_words
-        self.column, self.codes = layout.column, layout.codes
-        self.levels, self.missing = layout.levels, layout.missing
+        self.codes, self.levels, self.missing = layout.codes, layout.levels, layout.missing
         self.classes = self.class_words.shape[0] - 1
         self.depth, self.words = self.bits.shape[1], self.bits.shape[2]
         self.bottom, self.top, self.row_stride = bottom, top, 64 * self.words + 1
@@ -71,14 +79,14 @@ cdef class Counter:
         cdef const uint64_t *variables[LANES]
         cdef uint8_t[256 * LANES] codes
         cdef Py_ssize_t g, position
-        cdef int lane, slot, slots
+        cdef int lane, slot, slots, levels
         for g in range(self.n_groups):
-            slots = self.groups[g + 1].slot - self.groups[g].slot
+            slots, levels = self.groups[g + 1].slot - self.groups[g].slot, self.groups[g].levels
             for lane in range(LANES):
                 position = self.last(g, lane)
-                variables[lane] = &self.bits[self.column[position], 0, 0]
+                variables[lane] = &self.bits[position, 0, 0]
                 for slot in range(slots):
-                    codes[slot * LANES + lane] = self.code(position, slot + 1, self.groups[g].levels)
+                    codes[slot * LANES + lane] = self.code(position, slot + 1, levels)
             set_slots(
                 self.rows, self.row_stride, self.groups[g].slot, slots, variables, codes,
                 self.depth, self.words,
@@ -107,7 +115,7 @@ cdef class Counter:
         self, const uint64_t *among, Py_ssize_t position, int level, uint64_t *out
     ) noexcept nogil:
         """The samples in `among` that have this level."""
-        cdef const uint64_t *planes = &self.bits[self.column[position], 0, 0]
+        cdef const uint64_t *planes = &self.bits[position, 0, 0]
         cdef uint8_t code = self.code(position, level, self.levels[position])
         cdef Py_ssize_t words = self.words, word
         cdef uint64_t flip
@@ -127,7 +135,9 @@ cdef class Counter:
             out += list_bits(some[word] & mask[word], 64 * word, out)
         return out - self.members
 
-    cdef void set_context(self, const Py_ssize_t *positions, int n, Py_ssize_t slots) noexcept nogil:
+    cdef void set_context(
+        self, const Py_ssize_t *positions, int n, Py_ssize_t slots
+    ) noexcept nogil:
         """Split the samples by the levels of these variables. Incomplete samples drop out."""
         cdef Py_ssize_t words = self.words, word, i, sample, cell
         cdef int k, level
@@ -168,7 +178,9 @@ cdef class Counter:
                 return
         self.count_by_cell(samples, slots, out)
 
-    cdef void count_by_cell(self, const uint64_t *samples, Py_ssize_t slots, vf *out) noexcept nogil:
+    cdef void count_by_cell(
+        self, const uint64_t *samples, Py_ssize_t slots, vf *out
+    ) noexcept nogil:
         """For full cells: list each cell's samples, and add their rows in carry-save adders."""
         cdef Py_ssize_t cell, n
         cdef int k

@@ -1,5 +1,17 @@
 # Takes counted sets through the screen and the exact score to the top list.
 
+cimport cython
+from libc.math cimport INFINITY, rint
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from pyepi._ext.arena cimport Arena
+from pyepi._ext.loglinear cimport fit, room_to_fit
+from pyepi._ext.scores cimport MAX_CLASSES, Scorer, Table
+from pyepi._ext.simd cimport LANES, at_least, lowest_bit, maximum, splat_float, vf
+
+import numpy as np
+
+
 @cython.final
 cdef class Judge:
     cdef Arena arena
@@ -84,7 +96,7 @@ cdef class Judge:
     cdef inline uint32_t screen(
         self, Py_ssize_t g, int lanes, Py_ssize_t q, float cutoff
     ) noexcept nogil:
-        """The lanes whose sets may reach the cut-off. The last variable aside, they have q cells."""
+        """The lanes whose sets may reach the cut-off. Without the last, they have q cells."""
         cdef vf needed = maximum((<vf *> self.lane_floors)[g], splat_float(cutoff))
         cdef uint32_t left = (<uint32_t> 1 << lanes) - 1, alike = left, passed = 0
         cdef int64_t levels = 1

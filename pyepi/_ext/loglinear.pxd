@@ -4,6 +4,7 @@ from pyepi._ext.scores cimport Table
 cdef struct Entry:
     double observed
     double fitted
+    double start, last  # where this sweep began, and where the one before ended
     Py_ssize_t place  # in the table
 
 

@@ -4,13 +4,13 @@ With the class as one more axis, that model fixes the sum along every line of th
 proportional fitting finds it.
 """
 
-from libc.math cimport log, pow, sqrt
+from libc.math cimport INFINITY, fabs, log, pow, sqrt
 from libc.stdint cimport int32_t
 
 from pyepi._ext.arena cimport Arena
 from pyepi._ext.scores cimport Table
 
-cdef int MAX_SWEEPS = 2048
+cdef int MAX_SWEEPS = 4096
 cdef double TOLERANCE = 1e-7
 
 
@@ -43,7 +43,7 @@ cdef double fit(
         for k in range(classes):
             samples += table.counts[cell * classes + k]
         for k in range(classes if samples else 0):
-            entries[n] = Entry(table.counts[cell * classes + k], 1, cell * classes + k)
+            entries[n] = Entry(table.counts[cell * classes + k], 1, 1, 1, cell * classes + k)
             n += 1
     for axis in range(axes - 1, -1, -1):
         length = classes if axis == table.order else table.shape[axis]
@@ -61,7 +61,7 @@ cdef Py_ssize_t peel(Entry *entries, Line **through, Py_ssize_t n, int axes) noe
 
     Iterating would only creep toward their values.
     """
-    cdef Py_ssize_t i, kept = -1
+    cdef Py_ssize_t i, kept
     cdef int axis
     cdef Line *line
     while True:
@@ -88,11 +88,15 @@ cdef Py_ssize_t peel(Entry *entries, Line **through, Py_ssize_t n, int axes) noe
 cdef double iterate(
     Entry *entries, Line **through, Py_ssize_t n, int axes, double floor
 ) noexcept nogil:
-    """Every iterate is in the model, so its deviance is an upper bound on the answer."""
-    cdef double deviance = 0, before
+    """Sweep with momentum, which turns the slow creep toward a fitted zero into a geometric one.
+
+    Every iterate is in the model, so its deviance is an upper bound on the answer.
+    """
+    cdef double deviance = INFINITY, before, agreement
     cdef int sweep, axis
     cdef Py_ssize_t i
     cdef Line *line
+    cdef Entry *entry
     for sweep in range(1, MAX_SWEEPS + 1):
         for axis in range(axes):
             for i in range(n):
@@ -102,16 +106,26 @@ cdef double iterate(
                 entries[i].fitted *= line.observed / line.fitted
             for i in range(n):
                 through[i * axes + axis].fitted = 0
-        if sweep & (sweep - 1):
-            continue
-        before, deviance = deviance, 0
+        if sweep < 4 or sweep % 8 == 0:
+            before, deviance = deviance, 0
+            for i in range(n):
+                entry = entries + i
+                if entry.observed:
+                    deviance += 2 * entry.observed * log(entry.observed / entry.fitted)
+            if deviance < floor or fabs(before - deviance) < TOLERANCE or sweep == MAX_SWEEPS:
+                break
+        agreement = 0  # of this sweep with the direction of travel
+        for i in range(n if sweep > 2 else 0):
+            entry = entries + i
+            if entry.fitted < 1e-100:
+                agreement = 0
+                break
+            agreement += (entry.fitted - entry.start) * (entry.fitted / entry.last - 1)
         for i in range(n):
-            if entries[i].observed:
-                deviance += 2 * entries[i].observed * log(entries[i].observed / entries[i].fitted)
-        if deviance < floor or (sweep > 1 and before - deviance < TOLERANCE):
-            return max(deviance, 0)
-    # Toward a fitted zero the error falls as 1 / sweeps, so it equals the last doubling's gain.
-    return max(2 * deviance - before, 0)
+            entry = entries + i
+            entry.start = entry.fitted * (entry.fitted / entry.last if agreement > 0 else 1)
+            entry.last, entry.fitted = entry.fitted, entry.start
+    return max(deviance, 0)
 
 
 cdef double[140] XLOGX

@@ -135,10 +135,10 @@ cdef inline void add_rows(
     const vu *rows, Py_ssize_t stride, uint32_t *samples, Py_ssize_t n, vf *out, Py_ssize_t slots
 ) noexcept nogil:
     """out[slot] = how many of the n samples have that slot. `samples` needs BATCH to spare."""
-    cdef Py_ssize_t i, chunk, done
+    cdef Py_ssize_t i, done
     for i in range(BATCH):
         samples[n + i] = stride - 1
-    for chunk in range((slots + 31) // 32):
+    while slots > 0:
         add_run(rows, samples, min(n, 240), out, slots, True)
         for done in range(240, n, 240):
             add_run(rows, samples + done, min(n - done, 240), out, slots, False)

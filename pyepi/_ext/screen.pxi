@@ -21,6 +21,13 @@
 #
 # Rounding is covered by INFLATE and by the margins in `set_reference` and `upper_bound`.
 
+from libc.math cimport log
+from libc.stdint cimport uint32_t
+
+from pyepi._ext.scores cimport MAX_CLASSES
+from pyepi._ext.simd cimport float_bits, maximum, reciprocal, splat, splat_float, to_float, vf, vu
+
+
 cdef double INFLATE = 1 + 2.0 ** -8  # the reciprocal's error, with room to spare
 
 cdef enum Mode:

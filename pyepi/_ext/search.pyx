@@ -6,18 +6,12 @@ from the tables without u and without v.
 """
 
 cimport cython
-from libc.math cimport INFINITY, log, rint
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memcpy
 
 from pyepi._ext.arena cimport Arena
-from pyepi._ext.loglinear cimport fit, room_to_fit
-from pyepi._ext.rows cimport BATCH, add_rows, finish_rows, set_slots
-from pyepi._ext.scores cimport MAX_CLASSES, MAX_ORDER, Scorer, Table
-from pyepi._ext.simd cimport (
-    LANES, at_least, count_if, float_bits, list_bits, lowest_bit, maximum, popcount, reciprocal,
-    splat, splat_float, to_float, vf, vu,
-)
+from pyepi._ext.scores cimport MAX_ORDER, Scorer
+from pyepi._ext.simd cimport vf
 
 import numpy as np
 
@@ -88,12 +82,13 @@ cdef class Tile:
         cdef Py_ssize_t slots = self.counter.slots_above(self.low[0]), v
         self.counter.set_context(NULL, 0, slots)
         self.counter.count(self.counter.complete, slots, self.whole)
+        cdef Py_ssize_t block = self.counter.block
         for v in range(self.low[0], self.high[0]):
             if self.stop[0]:
                 break
             self.positions[0], slots = v, self.counter.slots_above(v)
-            self.counter.count_levels(self.counter.complete, v, slots, self.by_u, self.counter.block)
-            self.judge.consider(self.positions, self.whole, self.by_u, self.counter.block)
+            self.counter.count_levels(self.counter.complete, v, slots, self.by_u, block)
+            self.judge.consider(self.positions, self.whole, self.by_u, block)
         return 0
 
     cdef int within_context(self) except -1 nogil:

@@ -4,6 +4,7 @@ Modules here import nothing heavier than click until a command runs, so that hel
 """
 
 import importlib
+import os
 import pkgutil
 from typing import Any
 
@@ -43,6 +44,8 @@ class Commands(click.Group):
 @click.version_option(pyepi.__version__, prog_name="pyepi")
 def main() -> None:
     """Find variables that act together on an outcome. New here? Try `pyepi demo`."""
+    # Once loaded, OpenBLAS spins its idle threads on the cores that the search is about to use.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "8")
 
 
 for _module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from pyepi.data import planes
 from pyepi.data.dataset import Dataset
+from pyepi.engine.pool import blocks
 
 Ints = NDArray[np.int64]
 
@@ -19,7 +20,7 @@ class Layout:
     of positions depends on the variables alone, not on the order of the data's rows or columns.
     """
 
-    bits: planes.Bits  # by column; each class starts a new word
+    bits: planes.Bits  # by position; each class starts a new word
     present: NDArray[np.uint64]  # a bit for each real sample
     class_words: Ints  # where each class starts, and the last ends
     class_sizes: Ints
@@ -46,8 +47,11 @@ def arrange(data: Dataset, parts: list[NDArray[np.intp]]) -> Layout:
     column = np.concatenate(
         [part[np.lexsort([data.name_ranks[part], minority[part], levels[part]])] for part in parts]
     )
+    bits = planes.empty(len(column), len(samples), 2 ** data.bits.shape[1] - 1)
+    for block in blocks(len(column), 512):
+        bits[block] = planes.take_samples(data.bits[column[block]], samples)
     return Layout(
-        bits=planes.take_samples(data.bits, samples),
+        bits=bits,
         present=np.packbits(samples >= 0, bitorder="little").view(np.uint64),
         class_words=class_words,
         class_sizes=data.class_sizes,

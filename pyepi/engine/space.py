@@ -65,7 +65,7 @@ class Space:
 
     def log_tests(self, order: int) -> float:
         """ln of what a p-value is multiplied by. Each size of set gets an equal share of error."""
-        return math.log(len(self.orders) * count_sets(self.box(order)))
+        return math.log(len(self.orders) * max(count_sets(self.box(order)), 1))
 
 
 def _chosen(data: Dataset, names: Names) -> NDArray[np.bool_]:

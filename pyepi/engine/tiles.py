@@ -14,7 +14,7 @@ from pyepi.engine.layout import Layout
 Box = tuple[tuple[int, int], ...]
 
 GROUP = 16  # the most lanes that a back end has
-SLOTS = 64  # of the widest back end's rows in a tile: two chunks, which stay in the cache
+SLOTS = 128  # of the widest back end's rows in a tile: four chunks, which stay in the cache
 CACHED_BYTES = 400_000  # of the tables that a tile keeps of its second members
 TABLE_BYTES = 32_000_000  # of the tables that a tile is working on
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -41,16 +42,22 @@ def assess(
     threads: int | None,
 ) -> Columns:
     """The columns of a search for sets. `log_tests` gives the adjustment for a set of each size."""
-    scorer = Scorer(prior, data.n_samples)
+    scorer, log_tests = Scorer(prior, data.n_samples), cache(log_tests)
+    union = np.zeros(len(sets), bool)
+
+    def needed(size: int) -> float:
+        return math.log(LEVEL) - log_tests(size)
 
     def measure(batch: tuple[list[int], Tables]) -> dict[str, NDArray[Any]]:
-        _, tables = batch
+        places, tables = batch
         own = score_tables(tables, np.tile(tables.shape[1:-1], (len(tables), 1)), scorer)
         joint = joint_test(tables, own.g2)
         values = {"n": own.n, "log_bf": own.log_bf, "bnpp": own.bnpp(log_model_prior)}
         values |= {"power": own.interaction_power, "joint": joint.log_p}
         if tables.ndim > 3:
-            values["interaction"] = interaction_test(tables).log_p
+            values["interaction"] = log_p = interaction_test(tables).log_p
+            for row in np.flatnonzero(log_p <= needed(tables.ndim - 2)):
+                union[places[row]] = _is_union(tables[row], own.likelihood[row], needed)
         return values
 
     names = ("n", "log_bf", "bnpp", "power", "joint", "interaction")
@@ -60,10 +67,9 @@ def assess(
         for name, column in values.items():
             found[name][places] = column
 
-    by_size = {size: log_tests(size) for size in set(map(len, sets))}
-    tests = np.array([by_size[len(members)] for members in sets])
+    tests = np.array([log_tests(len(members)) for members in sets])
     joint, interaction = (np.minimum(found[name] + tests, 0) for name in ("joint", "interaction"))
-    verdicts = np.where(interaction <= math.log(LEVEL), "interaction", "association")
+    verdicts = np.where((interaction <= math.log(LEVEL)) & ~union, "interaction", "association")
     p_values = p_columns(
         p_joint=found["joint"],
         p_interaction=found["interaction"],
@@ -82,6 +88,27 @@ def assess(
         **p_values,
         "log10_tests": tests / math.log(10),
     }
+
+
+def _is_union(table: Tables, likelihood: Floats, needed: Callable[[int], float]) -> bool:
+    """Is the set two separate interactions, which between them carry most of its information?
+
+    Separate causes do not add on the logistic scale, so their union can fail that model too.
+    """
+    axes, gains = range(table.ndim - 1), likelihood - likelihood[0]
+    whole = len(gains) - 1
+
+    def interacts(subset: int) -> bool:
+        margin = table.sum(axis=tuple(a for a in axes if not subset >> a & 1), dtype=np.int32)
+        size = subset.bit_count()
+        return bool(interaction_test(margin[None]).log_p[0] <= needed(size))
+
+    return any(
+        interacts(part) and interacts(whole ^ part)
+        for part in range(1, whole, 2)
+        if 2 <= part.bit_count() <= len(axes) - 2
+        and gains[part] + gains[whole ^ part] > gains[whole] / 2
+    )
 
 
 def set_result(columns: Columns, space: Space, method: str, provenance: dict[str, Any]) -> Result:

@@ -16,6 +16,7 @@ from pyepi._ext import loglinear
 from pyepi.stats.scores import Floats, Tables
 from pyepi.stats.tails import log_chi2_tail
 
+MAX_INFLATION = 1.5  # a single cell's mean deviance peaks at 2 ln 2 of the nominal
 MAX_RANK_WORK = 2e10  # multiplications; past this the degrees of freedom are bounded from above
 
 
@@ -34,7 +35,8 @@ def joint_test(tables: Tables, g2: Floats) -> Test:
     shares = classes / np.maximum(classes.sum(axis=1, keepdims=True), 1)
     means = _mean_deviances(cells[:, :, None] * shares[:, None, :]).sum(axis=1)
     df = np.maximum(occupied - 1, 0) * free
-    return Test(g2, df, log_chi2_tail(g2, df * _inflation(means, occupied * free)))
+    inflation = np.maximum(means / np.maximum(occupied * free, 1), 1)
+    return Test(g2, df, log_chi2_tail(g2, df * inflation))
 
 
 def interaction_test(tables: Tables) -> Test:
@@ -45,7 +47,11 @@ def interaction_test(tables: Tables) -> Test:
     free = _free_classes(tables)
     df = free * [_contrasts(cells.shape, cells.tobytes()) for cells in tables.any(axis=-1)]
     means = _mean_deviances(fitted.reshape(len(tables), -1, tables.shape[-1]))
-    inflation = _inflation(means.sum(axis=1), np.count_nonzero(means > 1e-3, axis=1) * free)
+    # The residual lies in few directions, and mostly in the sparse cells, so their excess counts
+    # for more than its share. The square root was found by simulation at orders 2 to 5.
+    excess = np.maximum(means - free[:, None], 0).sum(axis=1)
+    unsettled = np.count_nonzero(means > 1e-3, axis=1) * free
+    inflation = np.minimum(1 + excess / np.sqrt(np.maximum(unsettled * df, 1)), MAX_INFLATION)
     return Test(deviance, df, log_chi2_tail(deviance / inflation, df))
 
 
@@ -58,10 +64,6 @@ def _mean_deviances(expected: Floats) -> Floats:
     means = np.empty(expected.shape[:2])
     loglinear.mean_deviances(expected.reshape(-1, expected.shape[2]), means.reshape(-1))
     return means
-
-
-def _inflation(mean: Floats, nominal: NDArray[np.int64]) -> Floats:
-    return np.maximum(mean / np.maximum(nominal, 1), 1)
 
 
 @lru_cache(maxsize=256)
