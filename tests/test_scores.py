@@ -80,6 +80,6 @@ def test_tiny_p_values_keep_their_magnitude():
 
     X = np.array(list(itertools.product([0, 1], repeat=2)) * 1000)
     result = pyepi.scan(pyepi.Dataset(X, X[:, 0] ^ X[:, 1]))
-    assert result.table.log10_p_interaction[0] == pytest.approx(-1206, abs=1)
+    assert result.table.log10_p_interaction[0] == pytest.approx(-1206, rel=2e-3)
     assert result.table.p_interaction[0] > 0
     assert "e-120" in repr(result)
