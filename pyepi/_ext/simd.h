@@ -85,6 +85,31 @@ PRIMITIVE vf reciprocal(vf a) { return 1.0f / a; }
 PRIMITIVE uint32_t at_least(vf a, vf b) { return a >= b; }
 #endif
 
+/* lane_total(a sum of at most 31 bit_counts): how many bits were set in each lane. */
+#if LANES == 16
+PRIMITIVE vu bit_counts(vu a) { return (vu)_mm512_popcnt_epi32((__m512i)a); }
+PRIMITIVE vu lane_total(vu a) { return a; }
+#else
+PRIMITIVE vu bit_counts(vu a) { /* of each byte */
+#if LANES == 8
+  const __m256i nibbles = (__m256i)(vu){0x02010100, 0x03020201, 0x03020201, 0x04030302,
+                                        0x02010100, 0x03020201, 0x03020201, 0x04030302};
+  return (vu)_mm256_shuffle_epi8(nibbles, (__m256i)(a & 0x0f0f0f0f)) +
+         (vu)_mm256_shuffle_epi8(nibbles, (__m256i)(a >> 4 & 0x0f0f0f0f));
+#elif defined(NEON)
+  return (vu)vcntq_u8((uint8x16_t)a);
+#else
+  a -= a >> 1 & 0x55555555;
+  a = (a & 0x33333333) + (a >> 2 & 0x33333333);
+  return (a + (a >> 4)) & 0x0f0f0f0f;
+#endif
+}
+PRIMITIVE vu lane_total(vu a) {
+  a = (a & 0x00ff00ff) + (a >> 8 & 0x00ff00ff);
+  return (a & 0xffff) + (a >> 16);
+}
+#endif
+
 /* carry_save: adds a and b to *sum, bit by bit, and returns the carries.
  * blend: the bits of a where mask is set, those of b elsewhere.
  * count_if: total + 1 in the lanes where row has the one bit that `bit` has.

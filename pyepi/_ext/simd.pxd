@@ -16,6 +16,8 @@ cdef extern from "simd.h" nogil:
     vf maximum(vf a, vf b)
     vf reciprocal(vf a)
     uint32_t at_least(vf a, vf b)
+    vu bit_counts(vu a)
+    vu lane_total(vu a)
     vu carry_save(vu *total, vu a, vu b)
     vu blend(vu mask, vu a, vu b)
     vf count_if(vf total, vu row, vu bit)

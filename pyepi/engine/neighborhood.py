@@ -1,0 +1,208 @@
+"""Relief weights, in tiles, kept up to date as variables leave.
+
+A fit has three passes over a block of anchors: count the differences from every sample, search
+those counts for neighbours, and add up the pairs found. One block is in memory at a time. If it
+holds every anchor it is kept, and a later fit only subtracts the variables that left and adds up
+the pairs that changed. All sums are exact, so that equals a fit from scratch to the last bit.
+pyepi/_ext/neighbors.pyx describes the layout.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyepi import _ext
+from pyepi.data.dataset import Dataset
+from pyepi.engine import pool
+from pyepi.errors import InputError
+
+Task = TypeVar("Task")
+Answer = TypeVar("Answer")
+Index = NDArray[np.intp]
+
+CHUNK = 512  # variables
+MAX_VARIABLES = 16_000_000  # distances are floats, which are exact to 2**24
+HELD_PAIRS = 25_500_000  # of anchor and sample, in a block: 5,000 samples fit
+TILE_PAIRS = 1 << 21
+TILE_PLACES = 4096  # their rows stay in the cache
+TILE_WORK = 1 << 26  # pairs x chunks
+UNIT = 2.0**50  # the weight of all hits, and of all misses: doubles add whole numbers exactly
+
+
+class Neighborhood:
+    """The Relief weights of the variables in `columns`, which runs from the last name to the first.
+
+    Parameters
+    ----------
+    neighbors : array of shape (classes,), or None
+        How many to take from each class. None takes all that MultiSURF calls near.
+    anchors : array
+        The samples whose neighbours are sought.
+    advance : function
+        Is told each amount of work done. A fit from scratch is one for each variable.
+    """
+
+    def __init__(
+        self,
+        data: Dataset,
+        neighbors: Index | None,
+        anchors: Index,
+        threads: int,
+        advance: Callable[[float], None],
+    ) -> None:
+        if data.n_variables > MAX_VARIABLES:
+            raise InputError(
+                f"There are {data.n_variables:,} variables; the Relief methods take at most "
+                f"{MAX_VARIABLES:,}. Prune those in strong LD first."
+            )
+        self.data, self.neighbors, self.threads, self.advance = data, neighbors, threads, advance
+        self.kernel = _ext.neighbors
+        self.columns = np.argsort(data.name_ranks)[::-1].copy()
+        self.gaps = bool(data.n_missing.any())
+
+        sizes = data.class_sizes
+        self.starts = np.concatenate([[0], np.cumsum(-(-sizes // 64))])
+        self.n_places = 64 * int(self.starts[-1])
+        self.places = np.empty(data.n_samples, np.int32)
+        self.places[np.argsort(data.y, kind="stable")] = np.concatenate(
+            [64 * start + np.arange(size) for start, size in zip(self.starts, sizes, strict=False)]
+        )
+        self.anchors = np.sort(self.places[anchors])
+        self.shares = sizes / (data.n_samples - sizes[:, None])
+        np.fill_diagonal(self.shares, 1)
+        self.shares *= UNIT / len(anchors)
+
+        levels = np.einsum("vck->vc", data.counts).astype(np.int64)
+        known = data.n_samples - data.n_missing
+        alike = np.einsum("vc,vc->v", levels, levels)
+        self.pairs = np.array([known * known - alike, known * (known - 1)])  # differing, known
+
+        self.blocks = pool.blocks(len(anchors), max(16, HELD_PAIRS // self.n_places))
+        block, words = self.blocks[0].stop, self.n_places // 64
+        self.counts = np.empty((block, 1 + self.gaps, self.n_places), np.float32)
+        self.radii = np.zeros((block, data.n_classes), np.int32)
+        self.inside = np.empty((block, words), np.uint64)
+        self.masks = np.zeros((block, 3, words), np.uint64)
+        self.keys = np.empty((block, 3, data.n_classes), np.int64)
+
+        self.rows = self._by_sample(self.columns)
+        self.slots = np.arange(data.n_variables)  # where each of `columns` is in `rows`
+        self.sums = np.zeros((2, 2, 2, data.n_variables))  # [tied, miss, kind, slot]
+        self._fit()
+
+    def weights(self) -> NDArray[np.float64]:
+        """The mean difference at misses less that at hits, times the share of pairs known."""
+        (hit, hits), (miss, misses) = self.sums[0] + self.sums[1]
+        scale = np.maximum(hits + misses, 1) * (UNIT / 2)
+        return ((miss * hits - hit * misses) / scale)[self.slots]
+
+    def remove(self, leaving: Index) -> None:
+        """Refit without ``columns[leaving]``."""
+        gone = self.columns[leaving]
+        staying = np.ones(len(self.columns), bool)
+        staying[leaving] = False
+        self.columns, self.slots = self.columns[staying], self.slots[staying]
+        if 4 * _chunks(len(self.columns)) <= 3 * len(self.rows) or len(self.blocks) > 1:
+            del self.rows  # before their successor takes as much again
+            self.rows, self.sums = self._by_sample(self.columns), self.sums.take(self.slots, -1)
+            self.slots = np.arange(len(self.columns))
+        if len(self.blocks) > 1:
+            self._fit()
+            return
+        dropped = None
+        if len(gone) == 1:
+            dropped = np.zeros(self.n_places, np.float32)
+            dropped[self.places] = self.data.codes(gone)[0]
+        else:
+            self._compare(self.anchors, self._by_sample(gone), len(gone), -1, 0)
+        self.sums[1] = 0
+        self._search(self.anchors, dropped)
+        self._add_pairs(self.anchors, len(self.columns))
+
+    def _fit(self) -> None:
+        self.sums[:] = 0
+        for block in self.blocks:
+            anchors = self.anchors[block]
+            work = len(self.columns) * len(anchors) / len(self.anchors)
+            self.counts[:], self.inside[:] = 0, 0
+            self._compare(anchors, self.rows, len(self.columns), 1, work / 2)
+            self._search(anchors, None)
+            self._add_pairs(anchors, work / 2)
+
+    def _by_sample(self, columns: Index) -> NDArray[np.uint32]:
+        bits = self.data.bits
+        rows = _aligned((_chunks(len(columns)), self.n_places, bits.shape[1], CHUNK // 32))
+
+        def fill(chunks: slice) -> None:
+            some = columns[CHUNK * chunks.start : CHUNK * chunks.stop]
+            self.kernel.by_sample(bits, some, self.places, rows[chunks])
+
+        list(self._run(fill, pool.blocks(len(rows), -(-TILE_WORK // 256 // self.n_places)), 0))
+        return rows
+
+    def _compare(
+        self, anchors: NDArray[np.int32], rows: NDArray[np.uint32], n: int, sign: int, work: float
+    ) -> None:
+        def compare(tile: tuple[slice, slice]) -> None:
+            some, places = tile
+            self.kernel.compare(
+                rows, n, anchors[some], places.start, places.stop, sign, self.counts[some]
+            )
+
+        width = min(512, 64 * -(-TILE_WORK // (64 * 256 * len(rows))))
+        tiles = itertools.product(pool.blocks(len(anchors), 256), pool.blocks(self.n_places, width))
+        list(self._run(compare, list(tiles), work))
+
+    def _search(self, anchors: NDArray[np.int32], dropped: NDArray[np.float32] | None) -> None:
+        rate = 0.0
+        if self.gaps:
+            differing, known = self.pairs[:, self.columns].sum(axis=1)
+            rate = differing / max(known, 1)
+
+        def search(some: slice) -> None:
+            self.kernel.search(
+                *(self.counts[some], dropped, len(self.columns), rate, anchors[some]),
+                *(self.starts, self.data.class_sizes, self.neighbors, self.shares),
+                *(self.radii[some], self.inside[some], self.masks[some], self.keys[some]),
+            )
+
+        list(self._run(search, pool.blocks(len(anchors), -(-TILE_PAIRS // self.n_places)), 0))
+
+    def _add_pairs(self, anchors: NDArray[np.int32], work: float) -> None:
+        def add(tile: tuple[slice, slice, slice]) -> NDArray[np.float64]:
+            slots, some, places = tile
+            sums = np.empty((2, 2, 2, slots.stop - slots.start))
+            self.kernel.add_pairs(
+                *(self.rows[slots.start // CHUNK :], anchors[some], self.starts),
+                *(self.masks[some], self.keys[some], places.start, places.stop, self.gaps, sums),
+            )
+            return sums
+
+        tiles = itertools.product(
+            pool.blocks(self.sums.shape[-1], CHUNK * TILE_WORK // TILE_PAIRS),
+            pool.blocks(len(anchors), TILE_PAIRS // min(self.n_places, TILE_PLACES)),
+            pool.blocks(self.n_places, TILE_PLACES),
+        )
+        for (slots, _, _), sums in self._run(add, list(tiles), work):
+            self.sums[..., slots] += sums
+
+    def _run(
+        self, function: Callable[[Task], Answer], tasks: list[Task], work: float
+    ) -> Iterator[tuple[Task, Answer]]:
+        for finished in pool.run(function, tasks, min(self.threads, len(tasks))):
+            self.advance(work / len(tasks))
+            yield finished
+
+
+def _chunks(n_variables: int) -> int:
+    return -(-n_variables // CHUNK)
+
+
+def _aligned(shape: tuple[int, ...]) -> NDArray[np.uint32]:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = int(np.prod(shape))
+    memory = np.zeros(size + 16, np.uint32)
+    return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(shape)
