@@ -92,6 +92,8 @@ def bayes_accuracy(X, y, folds, balanced):
         for x in X.T:
             levels = np.unique(x[~np.isnan(x)])
             counts = (x == levels[:, None]).astype(int) @ train + 1
-            logs[folds == fold] += (x[folds == fold, None] == levels) @ np.log(counts / counts.sum(0))
+            logs[folds == fold] += (x[folds == fold, None] == levels) @ np.log(
+                counts / counts.sum(0)
+            )
     right = logs.argmax(axis=1) == y
     return np.mean([right[y == c].mean() for c in classes]) if balanced else right.mean()

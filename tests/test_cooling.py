@@ -47,7 +47,9 @@ def test_the_incremental_run_equals_refitting_from_scratch(monkeypatch, options,
     assert len(set(temperatures)) > 1
     for back_end in pyepi._ext.available():
         monkeypatch.setenv("PYEPI_SIMD", back_end)
-        trace = pyepi.evaporative_cooling(data, keep=3, neighbors=10, batch=batch, paper=paper).trace
+        trace = pyepi.evaporative_cooling(
+            data, keep=3, neighbors=10, batch=batch, paper=paper
+        ).trace
         assert tuple(trace.variable) == names
         assert tuple(trace.temperature) == temperatures
         assert trace.accuracy.tolist() == pytest.approx(accuracies)

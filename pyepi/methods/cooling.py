@@ -27,7 +27,7 @@ def evaporative_cooling(
     data: Dataset,
     *,
     keep: int = 100,
-    neighbors: int | None = None,
+    neighbors: float | None = None,
     batch: float | None = None,
     anchors: int | None = None,
     paper: bool = False,
@@ -46,8 +46,8 @@ def evaporative_cooling(
     data : Dataset
     keep : int
         How many variables to end with.
-    neighbors : int, optional
-        How many ReliefF takes from each class. By default a fifth of that class.
+    neighbors : int or float, optional
+        How many ReliefF takes from each class, or below 1 what share of it. By default a fifth.
     batch : float, optional
         The share of the remaining variables to remove in a step; 0 removes one. By default 0.1,
         and then one once 2,000 remain (fewer, with more than 1,000 samples).

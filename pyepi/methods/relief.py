@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from pyepi.data.shuffle import shuffled
 from pyepi.engine.neighborhood import Index, Neighborhood
 from pyepi.engine.pool import thread_count
 from pyepi.engine.progress import progress_bar
-from pyepi.errors import check_between, check_count
+from pyepi.errors import InputError, check_between, check_count
 from pyepi.methods.filters import ranking
 from pyepi.result import Columns, Selection, provenance
 
@@ -34,7 +35,7 @@ BATCH = 0.1
 def relieff(
     data: Dataset,
     *,
-    neighbors: int | None = None,
+    neighbors: float | None = None,
     keep: int = 100,
     anchors: int | None = None,
     paper: bool = False,
@@ -50,8 +51,8 @@ def relieff(
     Parameters
     ----------
     data : Dataset
-    neighbors : int, optional
-        How many to take from each class. By default a fifth of that class.
+    neighbors : int or float, optional
+        How many to take from each class, or below 1 what share of it. By default a fifth.
     keep : int
         How many variables go in ``.selected``.
     anchors : int, optional
@@ -105,7 +106,7 @@ def iterated_relieff(
     data: Dataset,
     *,
     keep: int = 100,
-    neighbors: int | None = None,
+    neighbors: float | None = None,
     batch: float | None = None,
     anchors: int | None = None,
     paper: bool = False,
@@ -122,7 +123,7 @@ def iterated_relieff(
     data : Dataset
     keep : int
         How many variables to end with.
-    neighbors : int, optional
+    neighbors : int or float, optional
         As for `relieff`.
     batch : float, optional
         The share of the remaining variables to drop in a step, by default 0.1. 0 drops one.
@@ -159,13 +160,16 @@ def iterated_relieff(
     return result
 
 
-def neighbor_counts(data: Dataset, neighbors: int | None, paper: bool) -> Index:
+def neighbor_counts(data: Dataset, neighbors: float | None, paper: bool) -> Index:
     """How many neighbours to take from each class."""
-    if neighbors is None and not paper:
-        return np.ceil(NEIGHBOR_SHARE * data.class_sizes - 0.01).astype(np.intp)
-    neighbors = PAPER_NEIGHBORS if neighbors is None else neighbors
-    check_count("neighbors", neighbors)
-    return np.minimum(data.class_sizes, min(neighbors, data.n_samples))
+    if neighbors is None:
+        neighbors = PAPER_NEIGHBORS if paper else NEIGHBOR_SHARE
+    if not isinstance(neighbors, Real) or not (0 < neighbors < 1 or neighbors > 0 == neighbors % 1):
+        raise InputError(
+            f"neighbors must be a whole number, or a share between 0 and 1, not {neighbors!r}."
+        )
+    counts = np.rint(neighbors * data.class_sizes) if neighbors < 1 else float(neighbors)
+    return np.clip(counts, 1, data.class_sizes).astype(np.intp)
 
 
 @dataclass
@@ -189,7 +193,7 @@ class Plan:
     def stepwise(
         cls,
         data: Dataset,
-        neighbors: int | None,
+        neighbors: float | None,
         keep: int,
         anchors: int | None,
         seed: int,

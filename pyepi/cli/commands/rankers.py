@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 keep = click.option("--keep", default=100, help="How many variables to end with.")
 neighbors = click.option(
     "--neighbors",
-    type=int,
-    help="How many to take from each class.  [default: a fifth of the class; with --paper, 10]",
+    type=float,
+    help="How many to take from each class, or what share of it.  [default: 0.2; with --paper, 10]",
 )
 trace = click.option(
     "--trace", type=click.Path(path_type=Path), help="Write each variable removed to this file."
