@@ -101,6 +101,7 @@ def prune(
     rival[i] is the first SNP that i has yet to be compared with, so no pair is compared twice.
     """
     cdef Py_ssize_t words = bits.shape[2], window, stop, i, j
+    cdef const uint64_t *first
     cdef bint again
     with nogil:
         for window in range(windows.shape[0]):
@@ -108,10 +109,11 @@ def prune(
             while again:
                 again = False
                 for i in range(windows[window, 0], stop):
+                    first = &bits[snps[i], 0, 0]
                     while kept[i] and rival[i] < stop:
                         j = rival[i]
                         rival[i] += 1
-                        if kept[j] and linked(&bits[snps[i], 0, 0], &bits[snps[j], 0, 0], words, r2):
+                        if kept[j] and linked(first, &bits[snps[j], 0, 0], words, r2):
                             kept[i if maf[i] < (1 - 1e-13) * maf[j] else j] = False
                             again = True
                             break

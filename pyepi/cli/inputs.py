@@ -86,7 +86,9 @@ def qc_limits(options: dict[str, Any]) -> dict[str, Any]:
 
 def read_file(options: dict[str, Any]) -> Dataset:
     """Read the data, given the values of READ_OPTIONS by name."""
-    given = {str(option.name): options.get(str(option.name)) for option in READ_OPTIONS}
+    given: dict[str, Any] = {
+        str(option.name): options.get(str(option.name)) for option in READ_OPTIONS
+    }
     bins = _bins(given.pop("bin") or (), given.pop("cut") or ())
     for key in ("covariates", "columns", "exclude", "categorical"):
         given[key] = _names(given[key]) if given[key] else None

@@ -5,7 +5,7 @@ Nothing here sees the outcome.
 
 from __future__ import annotations
 
-import numbers
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -36,9 +36,9 @@ def cut(values: NDArray[np.float64], bins: Bins, name: str) -> Levels:
 
     >>> places, labels = cut(np.array([1, 2, 3, 4, np.nan]), 2, "size")
     >>> places.tolist(), labels
-    ([0, 0, 1, 1, -1], ['≤2', '>2'])
+    ([0, 0, 1, 1, -1], ['<=2', '>2'])
     """
-    if isinstance(bins, numbers.Real):
+    if not isinstance(bins, Iterable):
         check_count(f"The number of bins of {name}", bins, 2, MAX_LEVELS - 1)
         edges = _equal_frequency(values, bins)
     else:
@@ -47,8 +47,8 @@ def cut(values: NDArray[np.float64], bins: Bins, name: str) -> Levels:
             raise InputError(f"The edges of {name} must be 1 to 253 rising numbers, not {bins}.")
     short = [f"{edge:g}" for edge in edges]
     ends = short if len(set(short)) == len(short) else [repr(edge) for edge in edges.tolist()]
-    inner = [f"({low}, {high}]" for low, high in zip(ends, ends[1:], strict=False)]  # noqa: RUF007
-    labels = [f"≤{ends[0]}", *inner, f">{ends[-1]}"] if ends else ["all"]
+    inner = [f"({low}, {high}]" for low, high in itertools.pairwise(ends)]
+    labels = [f"<={ends[0]}", *inner, f">{ends[-1]}"] if ends else ["all"]
     return np.where(np.isnan(values), -1, np.searchsorted(edges, values)), labels
 
 
@@ -88,14 +88,18 @@ class Encoder:
 
     @property
     def notes(self) -> list[str]:
-        return [f"{what}: {listing(names)}." for what, names in self.report.items()]
+        return [f"{what}: {listing(names)}." for what, names in self.report.items() if names]
 
     def _block(self, columns: list[int], plain: NDArray[np.float64]) -> tuple[Codes, list[Labels]]:
         codes, small = encode.encode_small(plain.take(self.sheet.cells.take(columns, axis=1)))
         rows, labels = [], []
         for i, (column, found) in enumerate(zip(columns, small, strict=True)):
             name = self.sheet.names[column]
-            special = column in self.own_bins or name.startswith("(column") or len(codes[i]) < 13
+            special = (
+                column in self.own_bins
+                or name.startswith("(column")
+                or len(self.sheet) <= MAX_UNBINNED
+            )
             if found is None or special or len(found) > MAX_UNBINNED or "-9" in found:
                 if (levels := self._column(column)) is None:
                     continue
@@ -135,7 +139,7 @@ class Encoder:
                 return encode.merge(*levels, [0, 1, 2][: int(max(levels[1], default=0)) + 1])
             return levels
         levels = cut(values, self.own_bins.get(column, self.bins), name)
-        edges = ", ".join(label.split()[-1].strip("≤]") for label in levels[1][:-1])
+        edges = ", ".join(label.split()[-1].strip("<=]") for label in levels[1][:-1])
         self.report["Binned"].append(f"{name} (at {edges})")
         return levels
 
@@ -152,6 +156,10 @@ class Encoder:
                 f"{self.sheet.source}: {name!r} has {len(found):,} different values; the limit is "
                 f"{MAX_LEVELS}. Group them, or leave the column out."
             )
+        sizes = np.bincount(places[places >= 0], minlength=len(found))
+        if sizes.sum() >= 20 * len(found) and not spelling.genotypes(found):
+            once = [f"{name} = {found[level]!r}" for level in np.flatnonzero(sizes == 1)]
+            self.report["Values that only one sample has, in case they are slips"] += once
         return places, found
 
     def _set_aside(self, reason: str, name: str) -> Levels | None:

@@ -31,7 +31,9 @@ Levels = tuple[NDArray[np.intp], list[Any]]  # each sample's place in a list of 
 def factorize(values: Any) -> Levels:
     """The distinct values of a column in order, and each sample's place among them."""
     if hasattr(values, "isna"):  # pandas, whose categories have an order of their own
-        places, found = values.factorize(sort=values.dtype != object)
+        import pandas as pd
+
+        places, found = pd.factorize(values, sort=values.dtype != object)
         if values.dtype != object:
             return places, found.tolist()
         return _sorted(places, found.tolist())
@@ -69,9 +71,10 @@ def as_codes(levels: Levels) -> tuple[Codes, Labels]:
 
 
 def _looks_continuous(found: list[Any]) -> bool:
-    return len(found) > MAX_UNBINNED and any(
-        isinstance(value, float | np.floating) and value % 1 for value in found
-    )
+    """Many fractions, or very many whole numbers that cannot be codes counted from 0 or 1."""
+    if len(found) <= MAX_UNBINNED or not all(isinstance(value, numbers.Real) for value in found):
+        return False
+    return any(value % 1 for value in found) or (len(found) > MAX_CLASSES and min(found) >= 10)
 
 
 def encode_column(values: Any, name: str, limit: int = MAX_LEVELS) -> tuple[Codes, Labels]:

@@ -1,19 +1,24 @@
 """From a column of a sheet to the class of each sample."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data import encode, spelling
-from pyepi.data.clinical import Bins, cut
+from pyepi.data.clinical import Bins, cut, listing
 from pyepi.data.encode import MAX_CLASSES, MAX_UNBINNED, Labels, Levels
 from pyepi.data.planes import MISSING, Codes
 from pyepi.data.sheet import Sheet
-from pyepi.errors import InputError, suggestion
+from pyepi.errors import InputError, check_between, suggestion
 
 CASE_CONTROL = ("control", "case")
 USUAL_NAMES = ("class", "phenotype", "pheno", "pheno1")
+_FOLLOW_UP = re.compile(
+    r"surviv|relaps|recur|death|died|vital|follow.?up|(\b|_)(os|dss|dfs|rfs|pfs)(\b|_)",
+    re.IGNORECASE,
+)
 
 Outcome = tuple[Codes, Labels, list[str]]  # classes by sample, their names, and notes
 
@@ -26,18 +31,24 @@ def classes_of(
     values = sheet.values(column)
     levels = encode.factorize(values)
     found = levels[1]
+    if values.dtype == object:
+        dash = {"-"} if "+" not in found else set()
+        unknown = [v for v in found if v in dash or spelling.NO_OUTCOME.fullmatch(spelling.fold(v))]
+        levels = encode.merge(*levels, [value for value in found if value not in unknown])
+        notes += [f"In {name}, {value!r} is taken as missing." for value in unknown]
     if bins is not None:
         if values.dtype == object:
             raise InputError(f"{sheet.source}: {name!r} is not numeric, so it has no bins.")
         levels = cut(values, bins, name)
     elif plink and found and set(found) <= {0, 1, 2}:
-        coding = [1, 2] if 2 in found or found == [1] else [0, 1]
-        if found == [0]:
-            coding = [1, 2]
+        coding = [0, 1] if found == [0, 1] else [1, 2]
         if coding == [0, 1]:
             notes.append(f"{name} has no 2, so 0 is a control and 1 a case.")
         elif 0 in found:
-            notes.append(f"In {name}, 1 is a control, 2 a case and 0 missing, as in PLINK.")
+            notes.append(
+                f"In {name}, 1 is a control, 2 a case and 0 missing, as in PLINK. "
+                "If they are three classes, name the column in --categorical."
+            )
         places, _ = encode.merge(*levels, coding)
         levels = places, list(coding if case else CASE_CONTROL)
     elif not case:
@@ -94,3 +105,39 @@ def survival(event: Codes, time: NDArray[np.float64], within: float) -> Outcome:
     censored = np.count_nonzero((event == 0) & (time < within))
     note = f"{censored:,} samples were censored before {within:g}, so their outcome is unknown."
     return y, (f"no event by {within:g}", f"event by {within:g}"), [note] * bool(censored)
+
+
+def timed(event: Codes, classes: Labels, sheet: Sheet, column: int, within: float) -> Outcome:
+    """The survival outcome, with the times in a column of a sheet."""
+    check_between("within", within, 0, np.inf)
+    time = sheet.numbers(column)
+    if time is None or (time < 0).any():
+        raise InputError(f"{sheet.source}: {sheet.names[column]!r} must hold times of 0 or more.")
+    if len(classes) != 2:
+        raise InputError(f"Say with --case which value is the event: {listing(classes)}.")
+    y, names, notes = survival(event, time, within)
+    return y, names, [f"The event is {classes[1]!r}, timed by {sheet.names[column]}.", *notes]
+
+
+def follow_up_notes(names: Sequence[str]) -> list[str]:
+    """A warning about variables that, by their names, are outcomes themselves."""
+    later = [name for name in names if _FOLLOW_UP.search(name)]
+    return [f"If these are known only after follow-up, --exclude them: {listing(later)}."] * bool(
+        later
+    )
+
+
+def check_classes(y: Codes, classes: Sequence[str], sheet: Sheet, column: int) -> None:
+    present = [classes[code] for code in np.unique(y) if code != MISSING]
+    where = f"{sheet.source}: {sheet.names[column]}"
+    if not present:
+        raise InputError(
+            f"{where} is missing for every sample, so there is no phenotype. Give a file of them "
+            "with --phenotypes, or another column with --target."
+        )
+    if len(present) == 1:
+        other = [name for name in CASE_CONTROL if name != present[0]]
+        absent = f" and no {other[0]}s" if len(other) == 1 else ""
+        raise InputError(
+            f"{where} has only the class {present[0]!r}{absent}. Two or more classes are needed."
+        )

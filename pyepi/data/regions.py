@@ -36,10 +36,8 @@ def hemizygous(variants: Variants) -> NDArray[np.bool_]:
     return on_chromosomes(variants, ("X", "Y", "MT"))
 
 
-def in_regions(variants: Variants | None, regions: Iterable[str]) -> NDArray[np.bool_]:
+def in_regions(variants: Variants, regions: Iterable[str]) -> NDArray[np.bool_]:
     """The variants in any of the regions: "6", "chr6:25000000-35000000" or "autosomes"."""
-    if variants is None:
-        raise InputError("A table has no positions, so it has no regions. Choose columns by name.")
     inside = np.zeros(len(variants.position), bool)
     for region in regions:
         if not (parts := _REGION.fullmatch(region.replace(",", "").strip())):

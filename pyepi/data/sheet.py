@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -73,9 +72,9 @@ class Sheet:
     def with_missing(self, words: Iterable[str]) -> Sheet:
         """With further ways to write a missing value."""
         folded = {spelling.tidy(word).casefold() for word in words}
-        numbers = {spelling.number(word) for word in folded} - {math.nan}
         if not folded:
             return self
+        numbers = {number for number in map(spelling.number, folded) if number == number}
         blank = [t.casefold() in folded or spelling.number(t) in numbers for t in self.texts]
         return replace(self, texts=["" if b else t for t, b in zip(self.texts, blank, strict=True)])
 
@@ -89,16 +88,24 @@ class Sheet:
             cells[rows < 0] = 0
         return replace(self, cells=cells, names=names, lines=lines)
 
+    def beside(self, other: Sheet) -> Sheet:
+        """With the columns of another sheet that has the same rows."""
+        cells = np.hstack([self.cells, other.cells.astype(np.uint32) + len(self.texts)])
+        names, texts = self.names + other.names, self.texts + other.texts
+        categorical = self.categorical | other.categorical
+        return replace(self, names=names, cells=cells, texts=texts, categorical=categorical)
+
     @cached_property
     def _places(self) -> dict[str, int]:
-        folded = Counter(name.casefold() for name in self.names)
-        exact = {name: i for i, name in enumerate(self.names)}
-        return {n.casefold(): i for n, i in exact.items() if folded[n.casefold()] == 1} | exact
+        keys = list(map(spelling.fold, self.names))
+        uses = Counter(keys)
+        loose = {key: i for i, key in enumerate(keys) if uses[key] == 1}
+        return loose | {name: i for i, name in enumerate(self.names)}
 
     def find(self, name: str) -> int | None:
         """The column of this name, in any letter case."""
         name = " ".join(str(name).split())
-        return self._places.get(name, self._places.get(name.casefold()))
+        return self._places.get(name, self._places.get(spelling.fold(name)))
 
     def place(self, row: int, column: int) -> str:
         return f"{self.source}, line {self.lines[row]}, column {self.names[column]!r}"
@@ -153,8 +160,9 @@ class Sheet:
         if len({text.casefold() for text in texts}) == 1 and all(len(t) == 1 for t in texts):
             return merge(places, texts)  # the alleles A and a
         uses = np.bincount(places[places >= 0], minlength=len(texts)).tolist()
-        usual = {text.casefold(): text for _, text in sorted(zip(uses, texts, strict=True))}
-        return merge(places, [usual[text.casefold()] for text in texts])
+        usual = {spelling.fold(text): text for _, text in sorted(zip(uses, texts, strict=True))}
+        places, texts = merge(places, [usual[spelling.fold(text)] for text in texts])
+        return merge(places, spelling.genotypes(texts) or texts)
 
     def values(self, column: int) -> NDArray[Any]:
         """A column as floats with NaN, or else as text with None."""

@@ -2,11 +2,14 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 MISSING_WORDS = frozenset(
     ["", ".", "?", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "#null!", "\\n"]
 ) | {"#div/0!", "#value!", "#ref!", "#num!", "[not available]", "[not applicable]"}
+
+NO_OUTCOME = re.compile(r"unk(nown)?|missing|not (known|available|recorded|applicable)|n\.?d|[–—]")
 
 _CASE = re.compile(
     r"y|yes|t|true|cases?|aff|affected|pos|positive|\+|diseased?|sick|ill|patients?|dead|died"
@@ -37,6 +40,15 @@ def tidy(text: str) -> str:
     """Without stray spaces, and empty if it is a usual way to write a missing value."""
     text = " ".join(text.split())
     return "" if text.casefold() in MISSING_WORDS else text
+
+
+def fold(text: str) -> str:
+    """What the spellings of one word have in common.
+
+    >>> fold("Post.") == fold("POST")
+    True
+    """
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
 def number(text: str, decimal: str = ".") -> float:
@@ -81,17 +93,18 @@ def is_id_name(name: str) -> bool:
     return bool(_ID.fullmatch(name) or re.search(r"[a-z]I[dD]$", name))
 
 
+def side(text: str) -> int:
+    """1 for a word that means a case, -1 for a control, and 0 for any other."""
+    return bool(_CASE.fullmatch(fold(text))) - bool(_CONTROL.fullmatch(fold(text)))
+
+
 def case_first(first: str, second: str) -> bool:
     """Do these two classes come in the order case, control?
 
     >>> case_first("affected", "unaffected"), case_first("0:LIVING", "1:DECEASED")
     (True, False)
     """
-    a, b = (
-        bool(_CASE.fullmatch(text.casefold())) - bool(_CONTROL.fullmatch(text.casefold()))
-        for text in (first, second)
-    )
-    return a > b
+    return side(first) > side(second)
 
 
 def genotypes(texts: Sequence[str]) -> list[str] | None:
@@ -107,7 +120,7 @@ def genotypes(texts: Sequence[str]) -> list[str] | None:
     if not all(2 <= len(text) <= 3 for text in texts):
         return None
     letters = set("".join(texts))
-    if len(letters) == 2 and len(set("".join(letters).lower())) == 1 and letters != set(texts):
+    if len(letters) == 2 and len(set("".join(letters).lower())) == 1:
         heterozygous = any(len(set(text)) == 2 for text in texts)
         if heterozygous and all(len(text) == 2 for text in texts):
             return ["".join(sorted(text)) for text in texts]

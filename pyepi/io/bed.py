@@ -74,7 +74,7 @@ def _check_size(path: Path, n_samples: int, n_variants: int, fam: Path, bim: Pat
 
 
 def _read(path: Path, n_samples: int, index: NDArray[np.intp], fam: Path) -> Bits:
-    size, spare = -(-n_samples // 4), 2 * (n_samples % 4)
+    size = -(-n_samples // 4)
     bits = planes.empty(len(index), n_samples, 3)
     buffer = np.empty((max(1, BLOCK_BYTES // size), size), np.uint8)
     tails = np.zeros(256, bool)  # the last bytes of records that occur
@@ -91,20 +91,28 @@ def _read(path: Path, n_samples: int, index: NDArray[np.intp], fam: Path) -> Bit
             tails[records[:, -1]] = True
             pack(records, n_samples, bits[done : done + len(wanted)])
             done += len(wanted)
-    padding = set((np.flatnonzero(tails) >> spare).tolist()) if spare else set()
-    if len(padding) > 1:  # the size cannot tell, as a byte holds four samples
-        raise InputError(
-            f"{path} holds genotypes for more than the {n_samples:,} samples of {fam.name}: the "
-            ".fam has lost a line, or belongs to another .bed."
-        )
-    if len(index) >= 100 and not (np.flatnonzero(tails) >> (spare - 2) % 8).any():
-        others = bits[:, 1, 0] & ~bits[:, 0, 0]  # the first samples' calls that look like padding
-        if np.bitwise_count(others).mean() < 0.75 * min(64, n_samples - 1):
-            raise InputError(
-                f"{path} holds no genotypes for the last of the {n_samples:,} samples of "
-                f"{fam.name}: the .fam has a line too many, or belongs to another .bed."
-            )
+    _check_padding(path, fam, n_samples, np.flatnonzero(tails), bits)
     return bits
+
+
+def _check_padding(path: Path, fam: Path, n: int, tails: NDArray[np.intp], bits: Bits) -> None:
+    """A byte holds four samples, so the size misses a .fam that is a line too short or too long.
+
+    `tails` are the values that the last byte of a record takes. Its spare bits should be zero,
+    which also reads as two copies of allele 1.
+    """
+    if n % 4 and len(set((tails >> 2 * (n % 4)).tolist())) > 1:
+        raise InputError(
+            f"{path} holds genotypes for more than the {n:,} samples of {fam.name}: the .fam has "
+            "lost a line, or belongs to another .bed."
+        )
+    if len(bits) >= 100 and not (tails >> 2 * ((n - 1) % 4)).any():
+        twos = np.bitwise_count(bits[:, 1, 0] & ~bits[:, 0, 0])  # among the first 64 samples
+        if twos.mean() < 0.75 * min(64, n - 1):
+            raise InputError(
+                f"{path} holds no genotypes for the last of the {n:,} samples of {fam.name}: the "
+                ".fam has a line too many, or belongs to another .bed."
+            )
 
 
 def write_bed(data: Dataset, path: str | Path) -> None:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyepi.data.clinical import listing
 from pyepi.data.dataset import Variants
 from pyepi.data.planes import Bits
+from pyepi.data.regions import hemizygous, in_regions
 from pyepi.data.sheet import Sheet
+from pyepi.errors import InputError, suggestion
 from pyepi.io.text import Row
 
 FAM_COLUMNS = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
@@ -73,3 +77,51 @@ def unique_names(ids: list[str], variants: Variants) -> tuple[list[str], list[st
         names[i] = name if uses[name] == 1 else f"{name}#{uses[name]}"
     note = f"Named {len(renamed):,} variants with no ID, or a repeated one, by their place"
     return names, [f"{note}, such as {names[renamed[0]]}."]
+
+
+def fetch_chosen(
+    source: Source, columns: list[str], exclude: list[str], regions: list[str], notes: list[str]
+) -> dict[str, Any]:
+    """The chosen variants, as arguments of `Dataset.from_bits`. Adds to `notes`."""
+    genotypes = source.genotypes()
+    variants = genotypes.variants
+    names, renamed = unique_names(genotypes.ids, variants)
+    notes += [*genotypes.notes, *renamed]
+
+    def listed(wanted: list[str]) -> NDArray[np.bool_]:
+        asked = set(wanted)
+        absent = sorted(asked - {*names, *genotypes.ids})
+        if absent and len(absent) == len(asked):
+            raise InputError(f"There is no variant {absent[0]!r}. {suggestion(absent[0], names)}")
+        if absent:
+            notes.append(f"Listed, but not in the file: {listing(absent)}.")
+        pairs = zip(names, genotypes.ids, strict=True)
+        return np.array([name in asked or original in asked for name, original in pairs])
+
+    keep = np.ones(len(names), bool)
+    if columns:
+        keep &= listed(columns)
+    if exclude:
+        keep &= ~listed(exclude)
+    if regions:
+        keep &= in_regions(variants, regions)
+    index = np.flatnonzero(keep)
+    if not keep.all():
+        notes.append(f"Selected {len(index):,} of {len(names):,} variants.")
+        names, variants = [names[i] for i in index], variants.take(index)
+    if sexed := np.count_nonzero(hemizygous(variants)):
+        notes.append(
+            f"{sexed:,} variants are on X, Y or MT, where a single copy counts as 0 or 2, so they "
+            "stand in for sex. Adjust for it, or leave them out with --region autosomes or QC."
+        )
+    _check_memory(len(index), len(source.samples))
+    return {"bits": genotypes.fetch(index), "names": names, "variants": variants}
+
+
+def _check_memory(n_variants: int, n_samples: int) -> None:
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if os.name == "posix" else 0
+    if 0 < memory < (size := n_variants * n_samples / 4):
+        raise InputError(
+            f"{n_variants:,} variants of {n_samples:,} samples take {size / 1e9:,.0f} GB, and this "
+            f"computer has {memory / 1e9:,.0f} GB. Read a part, with --region or --columns."
+        )

@@ -55,12 +55,13 @@ def _count(path: Path, alleles: NDArray[Any], seen: NDArray[Any], sites: list[Si
 
     An allele that is new is written to ``seen[variant]``, where 0 marks a free place.
     """
+    alleles = alleles.astype(np.promote_types(alleles.dtype, np.min_scalar_type(seen.max())))
     for mark in NO_CALL:
         alleles *= alleles != ord(mark)
     absent = alleles == 0
     for k in range(2):
         seen[:, k] = np.where(seen[:, k], seen[:, k], alleles.max(axis=1))
-        found = alleles == seen[:, k, None].astype(alleles.dtype)
+        found = (alleles == seen[:, k, None].astype(alleles.dtype)) & (alleles != 0)
         alleles *= ~found
     if alleles.any():
         raise InputError(

@@ -5,8 +5,9 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -55,16 +56,21 @@ def read_workbook(path: Path, worksheet: str | None, known_ids: Collection[str] 
                     advice = suggestion(worksheet, names)
                     raise InputError(f"{path} has no worksheet {worksheet!r}. {advice}")
                 names = [worksheet]
-            pages = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
+            opened = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+            pages = {name: page.to_python(skip_empty_area=False) for name, page in opened.items()}
     except calamine.CalamineError as error:
         raise InputError(f"{path} is not a workbook that can be read: {error}") from error
     pages = {name: page for name, page in pages.items() if page}
+    wide = {name: page for name, page in pages.items() if len(page) > 2 and len(page[0]) > 1}
+    pages = wide or pages  # a sheet of remarks is no rival to a table
     if len(pages) > 1:
         raise InputError(f"Choose a sheet of {path} with --worksheet: {', '.join(pages)}.")
-    page = next(iter(pages.values()), [])
+    page: list[Any] = next(iter(pages.values()), [])
     used = [i for i, column in enumerate(zip(*page, strict=True)) if any(c != "" for c in column)]
     rows = ((n, [spelling.label(row[i]) for i in used]) for n, row in enumerate(page, 1))
-    return from_rows(str(path), list(itertools.islice(rows, HEAD_LINES)), rows, known_ids)
+    sheet = from_rows(str(path), list(itertools.islice(rows, HEAD_LINES)), rows, known_ids)
+    chosen = [f"Read the worksheet {name!r} of {path}." for name in pages if len(names) > 1]
+    return replace(sheet, notes=(*chosen, *sheet.notes))
 
 
 def read_arff(path: Path) -> Sheet:

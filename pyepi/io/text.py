@@ -4,7 +4,7 @@ import importlib
 import itertools
 import lzma
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -54,7 +54,7 @@ def open_text(path: Path) -> Iterator[IO[str]]:
         raise InputError(f"Cannot read {path}: {reason}.") from error
 
 
-def lines_of(path: Path) -> Iterator[tuple[int, str]]:
+def lines_of(path: Path) -> Generator[tuple[int, str], None, None]:
     """The numbered lines that are not blank."""
     with open_text(path) as file:
         yield from ((number, line) for number, line in enumerate(file, 1) if not line.isspace())

@@ -94,9 +94,9 @@ def _codes(alleles: Any, oddities: Counter[str]) -> Codes:
     second = np.where(haploid, first, second)
     half = (first == NO_CALL) != (second == NO_CALL)
     polyploid = (alleles[:, 2:] != NO_ALLELE).any(axis=1)
-    oddities["haploid calls, which count as 0 or 2"] += np.count_nonzero(haploid & (first >= 0))
-    oddities["half-calls, which are missing"] += np.count_nonzero(half)
-    oddities["calls of over two alleles, which are missing"] += np.count_nonzero(polyploid)
+    oddities["haploid calls, which count as 0 or 2"] += int((haploid & (first >= 0)).sum())
+    oddities["half-calls, which are missing"] += int(half.sum())
+    oddities["calls of over two alleles, which are missing"] += int(polyploid.sum())
     codes = (first > 0).view(np.uint8) + (second > 0)
     codes[(first < 0) | (second < 0) | polyploid] = MISSING
     return codes

@@ -1,0 +1,101 @@
+"""Reading and QC, timed beside PLINK 1.9 on files made from a seed.
+
+python benchmarks/readers.py [--snps 500000] [--samples 2000] [--text-snps 10000]
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import pyepi
+from pyepi.data import planes
+from pyepi.io.bed import write_bed
+from pyepi.io.delimited import write_delimited
+
+READ = "import sys, pyepi; data = pyepi.read(sys.argv[1], phenotypes=(sys.argv[2:] or [None])[0])"
+
+
+def study(snps: int, samples: int) -> pyepi.Dataset:
+    """A pool of SNPs with 1% missing calls, drawn from in short runs so that there is LD."""
+    rng = np.random.default_rng(0)
+    pool = rng.binomial(2, rng.uniform(0.05, 0.5, (4000, 1)), (4000, samples)).astype(np.uint8)
+    pool[rng.random(pool.shape) < 0.01] = planes.MISSING
+    drawn = np.repeat(rng.integers(0, 4000, snps), rng.integers(1, 3, snps))[:snps]
+    y = (np.arange(samples) % 2).astype(np.uint8)
+    names = [f"rs{i}" for i in range(snps)]
+    return pyepi.Dataset.from_bits(planes.pack(pool, 3)[drawn], y, ("control", "case"), names)
+
+
+def timed(command: list[object], repeats: int) -> float:
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        subprocess.run(list(map(str, command)), check=True, capture_output=True)
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--snps", type=int, default=500_000)
+    parser.add_argument("--samples", type=int, default=2000)
+    parser.add_argument("--text-snps", type=int, default=10_000)
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    program = shutil.which("plink1.9") or shutil.which("plink") or sys.exit("PLINK 1.9 is needed.")
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+    with tempfile.TemporaryDirectory() as folder:
+        big, small = Path(folder, "big"), Path(folder, "small")
+        plink = [program, "--allow-no-sex", "--threads", 1, "--memory", 2000, "--out"]
+        write_bed(study(args.snps, args.samples), big)
+        data = study(args.text_snps, args.samples)
+        write_bed(data, small)
+        write_delimited(data, f"{small}.tsv")
+        for form in ([], ["transpose"], ["A"], ["vcf-iid"]):
+            timed([*plink, small, "--bfile", small, "--recode", *form], 1)
+
+        read = [sys.executable, "-c", READ]
+        qc = [sys.executable, "-m", "pyepi", "qc", big, "--threads", 1]
+        filters = ["--mind", 0.1, "--geno", 0.05, "--hwe", 1e-6, "--maf", 0.01, "--test-missing"]
+        jobs = {
+            "read .bed": ([*read, big], ["--bfile", big, "--freq"]),
+            "QC": (qc, ["--bfile", big, *filters]),
+            "QC and pruning": (
+                [*qc, "--ld", 0.5],
+                ["--bfile", big, *filters, "--indep-pairwise", 50, 5, 0.5],
+            ),
+            "read .ped": ([*read, f"{small}.ped"], ["--file", small, "--freq"]),
+            "read .tped": ([*read, f"{small}.tped"], ["--tfile", small, "--freq"]),
+            "read .vcf": (
+                [*read, f"{small}.vcf", f"{small}.fam"],
+                ["--vcf", f"{small}.vcf", "--freq"],
+            ),
+            "read .raw": ([*read, f"{small}.raw"], None),
+            "read .tsv": ([*read, f"{small}.tsv"], None),
+        }
+        for name, (ours, theirs) in jobs.items():
+            seconds = timed(ours, args.repeats)
+            line = f"{name:15} pyepi {seconds:5.2f} s"
+            if theirs:
+                peer = timed([*plink, Path(folder, "out"), *theirs], args.repeats)
+                line += f"   PLINK {peer:5.2f} s   pyepi/PLINK {seconds / peer:4.2f}"
+            print(line, flush=True)
+
+    X = np.tile(data.codes(slice(1000)).T % 3, 100)
+    for array in (X.astype(np.int8, order="C"), X.astype(np.float32, order="C")):
+        start = time.perf_counter()
+        pyepi.Dataset(array, data.y)
+        print(f"Dataset({array.dtype}{list(X.shape)}) {time.perf_counter() - start:.2f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""Which reader a file needs, by its suffix."""
+
+import importlib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from pyepi.data.sheet import Sheet
+from pyepi.errors import InputError, suggestion
+from pyepi.io import tables
+from pyepi.io.delimited import read_delimited
+from pyepi.io.genotypes import Source, pedigree
+from pyepi.io.text import companion, fields_of, kind_of
+
+GENOTYPE_READERS = {
+    ".bed": ("bed", "open_bed"),
+    ".pgen": ("pgen", "open_pgen"),
+    ".vcf": ("vcf", "open_vcf"),
+    ".bcf": ("vcf", "open_vcf"),
+    ".ped": ("plink_text", "open_ped"),
+    ".tped": ("plink_text", "open_tped"),
+    ".raw": ("plink_text", "open_raw"),
+}
+MAIN_FILES = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen"}
+MAIN_FILES |= {".map": ".ped", ".tfam": ".tped"}
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+UNREAD = (".bgen", ".gen", ".zip", ".zst", ".parquet", ".sav", ".dta", ".sas7bdat", ".rds", ".json")
+
+
+def _existing(path: Any) -> Path:
+    if not isinstance(path, str | Path):
+        raise InputError(f"Give a path or a DataFrame, not {type(path).__name__}.")
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
+    if not path.exists():
+        beside = [file.name for file in path.parent.glob("*")]
+        raise InputError(f"There is no file {path}. {suggestion(path.name, beside) * bool(beside)}")
+    return path
+
+
+def _main_file(path: Any) -> Path:
+    """The file to open, given any file of a set, or their prefix as PLINK takes it."""
+    if isinstance(path, str | Path) and not Path(path).is_file():
+        sets = (Path(f"{path}{suffix}") for suffix in GENOTYPE_READERS)
+        path = next((file for file in sets if file.is_file()), path)
+    path = _existing(path)
+    return companion(path, MAIN_FILES[kind_of(path)]) if kind_of(path) in MAIN_FILES else path
+
+
+def open_genotypes(path: Any) -> Source | None:
+    """None if it is a table."""
+    if hasattr(path, "columns") or kind_of(path := _main_file(path)) not in GENOTYPE_READERS:
+        return None
+    module, function = GENOTYPE_READERS[kind_of(path)]
+    return getattr(importlib.import_module(f"pyepi.io.{module}"), function)(path)
+
+
+def read_sheet(table: Any, worksheet: str | None, known_ids: Collection[str] = ()) -> Sheet:
+    if hasattr(table, "columns"):
+        return tables.from_frame(table)
+    path = _existing(table)
+    kind = kind_of(path)
+    if kind in GENOTYPE_READERS:
+        raise InputError(f"{path} holds genotypes. Phenotypes and covariates come in a table.")
+    if kind in UNREAD:
+        raise InputError(
+            f"{path}: {kind} files are not read. Unpack it, or export a .bed or a CSV."
+        )
+    if kind in WORKBOOKS:
+        return tables.read_workbook(path, worksheet, known_ids)
+    if kind in (".fam", ".tfam"):
+        return pedigree(path, fields_of(path, 6))
+    return tables.read_arff(path) if kind == ".arff" else read_delimited(path, known_ids)
