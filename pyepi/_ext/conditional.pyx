@@ -78,12 +78,12 @@ cdef inline void screen_one(
     cdef int32_t[MAX_CLASSES] columns
     cdef double g2 = 0, mean = 0, cells, means
     cdef Py_ssize_t stratum
-    cdef int code, k, row, total
+    cdef int _code, k, row, total
     for stratum in range(strata):
         cells, means, total = 0, 0, 0
         for k in range(classes):
             columns[k] = 0
-        for code in range(width):
+        for _code in range(width):
             row = 0
             for k in range(classes):
                 row += counts[k]

@@ -13,9 +13,9 @@ from pyepi.data.dataset import Dataset
 from pyepi.engine.pool import thread_count
 from pyepi.engine.progress import progress_bar
 from pyepi.errors import check_between, check_count
-from pyepi.methods.independence import Group, ConditionalTests, columns_of
+from pyepi.methods.independence import ConditionalTests, Group, columns_of
 from pyepi.result import Columns, Selection, format_p, provenance
-from pyepi.stats.conditional import Floats, G2, surprise
+from pyepi.stats.conditional import G2, Floats, surprise
 from pyepi.stats.tails import log_chi2_tail
 
 SHORTLIST = 32  # candidates per forward step that get the full test, after a screen of all
@@ -202,7 +202,7 @@ class _Search:
         return test.log_p + math.log(sets)
 
     def _screen(self, given: Group) -> Floats:
-        """How promising each variable is. A blanket that comes back at once is not counted again."""
+        """How promising each variable is. A blanket that comes straight back is not recounted."""
         if self.screened is None or self.screened[0] != given:
             title = f"Testing every variable given {len(given)}"
             with progress_bar(self.progress, title, self.data.n_variables) as advance:

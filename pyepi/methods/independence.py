@@ -13,7 +13,7 @@ from pyepi.data.planes import MISSING, Strata
 from pyepi.engine import pool
 from pyepi.errors import InputError
 from pyepi.result import Columns, Result, format_p, p_columns, provenance
-from pyepi.stats.conditional import Floats, Screen, G2, calibrated_test, published_test
+from pyepi.stats.conditional import G2, Floats, Screen, calibrated_test, published_test
 
 Group = tuple[int, ...]  # columns of the data
 
