@@ -47,7 +47,9 @@ def noise(n=2000, p=1000, maf=(0.05, 0.5), cases=0.5, missing=0.0, levels=None, 
 
 def calibration():
     print("samples, MAF, paper: % rejected at 1% given 0 to 5 SNPs, of 5,000 tests each")
-    for n, maf, paper in [(n, m, p) for p in (False, True) for n in (2000, 150) for m in (0.1, 0.3)]:
+    for n, maf, paper in [
+        (n, m, p) for p in (False, True) for n in (2000, 150) for m in (0.1, 0.3)
+    ]:
         rejected = np.zeros(6)
         for _ in range(50):
             tests = ConditionalTests(noise(n, 105, maf), paper)
@@ -134,7 +136,10 @@ def shapes():
         found = set(pyepi.dasso_mb(data, threads=1).selected)
         true = len(found & set(data.names[:count]))
         seconds = time.process_time() - started
-        print(f"{shape}: {true} of {count}, {len(found) - true} false, {seconds:.2f} CPU s", flush=True)
+        print(
+            f"{shape}: {true} of {count}, {len(found) - true} false, {seconds:.2f} CPU s",
+            flush=True,
+        )
 
 
 def timed(*command):

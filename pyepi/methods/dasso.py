@@ -316,10 +316,10 @@ class _Search:
                 p = format_p(min(step.log_adjusted, 0) / math.log(10))
                 best = " with ".join(self.tests.names(step.variables))
                 lines.append(f"The best candidate left was {best} (adjusted p = {p}).")
-        if self.tests.n_strata(self.blanket) * 10 > self.data.n_samples and self.blanket:
+        if len(self.blanket) > 2 and self.tests.n_strata(self.blanket) * 50 > self.data.n_samples:
             lines.append(
-                "The selected variables split the samples so finely that the test has little "
-                "power left: more variables may matter."
+                "The selected variables split the samples so finely that the test has lost "
+                "power: more variables may matter."
             )
         if self.max_order == 1:
             lines.append("Pairs without main effects were not sought; a max order of 2 seeks them.")

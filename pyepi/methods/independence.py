@@ -9,15 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data.dataset import Dataset
-from pyepi.data.planes import MISSING, Strata
+from pyepi.data.planes import Codes, Strata
 from pyepi.engine import pool
 from pyepi.errors import InputError
 from pyepi.result import Columns, Result, format_p, p_columns, provenance
-from pyepi.stats.conditional import G2, Floats, Screen, calibrated_test, published_test
+from pyepi.stats.conditional import G2, Floats, Screen, Table, calibrated_test, published_test
 
 Group = tuple[int, ...]  # columns of the data
 
 MAX_CELLS = 50_000_000  # of one table
+GRID_CELLS = 4096  # a table up to this size is counted with its empty strata
 BLOCK_CELLS = 1 << 19  # counts of one block of variables, which should stay in the cache
 BLOCK_VALUES = 1 << 24  # variables x samples of one block
 
@@ -107,6 +108,7 @@ class ConditionalTests:
         self.data, self.paper = data, paper
         self._tests: dict[tuple[Group, Group], G2] = {}
         self._states = lru_cache(max(8, BLOCK_VALUES // 4 // data.n_samples))(self._joint_states)
+        self._codes, self._grid = lru_cache(64)(self._column), lru_cache(1024)(self._count_grid)
 
     def names(self, columns: Sequence[int]) -> tuple[str, ...]:
         return tuple(self.data.names[column] for column in columns)
@@ -124,32 +126,52 @@ class ConditionalTests:
         return self._tests[key]
 
     def _test(self, tested: Group, given: Group) -> G2:
-        (levels, n_levels), (strata, n_strata) = self._states(tested), self._states(given)
-        shape = (n_strata + 1, n_levels + 1, self.data.n_classes)
-        if math.prod(shape) > MAX_CELLS:
-            raise InputError(
-                f"{', '.join(self.names(tested + given))} make a table of {math.prod(shape):,} "
-                f"cells; the limit is {MAX_CELLS:,}. Merge levels, or use fewer variables."
-            )
-        cells = (strata * shape[1] + levels) * shape[2] + self.data.y
-        table = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)[1:, 1:]
+        table = self._table(tested, given)
         if not self.paper:
             return calibrated_test(table)
-        sizes = [math.prod(self._states((v,))[1] for v in group) for group in (tested, given)]
+        sizes = [math.prod(self.n_strata([v]) for v in group) for group in (tested, given)]
         return published_test(table, *sizes)
+
+    def _table(self, tested: Group, given: Group) -> Table:
+        """``counts[stratum, level, class]`` of the complete rows."""
+        group, classes = self.by_name(tested + given), self.data.n_classes
+        if math.prod(len(self.data.labels[v]) + 1 for v in group) * classes <= GRID_CELLS:
+            grid = self._grid(group).transpose([*map(group.index, given + tested), len(group)])
+            return grid.reshape(math.prod(grid.shape[: len(given)]), -1, classes)
+        (levels, n_levels), (strata, n_strata) = self._states(tested), self._states(given)
+        shape = (n_strata + 1, n_levels + 1, classes)
+        if math.prod(shape) > MAX_CELLS:
+            raise InputError(
+                f"{', '.join(self.names(group))} make a table of {math.prod(shape):,} "
+                f"cells; the limit is {MAX_CELLS:,}. Merge levels, or use fewer variables."
+            )
+        cells = (strata * shape[1] + levels) * classes + self.data.y
+        return np.bincount(cells, minlength=math.prod(shape)).reshape(shape)[1:, 1:]
+
+    def _column(self, column: int) -> Codes:
+        """A variable's codes from 1 up, with 0 for missing."""
+        return self.data.codes([column])[0] + np.uint8(1)  # MISSING wraps around
+
+    def _count_grid(self, group: Group) -> Table:
+        """Counts with an axis per variable, then the class. One serves each member's test."""
+        shape = [*(max(len(self.data.labels[v]), 1) + 1 for v in group), self.data.n_classes]
+        cells = np.zeros(self.data.n_samples, np.uint16)
+        for size, codes in zip(shape, [*map(self._codes, group), self.data.y], strict=True):
+            cells *= size
+            cells += codes
+        grid = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
+        return grid[(slice(1, None),) * len(group)]
 
     def _joint_states(self, columns: Group) -> tuple[NDArray[np.intp], int]:
         """Each sample's joint state, from 1 up or 0 if incomplete, and how many states occur."""
         if not columns:
             return np.ones(self.data.n_samples, np.intp), 1
         before, count = self._states(columns[:-1])
-        codes, width = self.data.codes(columns[-1:])[0], len(self.data.labels[columns[-1]])
-        joint = np.where((codes == MISSING) | (before == 0), 0, before * width + codes)
-        occurs = np.zeros((count + 1) * max(width, 1), bool)
-        occurs[joint] = True
-        occurs[0] = False
-        numbers = occurs.cumsum()
-        return numbers[joint], int(numbers[-1])
+        occurs = np.zeros((count + 1, len(self.data.labels[columns[-1]]) + 1), bool)
+        joint = before * occurs.shape[1] + self._codes(columns[-1])
+        occurs.reshape(-1)[joint] = True
+        occurs[0] = occurs[:, 0] = False
+        return (occurs.cumsum() * occurs.ravel())[joint], int(occurs.sum())
 
     def screen(
         self, given: Sequence[int], threads: int, advance: Callable[[float], None]
