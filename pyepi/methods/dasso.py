@@ -229,7 +229,7 @@ class _Search:
         found = pyepi.scan(
             self.data,
             order=2,
-            statistic="g2",
+            statistic="bdeu",  # unlike G², it does not favour many levels
             top=PAIRS,
             variables=list(weak),
             threads=self.threads,

@@ -108,7 +108,7 @@ class ConditionalTests:
         self.data, self.paper = data, paper
         self._tests: dict[tuple[Group, Group], G2] = {}
         self._states = lru_cache(max(8, BLOCK_VALUES // 4 // data.n_samples))(self._joint_states)
-        self._codes, self._grid = lru_cache(64)(self._column), lru_cache(1024)(self._count_grid)
+        self._codes, self._grid = lru_cache(64)(self._column), lru_cache(1024)(self.count_grid)
 
     def names(self, columns: Sequence[int]) -> tuple[str, ...]:
         return tuple(self.data.names[column] for column in columns)
@@ -152,10 +152,10 @@ class ConditionalTests:
         """A variable's codes from 1 up, with 0 for missing."""
         return self.data.codes([column])[0] + np.uint8(1)  # MISSING wraps around
 
-    def _count_grid(self, group: Group) -> Table:
+    def count_grid(self, group: Group) -> Table:
         """Counts with an axis per variable, then the class. One serves each member's test."""
         shape = [*(max(len(self.data.labels[v]), 1) + 1 for v in group), self.data.n_classes]
-        cells = np.zeros(self.data.n_samples, np.uint16)
+        cells = np.zeros(self.data.n_samples, np.min_scalar_type(math.prod(shape)))
         for size, codes in zip(shape, [*map(self._codes, group), self.data.y], strict=True):
             cells *= size
             cells += codes

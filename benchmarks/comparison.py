@@ -1,0 +1,71 @@
+"""The figures of docs/comparison-methods.md. Run as `python benchmarks/comparison.py PART`.
+
+level   how often BEAM's B test rejects under the null
+noise   how often each method selects anything from noise
+speed   CPU time and findings, from 100 to 500,000 SNPs
+"""
+
+import itertools
+import sys
+import time
+from functools import partial
+
+import numpy as np
+
+import pyepi
+from pyepi import simulate
+from pyepi.stats.b_statistic import b_test
+
+METHODS = {
+    "BEAM": pyepi.beam,
+    "stepPLR": pyepi.step_plr,
+    "SVM": pyepi.swsfs,
+    "forest": partial(pyepi.swsfs, classifier="forest"),
+}
+
+
+def level():
+    print("cases, controls, MAF, SNPs, r: % of 2,000 nulls rejected at 5%, 1% and 0.1%")
+    rng = np.random.default_rng(0)
+    groups = [(0.05, 1, 0), (0.3, 1, 0), (0.05, 2, 0), (0.3, 2, 0), (0.3, 2, 0.1), (0.3, 2, 0.8)]
+    studies = [(1000, 1000), (96, 50), (40, 1960)]
+    for sizes, (maf, k, r) in itertools.product(studies, [*groups, (0.3, 3, 0)]):
+        y, p = np.repeat([1, 0], sizes), []
+        for seed in range(2000):
+            alleles = rng.random((k, 2, len(y))) < maf
+            alleles[-1] = np.where(rng.random((2, len(y))) < r, alleles[0], alleles[-1])
+            codes, table = alleles.sum(1), np.zeros((3,) * k + (2,), int)
+            np.add.at(table, (*codes, y), 1)
+            p.append(
+                np.exp(b_test(table, [np.count_nonzero(np.bincount(c)) for c in codes], seed)[1])
+            )
+        print(*sizes, maf, k, r, np.mean(np.c_[p] < [0.05, 0.01, 0.001], 0) * 100, flush=True)
+
+
+def noise():
+    print("noise studies of 100 SNPs x 1,000 samples with something selected")
+    for (name, method), runs in zip(METHODS.items(), (400, 200, 20, 10), strict=True):
+        studies = [simulate.sample(None, cases=500, snps=100, seed=s).data for s in range(runs)]
+        for paper in (False, True):
+            found = sum(bool(method(data, paper=paper, threads=1).selected) for data in studies)
+            print(f"{name}, paper={paper}: {found} of {runs}", flush=True)
+
+
+def speed():
+    model = simulate.odds(3, effect=1.0, maf=0.2)
+    for name, method in METHODS.items():
+        method(simulate.sample(model, cases=50, snps=2).data)  # the imports
+        for snps, paper in [(100, False), (100, True), (500_000, False)]:
+            data, truth = simulate.sample(model, cases=1000, snps=snps)
+            started = time.process_time()
+            found = set(method(data, paper=paper, threads=1).selected)
+            seconds, true = time.process_time() - started, len(found & set(truth.variables))
+            verdict = f"{true} of 2, {len(found) - true} false"
+            print(f"{name}, {snps} SNPs, paper={paper}: {seconds:.3f} s, {verdict}", flush=True)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (level, noise, speed)}
+    if len(sys.argv) != 2 or sys.argv[1] not in parts:
+        sys.exit(__doc__)
+    parts[sys.argv[1]]()
