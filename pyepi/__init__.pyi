@@ -21,6 +21,9 @@ from .methods.swsfs import swsfs as swsfs
 from .result import Result as Result
 from .result import Selection as Selection
 from .simulate.planning import power as power
+from .study.ancestry import principal_components as principal_components
+from .study.findings import follow_up as follow_up
 from .study.quality import qc as qc
+from .study.replication import replicate as replicate
 
 __version__: str

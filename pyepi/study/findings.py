@@ -1,0 +1,303 @@
+"""From hits to findings: refit each, flag those that LD could explain, and merge the repeats."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyepi.data.dataset import Dataset
+from pyepi.engine import pool
+from pyepi.engine.progress import progress_bar
+from pyepi.errors import check_between, check_count
+from pyepi.methods.evidence import LEVEL
+from pyepi.result import Columns, Result, p_columns, provenance
+from pyepi.study import cells
+from pyepi.study.cohort import Cohort
+from pyepi.study.hits import Hits, candidates
+from pyepi.study.linkage import Linkage
+from pyepi.study.logistic import Test
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pyepi.study.cohort import Covariates
+
+Members = tuple[int, ...]  # columns, in the order of their names
+
+VERDICTS = ("interaction", "association", "none")
+SUSPECTS = 3  # nearby variants that are tried as the cause
+MAX_GIVEN = 5  # findings that one hit is conditioned on
+MAX_HITS = 10_000
+PRINTED = ("variables", "evidence", "p_interaction_adjusted", "p_joint_adjusted", "hits", "flag")
+
+
+@dataclass(repr=False, eq=False)
+class Findings(Result):
+    """A row for each independent finding."""
+
+    @cached_property
+    def hits(self) -> pd.DataFrame:
+        """Every hit, refitted, with the number of the finding that it belongs to."""
+        return Result(self.details["hits"], "", {}).table
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """The cases, controls and adjusted odds ratio of each cell of each finding."""
+        return Result(self.details["cells"], "", {}).table
+
+    def save(self, path: str | Path) -> None:
+        """Write the table, and the cells beside it as NAME.cells.tsv. `replicate` reads both."""
+        cells.save(self.details["cells"], cells.path_beside(Path(path)))
+        cells.save(self.columns, Path(path))
+
+
+@dataclass(eq=False)
+class Hit:
+    members: Members
+    log_tests: float
+    n: int
+    joint: Test
+    interaction: Test
+    one_locus: bool
+    merged: list[Hit] = field(default_factory=list)  # in a finding: the hits that it stands for
+
+    def passes(self, test: Test) -> bool:
+        return test.log_p + self.log_tests <= math.log(LEVEL)
+
+    @property
+    def evidence(self) -> str:
+        if not self.passes(self.joint):
+            return "none"
+        shown = self.passes(self.interaction) and not self.one_locus
+        return "interaction" if shown else "association"
+
+
+def follow_up(
+    data: Dataset,
+    hits: Hits,
+    *,
+    covariates: Covariates = None,
+    pcs: int | None = None,
+    window: int = 1_000_000,
+    tests: float | None = None,
+    top: int = 100,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Findings:
+    """Refit a search's hits with covariates, and reduce them to independent findings.
+
+    Parameters
+    ----------
+    data : Dataset
+        The whole data set that was searched.
+    hits : Result, path of a saved one, or list of sets of names
+        Of a ranker's or selector's result, the selected variables and their pairs are tested.
+    covariates : list of str, or DataFrame, optional
+        By default ``data.covariates``. A DataFrame is indexed by sample ID, or in the data's order.
+    pcs : int, optional
+        How many principal components of the genotypes to adjust for. By default those that show
+        structure: see `principal_components`.
+    window : int
+        SNPs within this many base pairs, or in LD, are one locus. A set within one locus is never
+        called an interaction, since one untyped variant could explain it. 0 turns this off.
+    tests : float, optional
+        The Bonferroni multiplier, for sets that were chosen before seeing this data. By default
+        the search's own, or else the number of sets of that size.
+    top : int
+        How many of the hits to follow up.
+
+    Returns
+    -------
+    Findings
+        ``.table`` has a row per finding, ``.hits`` per hit, and ``.cells`` per cell of a finding.
+
+    Examples
+    --------
+    >>> import pyepi
+    >>> data, truth = pyepi.simulate.sample(pyepi.simulate.xor(), cases=300, snps=100)
+    >>> findings = follow_up(data, pyepi.scan(data))
+    >>> first = findings.table.iloc[0]
+    >>> first.evidence, set(first.variables) == set(truth.variables)
+    ('interaction', True)
+    """
+    check_count("window", window, 0)
+    check_count("top", top, 1, MAX_HITS)
+    if tests is not None:
+        check_between("tests", tests, 1, 1e300)
+    sets = {
+        tuple(data.index(names).tolist()): math.log(tests) if tests else log10 * math.log(10)
+        for names, log10 in candidates(data, hits, top, threads).items()
+    }
+    cohort = Cohort(data, covariates, pcs, seed=seed, threads=threads, progress=progress)
+    review = _Review(cohort, Linkage(cohort, window))
+
+    def each(title: str, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        answers = {}
+        with progress_bar(progress, title, len(items)) as advance:
+            tasks = pool.run(lambda i: function(items[i]), range(len(items)), threads_used)
+            for i, answers[i] in tasks:  # noqa: B007
+                advance(1)
+        return [answers[i] for i in range(len(items))]
+
+    threads_used = pool.thread_count(threads)
+    refitted = review.ranked(each("Refitting", lambda item: review.refit(*item), [*sets.items()]))
+    with progress_bar(progress, "Clumping", len(refitted)) as advance:
+        for hit in refitted:
+            review.place(hit)
+            advance(1)
+    leads = review.ranked(review.findings)
+    described = each("Describing", review.describe, leads)
+
+    numbers = {hit: i for i, lead in enumerate(leads, 1) for hit in lead.merged}
+    columns = review.columns(leads, range(1, len(leads) + 1))
+    columns["hits"] = [len(lead.merged) for lead in leads]
+    for name in ("flag", "r2", "distance", "conditioned_on", "positions"):
+        columns[name] = [facts[name] for facts, _ in described]
+    columns |= p_columns(p_conditional=np.array([facts["conditional"] for facts, _ in described]))
+    details: dict[str, Columns] = {
+        "hits": review.columns(refitted, [numbers[hit] for hit in refitted]),
+        "cells": cells.joined([table for _, table in described]),
+    }
+    options = {"covariates": cohort.names, "pcs": cohort.components.shape[1], "window": window}
+    search = hits.provenance if isinstance(hits, Result) else None
+    record = provenance(
+        "follow_up", data, **options, tests=tests, top=top, seed=seed, search=search
+    )
+    columns = dict(sorted(columns.items(), key=lambda item: item[0].startswith("log10_")))
+    return Findings(columns, _summary(columns, len(refitted), cohort), record, PRINTED, details)
+
+
+class _Review:
+    def __init__(self, cohort: Cohort, linkage: Linkage) -> None:
+        self.cohort, self.linkage, self.data = cohort, linkage, cohort.data
+        self.findings: list[Hit] = []
+
+    def names(self, members: Iterable[int]) -> tuple[str, ...]:
+        return tuple(self.data.names[column] for column in members)
+
+    def refit(self, members: Members, log_tests: float) -> Hit:
+        design = self.cohort.design(self.data.codes(members))
+        one_locus = len(members) > 1 and len(self.linkage.loci(members)) == 1
+        n = int(design.sizes.sum())
+        return Hit(members, log_tests, n, design.joint, design.interaction, one_locus)
+
+    def ranked(self, hits: list[Hit]) -> list[Hit]:
+        def key(hit: Hit) -> tuple[int, float, tuple[str, ...]]:
+            joint = hit.evidence == "association" or len(hit.members) == 1
+            log_p = (hit.joint if joint else hit.interaction).log_p + hit.log_tests
+            worth = math.inf if math.isnan(log_p) else round(log_p, 6)
+            return VERDICTS.index(hit.evidence), worth, self.names(hit.members)
+
+        return sorted(hits, key=key)
+
+    def place(self, hit: Hit) -> None:
+        """Add a hit to the finding that explains it, or begin a new one. The best come first."""
+        lead = self._explanation(hit)
+        if lead is None:
+            core = self._core(hit)
+            lead = None if core is hit else self._explanation(core)
+            if lead is None:
+                self.findings.append(lead := replace(core, merged=[]))
+        lead.merged.append(hit)
+
+    def _explanation(self, hit: Hit) -> Hit | None:
+        """The finding that this hit repeats."""
+        significant = [lead for lead in self.findings if lead.evidence != "none"]
+        shared = {lead: self.linkage.shared(lead.members, hit.members) for lead in significant}
+        if hit.evidence == "none":
+            return next((f for f in significant if shared[f] == len(f.members)), None)
+        related = sorted(filter(shared.get, significant), key=lambda f: -shared[f] / len(f.members))
+        codes = self.data.codes(hit.members)
+        for count in range(1, min(len(related), MAX_GIVEN) + 1):
+            design = self.cohort.design(codes, [lead.members for lead in related[:count]])
+            test = design.interaction if hit.evidence == "interaction" else design.joint
+            if test.log_p + hit.log_tests > math.log(LEVEL):
+                return related[count - 1]
+        return None
+
+    def _core(self, hit: Hit) -> Hit:
+        """An association without its passengers: the members that add nothing to the others."""
+        if hit.evidence != "association" or len(hit.members) == 1:
+            return hit
+        design = self.cohort.design(self.data.codes(hit.members))
+        adds = [design.test(design.basis(design.without(i))).log_p for i in range(len(hit.members))]
+        weakest, choices = int(np.argmax(np.round(adds, 6))), math.log(self.data.n_variables)
+        if adds[weakest] + min(choices, hit.log_tests) <= math.log(LEVEL):
+            return hit
+        rest = hit.members[:weakest] + hit.members[weakest + 1 :]
+        smaller = self.refit(rest, min(choices, hit.log_tests) if len(rest) == 1 else hit.log_tests)
+        return hit if smaller.evidence == "none" else self._core(smaller)
+
+    def describe(self, hit: Hit) -> tuple[dict[str, Any], Columns]:
+        """The facts about a finding's loci, and its cells."""
+        codes, variants = self.data.codes(hit.members), self.data.variants
+        r2, distance = self.linkage.closest(hit.members)
+        places = (
+            [f"{variants.chromosome[i]}:{variants.position[i]}" for i in hit.members]
+            if variants
+            else []
+        )
+        facts: dict[str, Any] = {"flag": "", "conditioned_on": "", "conditional": math.nan}
+        facts |= {"r2": r2, "distance": distance, "positions": tuple(places)}
+        locus = max(self.linkage.loci(hit.members), key=len)
+        if len(locus) > 1:
+            facts["flag"] = "may tag one variant" if hit.one_locus else "has linked members"
+            for suspect in self.linkage.suspects(locus, hit.members, SUSPECTS):
+                log_p = self.cohort.design(codes, [[suspect]]).interaction.log_p
+                if not log_p <= facts["conditional"]:
+                    facts |= {"conditioned_on": self.data.names[suspect], "conditional": log_p}
+            if hit.passes(hit.interaction) and facts["conditional"] > math.log(LEVEL / 50):
+                facts["flag"] = f"explained by {facts['conditioned_on']}"
+        design = self.cohort.design(codes)
+        if not design.is_testable:
+            facts["flag"] = "too many cells to refit" if hit.n else "no complete samples"
+        levels = [cells.level_names(self.data, column) for column in hit.members]
+        return facts, cells.table(self.names(hit.members), levels, self.data.classes, design)
+
+    def columns(self, hits: list[Hit], numbers: Iterable[int]) -> Columns:
+        tests = np.array([hit.log_tests for hit in hits])
+        joint = np.array([hit.joint.log_p for hit in hits])
+        interaction = np.array([hit.interaction.log_p for hit in hits])
+        return {
+            "variables": [self.names(hit.members) for hit in hits],
+            "finding": list(numbers),
+            "evidence": [hit.evidence for hit in hits],
+            "n": [hit.n for hit in hits],
+            "deviance": [hit.interaction.statistic for hit in hits],
+            "df": [hit.interaction.df for hit in hits],
+            **p_columns(
+                p_joint=joint,
+                p_interaction=interaction,
+                p_joint_adjusted=np.minimum(joint + tests, 0),
+                p_interaction_adjusted=np.minimum(interaction + tests, 0),
+            ),
+            "log10_tests": tests / math.log(10),
+        }
+
+
+def _summary(columns: Columns, n_hits: int, cohort: Cohort) -> str:
+    rows = list(zip(columns["variables"], columns["evidence"], columns["flag"], strict=True))
+    lines = []
+    for verdict, lead in (("interaction", "Interaction"), ("association", "Association")):
+        found = [
+            " × ".join(names) + f" ({flag})" * bool(flag)
+            for names, evidence, flag in rows
+            if evidence == verdict
+        ]
+        more = f"; and {len(found) - 5:,} more" * (len(found) > 5)
+        if found:
+            unshown = ", with no interaction shown" * (verdict == "association")
+            lines.append(f"{lead}{'s' * (len(found) > 1)}{unshown}: {'; '.join(found[:5])}{more}.")
+        elif verdict == "interaction":
+            lines.append(f"No interaction passes at the {LEVEL:.0%} search-wide level.")
+    if skipped := sum(flag == "too many cells to refit" for _, _, flag in rows):
+        lines.append(f"Not tested, as they have too many cells: {skipped:,} sets.")
+    lines.append(f"Refitted {n_hits:,} hit{'s' * (n_hits != 1)} {cohort.description}.")
+    return "\n".join(lines)
