@@ -91,8 +91,8 @@ def b_statistics(
 cdef class Chain:
     """Metropolis-Hastings over the interacting group S, with density exp(Σ weights + log_factor).
 
-    `bits` holds the controls in its first `split` words, and the cases in the rest. Markers are
-    drawn by their place in `order`.
+    `bits` holds the controls in its first `split` words, and the cases in the rest.
+    Markers are drawn by their place in `order`.
     """
 
     cdef const uint64_t[:, :, ::1] bits
