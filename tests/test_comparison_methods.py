@@ -99,7 +99,8 @@ def test_ld_does_not_hide_an_interaction_from_beam():
     assert sorted(result.selected) == ["v004", "v010"]
     assert "v004 with v010" in result.summary
     assert result.table.jointly[2:].max() < 0.1
-    assert pyepi.beam(data, paper=True, prior=0.3, iterations=300_000).table.jointly[2:].max() > 0.1
+    published = pyepi.beam(data, paper=True, iterations=300_000).table.query("jointly > 0.5")
+    assert 2 in Counter(data.index(published.variable) // 2).values()  # a pair in LD
 
 
 def naive_score(codes, y, terms):
