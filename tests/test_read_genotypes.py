@@ -218,6 +218,7 @@ def test_vcf_sites_of_every_kind(tmp_path):
         "1 5 twin A C . . . GT 0/1/1 0/1 1 0/0",
         "1 6 twin A C . . . GT 0/0 0/0 0/0 0/1",
         "1 6 twin A C . . . GT 0/0 0/0 0/1 0/1",
+        "",
     ]
     path = write_vcf(tmp_path / "s.vcf", "abcd", records)
     (tmp_path / "s.vcf.bgz").write_bytes(gzip.compress(path.read_bytes()))
@@ -243,6 +244,7 @@ def test_vcf_sites_of_every_kind(tmp_path):
         ("aba", [], "'a' occurs 2 times"),
         ("ab", [], "no variants"),
         ("ab", ["1 1 . A C . . . GT 0/0 0/1", "1 2 . A C . . . GT 0/0"], "the site after 1:1"),
+        ("ab", ["1 1 . A C . . . GT 0/0 0/1", "1 2"], "the site after 1:1"),
         ("ab", ["1 1 . A C . . . DS 0.1 1.9"], "no GT field"),
     ],
 )

@@ -12,7 +12,7 @@ import pyepi
 from pyepi import InputError
 from pyepi.cli import main
 from pyepi.data.clinical import cut
-from tests.studies import write
+from tests.studies import Study, write
 
 
 def clinic(n=120):
@@ -133,6 +133,15 @@ def test_the_decimal_mark_can_be_given(tmp_path):
     text = "n;died\n1,234;yes\n987;no\n"
     assert read_text(text, tmp_path, decimal=",").labels == [("1.234", "987")]
     assert read_text(text, tmp_path, decimal=".").labels == [("987", "1234")]
+
+
+@pytest.mark.parametrize("absent", ["-1", "-9", "?", "", "NA"])
+def test_missing_genotypes_are_never_a_level(absent, tmp_path):
+    study = Study.draw()
+    data = read_text(as_csv(study.frame(["0", "1", "2", absent])), tmp_path, target=None)
+    np.testing.assert_array_equal(data.codes(), study.codes)
+    centred = read_text(as_csv(study.frame(["-1", "0", "1", "NA"])), tmp_path, target=None)
+    np.testing.assert_array_equal(centred.codes(), study.codes)
 
 
 def test_choosing_binning_and_missing():

@@ -79,19 +79,27 @@ class Encoder:
     report: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def encode(self, columns: Sequence[int]) -> tuple[Bits, list[Labels]]:
-        numbers = [spelling.number(text) if text else np.nan for text in self.sheet.texts]
-        plain = np.array(numbers)  # small whole numbers go in bulk; infinity marks all else
-        plain[[n != n and t != "" for n, t in zip(numbers, self.sheet.texts, strict=True)]] = np.inf
-        plain[[len(text) > 4 for text in self.sheet.texts]] = np.inf
         blocks = encode.column_blocks(len(self.sheet), max(1, len(columns)))
-        return encode.pack_blocks(self._block(list(columns[block]), plain) for block in blocks)
+        bits, labels = encode.pack_blocks(self._block(list(columns[block])) for block in blocks)
+        calls = ("-1", "0", "1", "2")
+        if (
+            calls in labels
+            and {*itertools.chain(*set(labels))} == {*calls}
+            and not self.sheet.categorical
+        ):
+            self.sheet, self.kept = self.sheet.with_missing(["-1"]), []
+            self.report.clear()
+            self.report["Took as a missing genotype"].append("-1")
+            return self.encode(columns)
+        return bits, labels
 
     @property
     def notes(self) -> list[str]:
         return [f"{what}: {listing(names)}." for what, names in self.report.items() if names]
 
-    def _block(self, columns: list[int], plain: NDArray[np.float64]) -> tuple[Codes, list[Labels]]:
-        codes, small = encode.encode_small(plain.take(self.sheet.cells.take(columns, axis=1)))
+    def _block(self, columns: list[int]) -> tuple[Codes, list[Labels]]:
+        cells = self.sheet.cells.take(columns, axis=1)
+        codes, small = encode.encode_small(self.sheet.plain_numbers.take(cells))
         rows, labels = [], []
         for i, (column, found) in enumerate(zip(columns, small, strict=True)):
             name = self.sheet.names[column]
@@ -118,22 +126,22 @@ class Encoder:
         sheet, name = self.sheet, self.sheet.names[column]
         named = name in sheet.categorical
         wanted = self.chosen or named or column in self.own_bins
-        places, texts = sheet.distinct(column)
-        unique = len(texts) == np.count_nonzero(places >= 0) > 1
-        id_name = spelling.is_id_name(name) or name == "(column 1)"
-        if not wanted and id_name and (unique or len(texts) > MAX_UNBINNED):
-            return self._set_aside("like an ID", name)
+        present = len(sheet) - np.count_nonzero(sheet.blank(column))
+        if not wanted and (spelling.is_id_name(name) or name == "(column 1)"):
+            different = len(sheet.distinct(column)[1])
+            if different == present > 1 or different > MAX_UNBINNED:
+                return self._set_aside("like an ID", name)
         values = None if named and column not in self.own_bins else sheet.numbers(column)
         if values is None:
             if column in self.own_bins:
                 raise InputError(f"{sheet.source}: {name!r} is not numeric, so it has no bins.")
             return self._categories(column, wanted)
-        if not wanted and unique and len(texts) > MAX_UNBINNED and _is_counter(values):
+        levels = encode.factorize(values)
+        if not wanted and len(levels[1]) == present > MAX_UNBINNED and _is_counter(values):
             return self._set_aside("like an ID", name)
-        if np.isnan(values[places >= 0]).any():
+        if np.count_nonzero(levels[0] >= 0) < present:
             marks = ", ".join(map(str, SENTINELS))
             self.report[f"Took a dash or {marks} as missing in"].append(name)
-        levels = encode.factorize(values)
         if column not in self.own_bins and len(levels[1]) <= MAX_UNBINNED:
             if set(levels[1]) <= {0, 1, 2}:
                 return encode.merge(*levels, [0, 1, 2][: int(max(levels[1], default=0)) + 1])

@@ -110,21 +110,48 @@ class Sheet:
     def place(self, row: int, column: int) -> str:
         return f"{self.source}, line {self.lines[row]}, column {self.names[column]!r}"
 
+    def blank(self, column: int) -> NDArray[np.bool_]:
+        return np.isnan(self.plain_numbers[self.cells[:, column]])
+
     def text(self, column: int) -> list[str]:
         return [self.texts[cell] for cell in self.cells[:, column].tolist()]
 
     def distinct(self, column: int) -> Levels:
         """The different texts of a column, in no fixed order."""
-        ids, places = np.unique(self.cells[:, column], return_inverse=True)
+        cells = self.cells[:, column].astype(np.intp)
+        if len(self.texts) < 10 * len(cells):
+            present = np.bincount(cells) > 0
+            ids, places = np.flatnonzero(present), (present.cumsum() - 1)[cells]
+        else:
+            ids, places = np.unique(cells, return_inverse=True)
         texts = [self.texts[i] for i in ids.tolist()]
         return merge(places, texts, [text for text in dict.fromkeys(texts) if text])
 
     @cached_property
+    def plain_numbers(self) -> NDArray[np.float64]:
+        """`spelling.plain_number` of each text, but for a point where commas may be the mark."""
+        numbers = np.fromiter(map(spelling.plain_number, self.texts), float, len(self.texts))
+        if (self.decimal or self._usual_mark) == ",":
+            numbers[["." in text for text in self.texts]] = np.inf
+        return numbers
+
+    @cached_property
     def _usual_mark(self) -> str | None:
-        return spelling.decimal_mark(self.texts)
+        return (
+            spelling.decimal_mark(self.texts) if any("," in t != "," for t in self.texts) else "."
+        )
 
     def numbers(self, column: int) -> NDArray[np.float64] | None:
         """A numeric column, NaN where missing, or None for a column of categories."""
+        values: Any = self.plain_numbers[self.cells[:, column]]
+        if np.isinf(values).any() and (values := self._parse(column)) is None:
+            return None
+        negative = values[values < 0]
+        if len(negative) and negative[0] in SENTINELS and (negative == negative[0]).all():
+            values[values < 0] = np.nan
+        return values
+
+    def _parse(self, column: int) -> NDArray[np.float64] | None:
         places, texts = self.distinct(column)
         mark = self.decimal or spelling.decimal_mark(texts)
         if mark is None and any("," in text or "." in text for text in texts):
@@ -147,9 +174,6 @@ class Sheet:
                 f"{self.place(row, column)}: the comma in {unclear[0]!r} may mark decimals or "
                 "thousands. Give the decimal mark: --decimal , or --decimal ."
             )
-        negative = np.unique(values[values < 0])
-        if len(negative) == 1 and negative[0] in SENTINELS:
-            values[values < 0] = np.nan
         return values[places]
 
     def categories(self, column: int) -> Levels:

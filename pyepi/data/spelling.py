@@ -65,6 +65,16 @@ def number(text: str, decimal: str = ".") -> float:
     return float(text.replace(",", "."))
 
 
+def plain_number(text: str) -> float:
+    """A quick `number` for digits with no comma or space: NaN if empty, infinite for other text."""
+    if text[-1:].isdigit() and "_" not in text:
+        try:
+            return float(text)
+        except ValueError:
+            pass
+    return math.inf if text else math.nan
+
+
 def decimal_mark(texts: Iterable[str]) -> str | None:
     """The mark that more of the texts need in order to be numbers, if there is one."""
     votes = sum(
@@ -112,7 +122,7 @@ def genotypes(texts: Sequence[str]) -> list[str] | None:
 
     >>> genotypes(["AG", "GA", "a/g", "00", "A0"]), genotypes(["0|1", "1/0", "./1"])
     (['AG', 'AG', 'AG', '', ''], ['0/1', '0/1', ''])
-    >>> genotypes(["AA", "aA", "Aa", "aa"]), genotypes(["CT", "MRI"])
+    >>> genotypes(["AA", "aA", "Aa", "aa"]), genotypes(["IA", "IB", "II"])
     (['AA', 'Aa', 'Aa', 'aa'], None)
     """
     if all(map(_DIGITS.fullmatch, texts)):
@@ -130,4 +140,5 @@ def genotypes(texts: Sequence[str]) -> list[str] | None:
     deletion = any(pair[0] == "-" != pair[1] for pair in pairs)  # "-" is then an allele
     failed = set("0N.?" if deletion else "0N.?-")
     calls = ["" if failed & set(pair) else pair for pair in pairs]
-    return calls if any(calls) else None
+    alleles = set("".join(calls)) - {"-"}
+    return calls if alleles and any(alleles <= set(kind) for kind in ("ACGT", "AB", "DI")) else None

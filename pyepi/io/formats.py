@@ -7,8 +7,6 @@ from typing import Any
 
 from pyepi.data.sheet import Sheet
 from pyepi.errors import InputError, suggestion
-from pyepi.io import tables
-from pyepi.io.delimited import read_delimited
 from pyepi.io.genotypes import Source, pedigree
 from pyepi.io.text import companion, fields_of, kind_of
 
@@ -57,6 +55,8 @@ def open_genotypes(path: Any) -> Source | None:
 
 
 def read_sheet(table: Any, worksheet: str | None, known_ids: Collection[str] = ()) -> Sheet:
+    from pyepi.io import delimited, tables  # not on the way to a .bed, where start-up time counts
+
     if hasattr(table, "columns"):
         return tables.from_frame(table)
     path = _existing(table)
@@ -71,4 +71,4 @@ def read_sheet(table: Any, worksheet: str | None, known_ids: Collection[str] = (
         return tables.read_workbook(path, worksheet, known_ids)
     if kind in (".fam", ".tfam"):
         return pedigree(path, fields_of(path, 6))
-    return tables.read_arff(path) if kind == ".arff" else read_delimited(path, known_ids)
+    return tables.read_arff(path) if kind == ".arff" else delimited.read_delimited(path, known_ids)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data.clinical import listing
-from pyepi.data.dataset import Variants
+from pyepi.data.dataset import Variants, all_different
 from pyepi.data.planes import Bits
 from pyepi.data.regions import hemizygous, in_regions
 from pyepi.data.sheet import Sheet
@@ -64,8 +64,7 @@ def pedigree(source: object, rows: Iterable[Row]) -> Sheet:
 
 def unique_names(ids: list[str], variants: Variants) -> tuple[list[str], list[str]]:
     """A name for each variant, and notes. An absent or repeated ID gets its place and alleles."""
-    distinct = set(ids)
-    if len(distinct) == len(ids) and "." not in distinct:
+    if all_different(ids) and "." not in ids:
         return ids, []
     uses, names = Counter(ids), list(ids)
     renamed = [i for i, name in enumerate(ids) if name == "." or uses[name] > 1]

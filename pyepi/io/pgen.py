@@ -63,7 +63,7 @@ def open_pgen(path: Path) -> Source:
 
 def _reason(error: RuntimeError) -> str:
     reason = error.args[0]
-    return (reason.decode() if isinstance(reason, bytes) else str(reason)).strip()
+    return " ".join((reason.decode() if isinstance(reason, bytes) else str(reason)).split())
 
 
 def _read_psam(path: Path) -> Sheet:

@@ -157,6 +157,8 @@ def read(
 
     everything = covariates is None and covariate_file is not None
     wanted = _covariates(sheets, None if everything else as_list(covariates), holder.text(column))
+    if wanted:
+        notes.append(f"Kept as covariates, and not searched: {listing(wanted)}.")
     samples = identity.names if identity else None
     if source:
         parts = fetch_chosen(source, as_list(columns), as_list(exclude), as_list(regions), notes)

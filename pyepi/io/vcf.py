@@ -46,7 +46,7 @@ def _fault_in_header(path: Path) -> str:
     for name, times in Counter(header.split()[9:]).most_common(1):
         if times > 1 and header.startswith("#CHROM"):
             return f"the sample ID {name!r} occurs {times} times. Give each sample its own ID"
-    return "it must start with ##fileformat=VCF, and have a #CHROM line divided by tabs"
+    return "it must start with ##fileformat=VCF, and have a #CHROM line divided by tabs, with LF line ends"
 
 
 def _read(path: Path, n_samples: int) -> Genotypes:
@@ -55,6 +55,10 @@ def _read(path: Path, n_samples: int) -> Genotypes:
 
     def calls(vcf: Any) -> Iterator[Codes]:
         for site in vcf:
+            if not site.FORMAT:  # asking such a site for its alleles can crash cyvcf2
+                if site.CHROM.strip():
+                    raise ValueError("the line ends before its genotypes")
+                continue
             counted = ",".join(site.ALT) or "."
             oddities["sites with several ALT alleles, which count as one"] += len(site.ALT) > 1
             oddities["sites that fail a FILTER, which are kept"] += site.FILTER is not None
@@ -74,7 +78,10 @@ def _read(path: Path, n_samples: int) -> Genotypes:
                 packed.append(planes.pack(np.array(block), 3))
         except Exception as error:
             place = f"the site after {sites[-1][1]}:{sites[-1][2]}" if sites else "the first site"
-            raise InputError(f"{path} is truncated or malformed at {place}.") from error
+            raise InputError(
+                f"{path} is truncated or malformed at {place}. Each line needs a call for each of "
+                f"the {n_samples:,} samples, between tabs and with no stray spaces."
+            ) from error
     if not sites:
         raise InputError(f"{path} has no variants.")
     if oddities[WITHOUT_GT] == len(sites):
@@ -87,16 +94,15 @@ def _read(path: Path, n_samples: int) -> Genotypes:
 
 def _codes(alleles: Any, oddities: Counter[str]) -> Codes:
     """From ``alleles[sample, copy]``. cyvcf2's own gt_types would take 1/2 for one ALT allele."""
-    first, second = alleles[:, 0], alleles[:, min(1, alleles.shape[1] - 1)]
-    if alleles.shape[1] == 2 and min(first.min(), second.min()) >= 0:
-        return (first > 0).view(np.uint8) + (second > 0)
-    haploid = (second == NO_ALLELE) | (alleles.shape[1] == 1)
-    second = np.where(haploid, first, second)
-    half = (first == NO_CALL) != (second == NO_CALL)
-    polyploid = (alleles[:, 2:] != NO_ALLELE).any(axis=1)
-    oddities["haploid calls, which count as 0 or 2"] += int((haploid & (first >= 0)).sum())
-    oddities["half-calls, which are missing"] += int(half.sum())
-    oddities["calls of over two alleles, which are missing"] += int(polyploid.sum())
-    codes = (first > 0).view(np.uint8) + (second > 0)
-    codes[(first < 0) | (second < 0) | polyploid] = MISSING
+    first, second = alleles[:, 0].copy(), alleles[:, min(1, alleles.shape[1] - 1)].copy()
+    if alleles.shape[1] != 2 or second.min() == NO_ALLELE:
+        haploid = (second == NO_ALLELE) | (alleles.shape[1] == 1)
+        polyploid = (alleles[:, 2:] != NO_ALLELE).any(axis=1)
+        oddities["haploid calls, which count as 0 or 2"] += int((haploid & (first >= 0)).sum())
+        oddities["calls of over two alleles, which are missing"] += int(polyploid.sum())
+        second[haploid] = first[haploid]
+        first[polyploid] = second[polyploid] = NO_CALL
+    oddities["half-calls, which are missing"] += int(np.count_nonzero((first ^ second) < 0))
+    codes = (first > 0).view(np.uint8) + (second > 0).view(np.uint8)
+    codes[(first | second) < 0] = MISSING
     return codes

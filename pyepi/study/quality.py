@@ -186,7 +186,14 @@ def qc(
     options = {"autosomes": autosomes, "ld_window": ld_window, "ld_step": ld_step, "paper": paper}
     removed: Columns = dict(log.removed)
     origin = provenance("qc", data, **limits, **options)
-    return Quality(dict(log.steps), summary, origin, details={"removed": removed}, data=passed)
+    return Quality(
+        dict(log.steps),
+        summary,
+        origin,
+        ("rule", "kind", "removed", "left"),
+        details={"removed": removed},
+        data=passed,
+    )
 
 
 def _count(data: Dataset, bits: planes.Bits, rows: snps.Index) -> tuple[NDArray[Any], NDArray[Any]]:
