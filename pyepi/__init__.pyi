@@ -3,7 +3,13 @@ from . import simulate as simulate
 from .data.dataset import Dataset as Dataset
 from .errors import InputError as InputError
 from .io.reading import read as read
+from .io.results import load as load
+from .io.results import save as save
 from .methods.beam import beam as beam
+from .methods.beams import leap as leap
+from .methods.beams import mbs as mbs
+from .methods.beams import mbs_igain as mbs_igain
+from .methods.beams import regal as regal
 from .methods.cooling import evaporative_cooling as evaporative_cooling
 from .methods.dasso import dasso_mb as dasso_mb
 from .methods.dasso import iamb as iamb
@@ -11,6 +17,8 @@ from .methods.exhaustive import exhaustive_igain as exhaustive_igain
 from .methods.filters import chi_square as chi_square
 from .methods.filters import mutual_information as mutual_information
 from .methods.independence import conditional_test as conditional_test
+from .methods.merging import merge as merge
+from .methods.multifactor import mdr as mdr
 from .methods.relief import iterated_relieff as iterated_relieff
 from .methods.relief import multisurf as multisurf
 from .methods.relief import relieff as relieff
@@ -19,6 +27,7 @@ from .methods.scoring import score as score
 from .methods.step_plr import step_plr as step_plr
 from .methods.swsfs import swsfs as swsfs
 from .result import Result as Result
+from .result import Score as Score
 from .result import Selection as Selection
 from .simulate.planning import power as power
 from .study.ancestry import principal_components as principal_components

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import html
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -29,11 +30,18 @@ def provenance(method: str, data: Dataset, **options: Any) -> dict[str, Any]:
     return {
         "method": method,
         "version": pyepi.__version__,
-        "options": {"seed": None} | {key: _plain(value) for key, value in options.items()},
+        "options": {"seed": None} | json.loads(json.dumps(options, default=_option)),
         "checksum": data.checksum,
         "n_samples": data.n_samples,
         "n_variables": data.n_variables,
     }
+
+
+def _option(value: Any) -> Any:
+    """An option that JSON does not know: a NumPy value, a collection, a path."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return list(value) if isinstance(value, Iterable) else str(value)
 
 
 def _plain(value: Any) -> Any:
@@ -85,12 +93,12 @@ class Result:
     def table(self) -> pd.DataFrame:
         return _frame(self.columns)
 
-    @property
-    def trace(self) -> pd.DataFrame:
-        """The steps of a method that works in steps."""
-        if "trace" not in self.details:
-            raise AttributeError(f"{self.provenance['method']} has no trace.")
-        return _frame(self.details["trace"])
+    def __getattr__(self, name: str) -> Any:
+        """Each table in `details` is an attribute, as a DataFrame."""
+        details = vars(self).get("details", {})
+        if name not in details:
+            raise AttributeError(f"This result has no {name!r}. Its tables: {['table', *details]}.")
+        return _frame(details[name])
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -123,6 +131,26 @@ class Selection(Result):
     """The result of a ranker or a selector: columns `variable` and `score`."""
 
     selected: list[str] = field(default_factory=list)
+
+
+class Score(Result):
+    """A result of one row, whose columns are also attributes."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("columns", ()):
+            raise AttributeError(name)
+        return _plain(self.columns[name][0])
+
+    def __repr__(self) -> str:
+        rows = [f"{name:<18} {value}" for name, [value] in self._preview().items()]
+        return "\n".join([self.summary, "", *rows])
+
+
+def take_rows(columns: Columns, rows: Sequence[int]) -> Columns:
+    return {
+        name: values[list(rows)] if isinstance(values, np.ndarray) else [values[i] for i in rows]
+        for name, values in columns.items()
+    }
 
 
 def as_text(columns: Columns, digits: int, rows: slice = slice(None)) -> dict[str, list[str]]:

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 import pyepi
 from pyepi import _ext
 from pyepi.engine import search, tiles
+from pyepi.engine.job import Job
+from pyepi.engine.layout import arrange
 from pyepi.stats.priors import cell_prior
 from tests import naive
 from tests.generated import awkward, dataset, genotypes, members
@@ -91,15 +93,14 @@ def test_the_screen_loses_no_set(n, levels, shares, missing, effect, alpha, pape
     forced[: len(shares)] = False
     data = dataset(X, np.where(forced, X[:, 0] == X[:, 2], y))
     prior = cell_prior(alpha, data.class_sizes, data.n_levels, 4, paper)
-    layout, stop = search.arrange(data, [np.arange(4)]), np.zeros(1, np.uint8)
+    layout = arrange(data, [np.arange(4)])
     searches = [("boost", 2), *itertools.product(["g2", "bdeu"], [2, 3, 4])]
     with pytest.MonkeyPatch.context() as patch:
         for _, (statistic, order) in ((t, s) for t in everywhere(patch) for s in searches):
-            criterion = search.Criterion(statistic, prior, None, np.full(4, -np.inf, np.float32))
-            job, box = search.Job(layout, criterion, 100), tiles.tighten(((0, 4),) * order)
-            scores, _ = job.tile(box, -np.inf, stop).best()
+            job, box = Job(layout, statistic, prior, None, 100), tiles.tighten(((0, 4),) * order)
+            scores = job((box, np.full(1, -np.inf)))[0]
             for cutoff in scores:
-                assert len(job.tile(box, cutoff, stop).best()[0]) == (scores >= cutoff).sum()
+                assert len(job((box, np.full(1, cutoff)))[0]) == (scores >= cutoff).sum()
 
 
 @pytest.mark.parametrize(("p", "order"), [(1100, 2), (70, 3), (25, 4), (15, 5)])
@@ -114,7 +115,7 @@ def test_results_do_not_depend_on_tiles_back_end_or_order_of_rows_and_columns(
 
     rows, columns = rng.permutation(300), rng.permutation(p)
     shuffled = pyepi.Dataset(2 - X[rows][:, columns], y[rows], np.array(data.names)[columns])
-    monkeypatch.setattr(search, "TILE_SECONDS", 1e-4)
+    monkeypatch.setattr(search, "TASK_SECONDS", 1e-4)
     monkeypatch.setattr(tiles, "SLOTS", 7)
     monkeypatch.setattr(tiles, "CACHED_BYTES", 2000)
     for threads in everywhere(monkeypatch):

@@ -11,17 +11,25 @@ from libc.string cimport memcpy, memset
 
 from pyepi._ext.arena cimport Arena
 from pyepi._ext.rows cimport BATCH, add_rows, finish_rows, set_slots
-from pyepi._ext.simd cimport LANES, count_if, list_bits, popcount, splat, splat_float, vf, vu
+from pyepi._ext.simd cimport LANES, list_bits, popcount, splat, splat_float, to_float, vf, vu
 
 
 cdef enum:
-    MAX_MASKS = 128  # a context with more cells is always counted sample by sample
+    MAX_MASKS = 128  # a split into more cells is always counted sample by sample
 
 
 cdef struct Group:
     Py_ssize_t slot  # its first
     int levels
     bint missing
+
+
+cdef struct Split:
+    # Some samples, sorted into cells.
+    Py_ssize_t cells
+    uint64_t *samples
+    uint64_t *masks  # masks[cell, word], unless there are too many cells
+    uint32_t *line_of  # each sample's cell * classes + class
 
 
 @cython.final
@@ -37,31 +45,39 @@ cdef class Counter:
     cdef Py_ssize_t top, bottom, n_groups, row_stride
     cdef Group *groups
     cdef vu *rows
-    # The context, and the shape of its blocks.
-    cdef Py_ssize_t cells, stride, block
-    cdef uint64_t *complete
-    cdef uint64_t *masks
-    cdef uint32_t *cell_of
+    # The context, the shape of its blocks, and the context split again by a variable.
+    cdef Split context, finer
+    cdef Py_ssize_t stride, block
+    # Scratch.
     cdef uint64_t *selected
     cdef uint32_t *members
+    cdef uint32_t *sizes
+    cdef vu *bytes
 
-    def __init__(self, layout, Py_ssize_t bottom, Py_ssize_t top):
+    def __init__(self, layout, Py_ssize_t bottom, Py_ssize_t top, Py_ssize_t most_cells):
         self.bits, self.present, self.class_words = layout.bits, layout.present, layout.class_words
         self.codes, self.levels, self.missing = layout.codes, layout.levels, layout.missing
         self.classes = self.class_words.shape[0] - 1
         self.depth, self.words = self.bits.shape[1], self.bits.shape[2]
         self.bottom, self.top, self.row_stride = bottom, top, 64 * self.words + 1
         self.arena = Arena()
-        self.complete = <uint64_t *> self.arena.take(8 * self.words)
         self.selected = <uint64_t *> self.arena.take(8 * self.words)
-        self.masks = <uint64_t *> self.arena.take(8 * self.words * MAX_MASKS)
-        self.cell_of = <uint32_t *> self.arena.take(4 * self.row_stride)
+        self.context, self.finer = self.new_split(most_cells), self.new_split(most_cells)
         self.members = <uint32_t *> self.arena.take(4 * (self.row_stride + 2 * BATCH))
         self.form_groups()
-        cdef Py_ssize_t chunks = (self.groups[self.n_groups].slot + 31) // 32
-        self.rows = <vu *> self.arena.take(chunks * self.row_stride * sizeof(vu))
+        cdef Py_ssize_t slots = max(self.slots_above(-1), 1), lines = most_cells * self.classes
+        self.rows = <vu *> self.arena.take((slots + 31) // 32 * self.row_stride * sizeof(vu))
+        self.sizes = <uint32_t *> self.arena.take(4 * lines)
+        self.bytes = <vu *> self.arena.take(lines * min(8, (slots + 3) // 4) * sizeof(vu))
         with nogil:
             self.fill_rows()
+
+    cdef Split new_split(self, Py_ssize_t cells):
+        cdef Split split
+        split.samples = <uint64_t *> self.arena.take(8 * self.words)
+        split.masks = <uint64_t *> self.arena.take(8 * self.words * min(cells, MAX_MASKS))
+        split.line_of = <uint32_t *> self.arena.take(4 * self.row_stride)
+        return split
 
     cdef form_groups(self):
         cdef Py_ssize_t g, lane
@@ -139,55 +155,83 @@ cdef class Counter:
         self, const Py_ssize_t *positions, int n, Py_ssize_t slots
     ) noexcept nogil:
         """Split the samples by the levels of these variables. Incomplete samples drop out."""
+        cdef Split *split = &self.context
         cdef Py_ssize_t words = self.words, word, i, sample, cell
         cdef int k, level
-        self.cells, self.stride = 1, slots + 1
-        memcpy(self.complete, &self.present[0], 8 * words)
+        split.cells, self.stride = 1, slots + 1
+        memcpy(split.samples, &self.present[0], 8 * words)
         for k in range(self.classes):
             for sample in range(64 * self.class_words[k], 64 * self.class_words[k + 1]):
-                self.cell_of[sample] = k
+                split.line_of[sample] = k
         for k in range(n - 1, -1, -1):
             for level in range(1, self.minors(positions[k]) + 1):
-                self.select(self.complete, positions[k], level, self.selected)
+                self.select(split.samples, positions[k], level, self.selected)
                 if level == self.levels[positions[k]]:
                     for word in range(words):
-                        self.complete[word] &= ~self.selected[word]
+                        split.samples[word] &= ~self.selected[word]
                     continue
                 for i in range(self.list_samples(self.selected, self.selected, 0, words)):
-                    self.cell_of[self.members[i]] += level * self.cells * self.classes
-            self.cells *= self.levels[positions[k]]
-        self.block = self.cells * self.classes * self.stride
-        if self.cells <= MAX_MASKS:
-            memset(self.masks, 0, 8 * words * self.cells)
-            for i in range(self.list_samples(self.complete, self.complete, 0, words)):
+                    split.line_of[self.members[i]] += level * split.cells * self.classes
+            split.cells *= self.levels[positions[k]]
+        self.block = split.cells * self.classes * self.stride
+        if split.cells == 1:
+            memcpy(split.masks, split.samples, 8 * words)
+        elif split.cells <= MAX_MASKS:
+            memset(split.masks, 0, 8 * words * split.cells)
+            for i in range(self.list_samples(split.samples, split.samples, 0, words)):
                 sample = self.members[i]
-                cell = self.cell_of[sample] // <uint32_t> self.classes
-                self.masks[cell * words + sample // 64] |= <uint64_t> 1 << (sample % 64)
+                cell = split.line_of[sample] // <uint32_t> self.classes
+                split.masks[cell * words + sample // 64] |= <uint64_t> 1 << (sample % 64)
 
-    cdef void count(self, const uint64_t *samples, Py_ssize_t slots, vf *out) noexcept nogil:
-        """Fill a block's first `slots` slots from some of the complete samples."""
+    cdef void refine(self, Py_ssize_t position) noexcept nogil:
+        """Split the context again by a variable's counted levels: a block for each, in a row."""
+        cdef Split *split = &self.finer
+        cdef Py_ssize_t words = self.words, cells = self.context.cells, word, cell, i
+        cdef const uint64_t *selected = self.selected
+        cdef const uint32_t *members = self.members
+        cdef uint64_t *masks = split.masks
+        cdef uint32_t shift = 0
+        cdef int level
+        split.cells = cells * self.minors(position)
+        memset(split.samples, 0, 8 * words)
+        for level in range(self.minors(position)):
+            self.select(self.context.samples, position, level + 1, self.selected)
+            for word in range(words):
+                split.samples[word] |= selected[word]
+            for i in range(self.list_samples(selected, selected, 0, words)):
+                split.line_of[members[i]] = self.context.line_of[members[i]] + shift
+            shift += cells * self.classes
+            for cell in range(cells if split.cells <= MAX_MASKS else 0):
+                for word in range(words):
+                    masks[word] = self.context.masks[cell * words + word] & selected[word]
+                masks += words
+
+    cdef void count(
+        self, const Split *split, const uint64_t *samples, Py_ssize_t slots, vf *out
+    ) noexcept nogil:
+        """Count the first `slots` slots of each cell, over some of the split's samples."""
         cdef Py_ssize_t words = self.words, chunks = (slots + 31) // 32, n = 0, word
-        if self.cells > 1:
+        if split.cells > 1:
             for word in range(words):
                 n += popcount(samples[word])
-            # The cycles that each way takes, roughly.
-            if self.cells > MAX_MASKS or n * (3 + 2 * slots - 2 * chunks) < self.cells * (
-                words * (4 if LANES == 16 else 8) + self.classes * chunks * 70
+            # The cycles that each way takes, roughly, beyond those that both take.
+            if split.cells > MAX_MASKS or n * (3 + slots) < (split.cells - 1) * (
+                words * (5 if LANES == 16 else 10) + self.classes * chunks * 100
             ):
-                self.count_by_sample(samples, slots, out)
+                self.count_by_sample(split, samples, slots, out)
                 return
-        self.count_by_cell(samples, slots, out)
+        self.count_by_cell(split, samples, slots, out)
 
     cdef void count_by_cell(
-        self, const uint64_t *samples, Py_ssize_t slots, vf *out
+        self, const Split *split, const uint64_t *samples, Py_ssize_t slots, vf *out
     ) noexcept nogil:
         """For full cells: list each cell's samples, and add their rows in carry-save adders."""
         cdef Py_ssize_t cell, n
         cdef int k
-        for cell in range(self.cells):
+        for cell in range(split.cells):
             for k in range(self.classes):
                 n = self.list_samples(
-                    samples, self.masks + cell * self.words,
+                    samples, split.masks + cell * self.words,
                     self.class_words[k], self.class_words[k + 1],
                 )
                 out[0] = splat_float(n)
@@ -195,43 +239,62 @@ cdef class Counter:
                 out += self.stride
 
     cdef void count_by_sample(
-        self, const uint64_t *samples, Py_ssize_t slots, vf *out
+        self, const Split *split, const uint64_t *samples, Py_ssize_t slots, vf *out
     ) noexcept nogil:
-        """For sparse cells: add each sample's row to its cell."""
-        cdef Py_ssize_t n = self.list_samples(samples, samples, 0, self.words)
-        cdef Py_ssize_t stride = self.stride, chunk, i, slot
-        cdef const uint32_t *members = self.members
-        cdef const uint32_t *cell_of = self.cell_of
+        """For sparse cells: add each sample's row to its cell, four slots to a lane of bytes."""
+        cdef Py_ssize_t n = self.list_samples(samples, samples, 0, self.words), done = 0, now
         cdef const vu *rows = self.rows
-        cdef vf *cell
-        cdef vu row, bit
-        memset(out, 0, self.block * sizeof(vf))
+        while True:
+            now = min(slots - done, 32)
+            if now <= 4:
+                self.scatter(split, rows, n, 1, now, out, done)
+            elif now <= 8:
+                self.scatter(split, rows, n, 2, now, out, done)
+            else:
+                self.scatter(split, rows, n, (now + 3) // 4, now, out, done)
+            rows, done = rows + self.row_stride, done + now
+            if done == slots:
+                return
+
+    cdef inline void scatter(
+        self, const Split *split, const vu *rows, Py_ssize_t n, Py_ssize_t fours, Py_ssize_t slots,
+        vf *out, Py_ssize_t done,
+    ) noexcept nogil:
+        """One chunk of `count_by_sample`. It leaves `sizes` and `bytes` as it found them: zero."""
+        cdef const uint32_t *members = self.members
+        cdef const uint32_t *line_of = split.line_of
+        cdef uint32_t *sizes = self.sizes
+        cdef vu *bytes = self.bytes
+        cdef Py_ssize_t stride = self.stride, i, line, four
+        cdef vf *counts = out + done
+        cdef vu row
         for i in range(n):
-            out[cell_of[members[i]] * stride] += splat_float(1)
-        for chunk in range((slots + 31) // 32):
-            for i in range(n):
-                cell = out + cell_of[members[i]] * stride + 32 * chunk + 1
-                row, bit = rows[members[i]], splat(1)
-                for slot in range(min(32, slots - 32 * chunk)):
-                    cell[slot] = count_if(cell[slot], row, bit)
-                    bit = bit + bit
-            rows += self.row_stride
+            line, row = line_of[members[i]], rows[members[i]]
+            for four in range(fours):
+                bytes[line * fours + four] += ((row >> (4 * four)) & 15) * 0x00204081 & 0x01010101
+            sizes[line] += 1
+            if sizes[line] % 128 == 0:  # before a byte can overflow
+                drain(bytes + line * fours, fours, slots, counts + line * stride, sizes[line] > 128)
+        for line in range(split.cells * self.classes):
+            out[line * stride] = to_float(splat(sizes[line]))
+            drain(bytes + line * fours, fours, slots, counts + line * stride, sizes[line] >= 128)
+            sizes[line] = 0
 
     cdef void count_levels(
-        self, const uint64_t *among, Py_ssize_t position, Py_ssize_t slots, vf *out, Py_ssize_t step
+        self, const Split *split, Py_ssize_t position, Py_ssize_t slots, vf *out, Py_ssize_t step
     ) noexcept nogil:
-        """A block for each counted level of a variable, `step` apart."""
+        """Count the samples of each counted level of a variable, into places `step` apart."""
         cdef int level
         for level in range(self.minors(position)):
-            self.select(among, position, level + 1, self.selected)
-            self.count(self.selected, slots, out + level * step)
+            self.select(split.samples, position, level + 1, self.selected)
+            self.count(split, self.selected, slots, out + level * step)
 
     cdef void subtract(self, const vf *whole, int parts, Py_ssize_t slots, vf *out) noexcept nogil:
         """The block of level 0: the whole, less the `parts` blocks that follow `out`."""
         cdef Py_ssize_t block = self.block, stride = self.stride, line, i
         cdef int part
         cdef vf rest
-        for line in range(self.cells * self.classes):
+        for line in range(self.context.cells * self.classes):
             for i in range(line * stride, line * stride + slots + 1):
                 rest = whole[i]
                 if parts == 2:
@@ -240,3 +303,19 @@ cdef class Counter:
                     for part in range(parts):
                         rest = rest - out[(part + 1) * block + i]
                 out[i] = rest
+
+
+cdef inline void drain(
+    vu *bytes, Py_ssize_t fours, Py_ssize_t slots, vf *line, bint add
+) noexcept nogil:
+    """Move counts from `bytes` to the slots of a line."""
+    cdef Py_ssize_t four, byte, slot
+    cdef vu packed
+    cdef vf count
+    for four in range(fours):
+        packed, bytes[four] = bytes[four], splat(0)
+        for byte in range(4):
+            slot = 4 * four + byte
+            if slot < slots:
+                count = to_float((packed >> (8 * byte)) & 255)
+                line[slot + 1] = line[slot + 1] + count if add else count

@@ -19,12 +19,15 @@
 #    its first term zero there, and the last terms cancel. The bits of a float are a lower bound on
 #    its logarithm.
 #
+# 5. With a p for each cell of the other variables, 2 and 4 bound in the same way what the last
+#    variable adds to them.
+#
 # Rounding is covered by INFLATE and by the margins in `set_reference` and `upper_bound`.
 
 from libc.math cimport log
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int32_t, uint32_t
 
-from pyepi._ext.scores cimport MAX_CLASSES
+from pyepi._ext.scores cimport MAX_CLASSES, Scorer
 from pyepi._ext.simd cimport float_bits, maximum, reciprocal, splat, splat_float, to_float, vf, vu
 
 
@@ -53,12 +56,16 @@ cdef struct Sets:
     Py_ssize_t contexts, stride, step, slot
     int v_levels, z_levels
     bint v_missing, z_missing
-    const Reference *references  # one for each level of v
+    const Reference *references  # one for each level of v, or if v has only one, each context
+    bint by_context
+    double constant, per_cell  # what the references add to the bound
     vf *scratch
     vf *tables  # tables[context, level of v, level of z, class]
 
 
 cdef struct Sums:
+    const Reference *references  # of the context at hand
+    vf *tables
     vf divergence
     vu logs  # log2 of R(m) / R(a) in 1024ths, plus a bias for each factor
     Py_ssize_t cells
@@ -83,33 +90,49 @@ cdef void set_reference(Reference *ref, const double *sizes, int classes, double
 
 
 cdef void set_prior(
-    Reference *ref, const double *pseudo, const double *sizes, int classes, double empty_score
+    Reference *ref, Scorer scorer, const int32_t *counts, Py_ssize_t coarse, Py_ssize_t fine
 ) noexcept nogil:
-    """Add a table's prior. `sizes` are the classes' sizes, and `empty_score` is s(∅) on them."""
-    cdef double share, total = pseudo[classes]
-    cdef int k
+    """For the gain from splitting class `counts`, under the prior's rows before and after."""
+    cdef const double *pseudo = &scorer.pseudo[fine, 0]
+    cdef int classes = scorer.classes, k
+    cdef double share, n = 0, total = pseudo[classes]
+    cdef double[MAX_CLASSES] sizes
+    sizes[0] = 0  # the compiler cannot tell that there are classes
+    for k in range(classes):
+        sizes[k] = counts[k] + scorer.pseudo[coarse, k]
+        n += counts[k]
+    set_reference(ref, sizes, classes, n)
     ref.per_cell = 3e-4 + total * ref.rounding
-    ref.constant -= empty_score
+    ref.constant -= scorer.total(counts, 1, coarse)
     for k in range(classes):
         share = 1 - <double> ref.share[1] if classes == 2 and k == 0 else ref.share[k]
         ref.pseudo[k], ref.scale[k] = pseudo[k], 1 / pseudo[k]
         ref.per_cell -= pseudo[k] * log(pseudo[k] / (total * share))
-        ref.constant += sizes[k] * log(share)
+        ref.constant += counts[k] * log(share)
     ref.scale[0] = total / (pseudo[0] * pseudo[1])
 
 
+cdef void set_shares(Reference *ref, const int32_t *counts, int classes) noexcept nogil:
+    """Shares near those of class `counts`, but never zero."""
+    cdef double[MAX_CLASSES] sizes
+    cdef double n = 0
+    cdef int k
+    for k in range(classes):
+        sizes[k] = counts[k] + 0.25
+        n += counts[k]
+    set_reference(ref, sizes, classes, n)
+
+
 cdef inline void visit_cell(
-    const Sets *sets, Sums *sums, const vf *counts, Py_ssize_t context, int v, int z,
-    int classes, Mode mode,
+    Sums *sums, const vf *counts, int v, int z, int z_levels, int classes, Mode mode
 ) noexcept nogil:
-    cdef const Reference *ref = sets.references + (0 if mode == BAYES else v)
+    cdef const Reference *ref = sums.references + (0 if mode == BAYES else v)
     cdef vf[MAX_CLASSES] m
     cdef vf size, inverse, excess, t, weight
-    cdef Py_ssize_t at = ((context * sets.v_levels + v) * sets.z_levels + z) * classes
     cdef int k
     if mode == STORE:
         for k in range(classes):
-            sets.tables[at + k] = counts[k]
+            sums.tables[(v * z_levels + z) * classes + k] = counts[k]
         return
     for k in range(classes):
         m[k] = counts[k] + ref.pseudo[k] if mode == BAYES else counts[k]
@@ -152,11 +175,11 @@ cdef inline void visit_level(
             first[k] -= cell[k]
             rest[z * classes + k] -= cell[k]
         if real:
-            visit_cell(sets, sums, cell, context, v, z, classes, mode)
+            visit_cell(sums, cell, v, z, z_levels, classes, mode)
     for k in range(classes):
         rest[k] -= first[k]
     if real:
-        visit_cell(sets, sums, first, context, v, 0, classes, mode)
+        visit_cell(sums, first, v, 0, z_levels, classes, mode)
 
 
 cdef inline Sums visit_cells(
@@ -174,6 +197,8 @@ cdef inline Sums visit_cells(
             samples += (<const float *> (line + k * sets.stride))[0]
         if samples == 0 and mode != STORE:
             continue
+        sums.references = sets.references + (context if v_levels == 1 and sets.by_context else 0)
+        sums.tables = sets.tables + context * v_levels * z_levels * classes
         for k in range(classes):
             rest[k] = line[k * sets.stride]
             if sets.z_missing:
@@ -186,7 +211,7 @@ cdef inline Sums visit_cells(
         for v in range(1, v_levels):
             visit_level(sets, &sums, rest, context, v, True, z_levels, classes, mode)
         for z in range(z_levels):
-            visit_cell(sets, &sums, rest + z * classes, context, 0, z, classes, mode)
+            visit_cell(&sums, rest + z * classes, 0, z, z_levels, classes, mode)
         sums.cells += v_levels * z_levels
     return sums
 
@@ -199,6 +224,8 @@ cdef inline Sums visit(const Sets *sets, int classes, Mode mode) noexcept nogil:
             return visit_cells(sets, registers, 3, 3, 2, mode)
         if classes == 3:
             return visit_cells(sets, registers, 3, 3, 3, mode)
+    if sets.v_levels == 1 and sets.z_levels == 3 and classes == 2:
+        return visit_cells(sets, registers, 1, 3, 2, mode)
     if classes == 2:
         return visit_cells(sets, sets.scratch, sets.v_levels, sets.z_levels, 2, mode)
     return visit_cells(sets, sets.scratch, sets.v_levels, sets.z_levels, classes, mode)
@@ -208,7 +235,7 @@ cdef inline vf upper_bound(const Sets *sets, int classes, bint bayes) noexcept n
     """At least the log Bayes factor of each set, or else its G² or BOOST statistic."""
     cdef Sums sums = visit(sets, classes, BAYES) if bayes else visit(sets, classes, DIVERGENCE)
     cdef float inflate = INFLATE + sums.cells * classes * 2.0 ** -23
-    cdef float constant = sets.references.constant + sums.cells * sets.references.per_cell
+    cdef float constant = sets.constant + sums.cells * sets.per_cell
     cdef vf bound = sums.divergence * inflate + constant
     cdef uint32_t bias = sums.cells * (classes - 1) * (127 << 10)
     if bayes:

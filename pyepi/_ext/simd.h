@@ -112,7 +112,6 @@ PRIMITIVE vu lane_total(vu a) {
 
 /* carry_save: adds a and b to *sum, bit by bit, and returns the carries.
  * blend: the bits of a where mask is set, those of b elsewhere.
- * count_if: total + 1 in the lanes where row has the one bit that `bit` has.
  * list_bits: writes base + the place of each set bit, returns how many; may scribble on 16 more. */
 #if LANES == 16
 #define TERNARY(a, b, c, op) (vu)_mm512_ternarylogic_epi32((__m512i)a, (__m512i)b, (__m512i)c, op)
@@ -121,10 +120,6 @@ PRIMITIVE vu carry_save(vu *sum, vu a, vu b) {
   return TERNARY(a, b, *sum, 0xd4);
 }
 PRIMITIVE vu blend(vu mask, vu a, vu b) { return TERNARY(mask, a, b, 0xca); }
-PRIMITIVE vf count_if(vf total, vu row, vu bit) {
-  __mmask16 set = _mm512_test_epi32_mask((__m512i)row, (__m512i)bit);
-  return _mm512_mask_add_ps(total, set, total, splat_float(1));
-}
 PRIMITIVE int list_bits(uint64_t word, uint32_t base, uint32_t *out) {
   const uint64_t eight = 0x0706050403020100, step = 0x0808080808080808;
   const __m512i places = _mm512_setr_epi64(eight, eight + step, eight + 2 * step, eight + 3 * step,
@@ -144,13 +139,6 @@ PRIMITIVE vu carry_save(vu *sum, vu a, vu b) {
   return carry;
 }
 PRIMITIVE vu blend(vu mask, vu a, vu b) { return b ^ (mask & (a ^ b)); }
-PRIMITIVE vf count_if(vf total, vu row, vu bit) {
-#if LANES > 1
-  return total + (vf)((vu)((row & bit) == bit) & (vu)splat_float(1));
-#else
-  return total + ((row & bit) != 0);
-#endif
-}
 PRIMITIVE int list_bits(uint64_t word, uint32_t base, uint32_t *out) {
   int n = popcount(word);
   do /* four at a time, to spare the branch predictor */

@@ -20,7 +20,6 @@ cdef extern from "simd.h" nogil:
     vu lane_total(vu a)
     vu carry_save(vu *total, vu a, vu b)
     vu blend(vu mask, vu a, vu b)
-    vf count_if(vf total, vu row, vu bit)
     int popcount(uint64_t a)
     int lowest_bit(uint64_t a)
     int list_bits(uint64_t word, uint32_t base, uint32_t *out)

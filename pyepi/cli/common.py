@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -9,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import pyepi
 from pyepi.cli.inputs import INPUT_OPTIONS, load
-from pyepi.errors import InputError
+from pyepi.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from pyepi.result import Result
@@ -24,7 +26,40 @@ out = click.option(
     "--out",
     "-o",
     type=click.Path(path_type=Path),
-    help="Write the table to this TSV (or .csv) file, not to standard output.",
+    help="Write to this file: a table (.tsv or .csv), or the whole result (.json).",
+)
+
+
+def _shard(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    parts = re.fullmatch(r"(\d+)/(\d+)", text or "")
+    if text is not None and not parts:
+        raise click.BadParameter("write it as 3/10, for the third of ten.")
+    return parts and tuple(map(int, parts.groups()))
+
+
+def _client(context: click.Context, option: click.Parameter, address: str | None) -> Any:
+    if address is None:
+        return None
+    distributed = import_extra("distributed", "dask", "--scheduler")
+    try:
+        return context.with_resource(distributed.Client(address, timeout=10))
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}. Is it running?") from error
+
+
+scheduler = click.option(
+    "--scheduler", "client", metavar="ADDRESS", callback=_client, help="Run on a Dask cluster."
+)
+checkpoint = click.option(
+    "--checkpoint",
+    type=click.Path(path_type=Path),
+    help="Save progress in this file. The same command resumes from it.",
+)
+shard = click.option(
+    "--shard",
+    metavar="I/N",
+    callback=_shard,
+    help="Search the I-th of N equal parts. Save each as .json, for `pyepi merge`.",
 )
 
 
@@ -38,6 +73,10 @@ def method_command(name: str) -> Callable[[Callable[..., Result]], click.Command
         def run(out: Path | None, quiet: bool, **options: Any) -> None:
             inputs = {str(option.name): options.pop(str(option.name)) for option in INPUT_OPTIONS}
             check_out(out, inputs)
+            if options.get("shard") and not (out and out.suffix.lower() == ".json"):
+                raise InputError("A shard is saved whole, for `pyepi merge`. Add --out NAME.json.")
+            if (saved := options.get("checkpoint")) and out and saved.resolve() == out.resolve():
+                raise InputError("--checkpoint and --out need a file each.")
             data = load(inputs)
             if not quiet:
                 click.echo(data, err=True)
@@ -61,19 +100,8 @@ def check_out(out: Path | None, inputs: dict[str, Any]) -> None:
     if not out.is_file():
         return
     read = [Path(value) for value in inputs.values() if isinstance(value, str | Path)]
-    genotypes = (
-        ".bed",
-        ".bim",
-        ".fam",
-        ".pgen",
-        ".pvar",
-        ".psam",
-        ".ped",
-        ".map",
-        ".tped",
-        ".tfam",
-    )
-    if out.suffix.lower() in genotypes or any(p.is_file() and out.samefile(p) for p in read):
+    genotypes = re.fullmatch(r"\.(bed|bim|t?fam|pgen|pvar|psam|t?ped|map)", out.suffix.lower())
+    if genotypes or any(p.is_file() and out.samefile(p) for p in read):
         raise InputError(f"--out {out} would overwrite your data. Choose another name.")
 
 
@@ -88,6 +116,8 @@ def emit(result: Result, out: Path | None, quiet: bool) -> None:
         return
     if out is None:
         write_table(result.columns, sys.stdout)
+    elif out.suffix.lower() == ".json":
+        pyepi.save(result, out)
     else:
         with atomic(out) as file:
             write_table(result.columns, file, "," if out.suffix.lower() == ".csv" else "\t")

@@ -33,6 +33,9 @@ class Layout:
     missing: Ints  # 1 if it has missing values
     minority: NDArray[np.float64]  # the share of samples outside its commonest level
 
+    def most_levels(self, low: int, high: int) -> int:
+        return int(self.levels[low:high].max())
+
 
 def arrange(data: Dataset, parts: list[NDArray[np.intp]]) -> Layout:
     """Lay out the columns in `parts`, one part after another."""

@@ -1,12 +1,17 @@
-"""Runs short tasks on threads, while the calling thread stays free for Ctrl-C and progress."""
+"""Runs tasks on threads or a cluster. The calling thread stays free for Ctrl-C and progress."""
 
 import itertools
 import math
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from pyepi.errors import check_count
 
@@ -14,7 +19,7 @@ Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 
 MAX_THREADS = 4096
-CGROUP = Path("/sys/fs/cgroup")
+CGROUP, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def thread_count(threads: int | None) -> int:
@@ -28,8 +33,7 @@ def thread_count(threads: int | None) -> int:
 
 def _quotas() -> Iterator[int]:
     """The CPU quotas, in cores, of this process's control groups and of those above them."""
-    membership = Path("/proc/self/cgroup")
-    for line in membership.read_text().splitlines() if membership.exists() else []:
+    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else []:
         _, controllers, path = line.split(":", 2)
         group = Path(path.lstrip("/"))
         for folder in (CGROUP / controllers / part for part in (group, *group.parents)):
@@ -39,34 +43,54 @@ def _quotas() -> Iterator[int]:
                 yield math.ceil(int(words[0]) / int(words[1]))
 
 
-def as_finished(
-    submit: Callable[[Task], Future[Answer]], tasks: Iterable[Task], in_flight: int
+def run(
+    function: Callable[[Task], Answer],
+    tasks: Iterable[Task],
+    threads: int,
+    client: Any = None,
+    stop: NDArray[np.uint8] | None = None,
+) -> Generator[tuple[Task, Answer], None, None]:
+    """Each task with its answer, in no fixed order.
+
+    With a Dask `client` the tasks run on its workers, which get `function` once. On threads, a
+    task should take about 0.1 s, or else watch ``stop[0]``, which is set when the caller leaves.
+    """
+    if client is not None:
+        from pyepi.engine.cluster import workers
+
+        with workers(client, function) as (submit, cores):
+            yield from _as_finished(submit, tasks, cores)
+    elif threads == 1 and stop is None:
+        yield from ((task, function(task)) for task in tasks)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                yield from _as_finished(lambda t: pool.submit(function, t), tasks, lambda: threads)
+            finally:
+                if stop is not None:
+                    stop[0] = 1
+
+
+def _as_finished(
+    submit: Callable[[Task], Future[Answer]], tasks: Iterable[Task], cores: Callable[[], int]
 ) -> Iterator[tuple[Task, Answer]]:
-    """Each task with its answer, as it finishes, with at most `in_flight` submitted at once."""
+    """Keeps two tasks in flight for each core."""
     waiting = iter(tasks)
     running: dict[Future[Answer], Task] = {}
+    finished: SimpleQueue[Future[Answer]] = SimpleQueue()
     try:
         while True:
-            for task in itertools.islice(waiting, in_flight - len(running)):
-                running[submit(task)] = task
+            for task in itertools.islice(waiting, max(2 * cores() - len(running), 0)):
+                running[future := submit(task)] = task
+                future.add_done_callback(finished.put)
             if not running:
                 return
-            for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
+            with suppress(Empty):  # on Windows, only a wait that ends lets Ctrl-C through
+                future = finished.get(timeout=0.2)
                 yield running.pop(future), future.result()
     finally:
         for future in running:
             future.cancel()
-
-
-def run(
-    function: Callable[[Task], Answer], tasks: Iterable[Task], threads: int
-) -> Generator[tuple[Task, Answer], None, None]:
-    """Each task with its answer, in no fixed order. A task should take about 0.1 s or less."""
-    if threads == 1:
-        yield from ((task, function(task)) for task in tasks)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        yield from as_finished(lambda task: pool.submit(function, task), tasks, 2 * threads)
 
 
 def blocks(count: int, size: int) -> list[slice]:

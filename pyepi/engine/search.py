@@ -1,59 +1,44 @@
-"""The exhaustive search: tiles from `tiles`, the kernel from `_ext.search`, the best in a `Top`."""
+"""The exhaustive search: boxes from `tiles`, run as a `Job`, the best kept in a `Top`."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyepi import _ext
-from pyepi._ext.scores import Scorer
 from pyepi.data.dataset import Dataset
 from pyepi.engine import pool
-from pyepi.engine.layout import Layout, arrange
+from pyepi.engine.checkpoint import Checkpoint
+from pyepi.engine.job import Job
+from pyepi.engine.layout import arrange
 from pyepi.engine.progress import amount, announce, duration, progress_bar
 from pyepi.engine.space import Space
-from pyepi.engine.tiles import Box, Tiler, count_sets
+from pyepi.engine.tiles import Box, count_sets, leaves
 from pyepi.engine.top import Top
-from pyepi.errors import InputError
+from pyepi.errors import InputError, check_count
 from pyepi.stats.priors import Prior
 from pyepi.stats.scores import score_tables
 
-TILE_SECONDS = 0.1
+TASK_SECONDS, CLUSTER_TASK_SECONDS = 0.1, 10
 LONGEST_SECONDS = 90 * 86_400
-SLOWDOWN = {"avx512": 1.0, "avx2": 1.5, "neon": 3.0, "baseline": 4.0}
+CLUSTER_CORES = 10_000  # what a cluster may yet grow to, when judging if a search can finish
+MAX_SHARDS = 10_000
+SLOWDOWN = {"avx512": 1.0, "avx2": 1.6, "neon": 3.0, "baseline": 3.5}
 
 
 @dataclass(frozen=True)
-class Criterion:
-    """What the kernel ranks sets by, and which it keeps."""
+class Run:
+    """Where and how a search runs."""
 
-    statistic: str  # "g2", "bdeu" or "boost"
-    prior: Prior
-    threshold: float | None  # with a number, only sets that pass Exhaustive-IGain's rule
-    floors: NDArray[np.float32]  # by position: no set with that variable is kept below this score
-
-
-@dataclass
-class Job:
-    """All that a tile needs besides its box and the cut-off."""
-
-    layout: Layout
-    criterion: Criterion
-    limit: int
-
-    @cached_property
-    def scorer(self) -> Scorer:
-        return Scorer(self.criterion.prior, int(self.layout.class_sizes.sum()))
-
-    def tile(self, box: Box, cutoff: float, stop: NDArray[np.uint8]) -> Top:
-        """The best sets of a box that reach the cut-off."""
-        top = Top(self.limit, len(box), cutoff)
-        _ext.search.search(self.layout, self.criterion, self.scorer, box, top, stop)
-        return top
+    threads: int | None = None
+    progress: bool | None = None
+    client: Any = None
+    checkpoint: str | Path | None = None
+    shard: tuple[int, int] | None = None  # (i, n), with i from 1
 
 
 def search(
@@ -62,62 +47,76 @@ def search(
     statistic: str,
     prior: Prior,
     *,
-    threshold: float | None = None,
     top: int,
-    threads: int | None,
-    progress: bool | None,
-) -> Top:
-    """The best sets of two or more variables in `space`."""
-    threads = pool.thread_count(threads)
-    layout = arrange(data, space.parts)
-    floors = np.full(len(layout.column), -np.inf, np.float32)
-    if threshold is not None and not layout.missing.any():  # a set must outscore each member
-        singles = score_tables(data.counts, data.n_levels[:, None], Scorer(prior, data.n_samples))
-        floors[:] = singles.log_bf[layout.column]
-    job = Job(layout, Criterion(statistic, prior, threshold, floors), top)
-    tiler, boxes = Tiler(layout), space.boxes()
-    work, sets = _work(tiler, boxes), sum(map(count_sets, boxes))
-    seconds = work * SLOWDOWN[_ext.back_end()] / threads
-    plan = f"{amount(sets)} sets", f"{duration(seconds)} on {threads} thread{'s' * (threads > 1)}"
+    run: Run,
+    threshold: float | None = None,
+    cutoff: float = -np.inf,
+    identity: dict[str, Any] | None = None,
+) -> tuple[Top, int]:
+    """The best sets of two or more variables in `space`, and how many were examined.
+
+    Sets below `cutoff` are left out. A checkpoint belongs to the run with this `identity`.
+    """
+    threads = pool.thread_count(run.threads)
+    job = Job(arrange(data, space.parts), statistic, prior, threshold, top)
+    if threshold is not None and not job.layout.missing.any():  # a set must outscore each member
+        singles = score_tables(data.counts, data.n_levels[:, None], job.scorer)
+        job.floors[:] = singles.log_bf[job.layout.column]
+    boxes = _shard(job, space.boxes(), run)
+    best = Top(top, space.orders[-1], np.full(job.lists(space.orders[-1]).stop, cutoff))
+    total = sum(map(count_sets, boxes))
+
+    with Checkpoint(run.checkpoint, identity, boxes, best) as checkpoint:
+        waiting, running = checkpoint.boxes[::-1], set[Box]()  # low orders first
+        left, work = sum(map(count_sets, waiting)), job.tiler.work(waiting)
+        cores = _announce(run, threads, left, total, work)
+        longest = TASK_SECONDS if run.client is None else CLUSTER_TASK_SECONDS
+        seconds = min(longest, max(work / (24 * cores), 0.003))
+
+        def tasks() -> Iterator[tuple[Box, NDArray[np.float64]]]:
+            for box in leaves(waiting, lambda box: job.tiler.cut_to_time(box, seconds)):
+                running.add(box)
+                yield box, best.cutoffs.copy()
+
+        answers = pool.run(job, tasks(), threads, run.client, job.stop)
+        with closing(answers), progress_bar(run.progress, "Searching", left) as advance:
+            for (box, _), found in answers:
+                best.add(*found)
+                running.remove(box)
+                checkpoint.note(running, reversed(waiting))
+                advance(count_sets(box))
+        checkpoint.note(running, waiting, final=True)
+    return best, total
+
+
+def _shard(job: Job, boxes: list[Box], run: Run) -> list[Box]:
+    """This run's boxes. A search that could never finish is refused here."""
+    index, count = run.shard or (1, 1)
+    check_count("The number of shards", count, 1, MAX_SHARDS)
+    check_count("The shard", index, 1, count)
+    cores = pool.thread_count(run.threads) if run.client is None else CLUSTER_CORES
+    seconds = job.tiler.work(boxes) * SLOWDOWN[_ext.back_end()] / (cores * count)
     if seconds > LONGEST_SECONDS:
         raise InputError(
-            f"Searching {plan[0]} would take {plan[1]}. Lower the order, search fewer variables "
-            "(after LD pruning or evaporative cooling, say), or use MBS-IGain."
+            f"Searching {amount(sum(map(count_sets, boxes)))} sets would take {duration(seconds)} "
+            f"on {_threads(cores * count)}. Lower the order, search fewer variables (after LD "
+            "pruning or evaporative cooling, say), or use MBS-IGain."
         )
-    announce(progress, f"Searching {plan[0]}: {plan[1]}.")
-
-    best, stop = Top(top, max(space.orders)), np.zeros(1, np.uint8)
-    tiles = _tiles(tiler, boxes, min(TILE_SECONDS, max(work / 32, 0.002)))
-    results = pool.run(lambda box: job.tile(box, best.cutoff, stop), tiles, threads)
-    with closing(results), progress_bar(progress, "Searching", sets) as advance:
-        try:
-            for box, found in results:
-                best.add(*found.best())
-                advance(count_sets(box))
-        finally:
-            stop[0] = 1
-    return best
+    return job.tiler.share(boxes, index - 1, count) if count > 1 else boxes
 
 
-def _work(tiler: Tiler, boxes: Sequence[Box]) -> float:
-    """Core seconds. Cutting each range a few times lets the estimate follow the allele counts."""
-    for axis in [0, -1] * 2:
-        boxes = [
-            half
-            for box in boxes
-            for half in (
-                tiler.halves(box, axis % len(box)) if box[axis][1] - box[axis][0] > 1 else [box]
-            )
-        ]
-    return math.fsum(map(tiler.seconds, boxes))
+def _announce(run: Run, threads: int, left: int, total: int, work: float) -> int:
+    """Say what lies ahead, and give the number of cores."""
+    cores = threads if run.client is None else max(sum(run.client.nthreads().values()), 1)
+    sets = (
+        f"{amount(left)} sets"
+        if left == total
+        else f"the last {amount(left)} of {amount(total)} sets"
+    )
+    seconds = work * SLOWDOWN[_ext.back_end()] / cores
+    announce(run.progress, f"Searching {sets}: {duration(seconds)} on {_threads(cores)}.")
+    return cores
 
 
-def _tiles(tiler: Tiler, boxes: Sequence[Box], seconds: float) -> Iterator[Box]:
-    """Low orders and common variables first: they raise the cut-off soonest."""
-    waiting = list(reversed(boxes))
-    while waiting:
-        box = waiting.pop()
-        if halves := tiler.cut(box, seconds):
-            waiting += halves
-        else:
-            yield box
+def _threads(count: int) -> str:
+    return f"{count:,} thread{'s' * (count > 1)}"

@@ -4,7 +4,9 @@ A *box* gives a range of positions for each member of a set. It stands for every
 fits it. A whole search is one box, and a tile is a box that is small enough for one kernel call.
 """
 
+import heapq
 import math
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -45,11 +47,25 @@ def count_sets(box: Box) -> int:
     return ways[-1]
 
 
+def leaves(stack: list[Box], cut: Callable[[Box], list[Box]]) -> Iterator[Box]:
+    """Take boxes off the `stack`, cut as far as `cut` goes. The rest stay there meanwhile.
+
+    Upper halves come first: common variables raise the cut-off soonest.
+    """
+    while stack:
+        box = stack.pop()
+        if halves := cut(box):
+            stack += halves
+        else:
+            yield box
+
+
 class Tiler:
     """Knows what a box costs, and where to cut it."""
 
     def __init__(self, layout: Layout) -> None:
-        self._levels = layout.levels
+        self._layout = layout
+        self._same_levels = int(layout.levels[0]) if np.ptp(layout.levels) == 0 else None
         self._sums = {
             name: np.concatenate([[0], np.cumsum(values)])
             for name, values in vars(layout).items()
@@ -74,38 +90,56 @@ class Tiler:
         per_lane = 0.09 * math.prod(levels) * self._classes + 0.0012 * visited * counted[-1]
         return 1e-9 * (prefixes * per_prefix + lanes * per_lane)
 
-    def cut(self, box: Box, seconds: float) -> list[Box]:
-        """The two halves of a box, or nothing if it fits the caches and takes about `seconds`."""
+    def lanes(self, cells: int, last: tuple[int, int]) -> int:
+        """How many of the `last` variables a tile takes, when the others make `cells` cells."""
+        levels = self._most_levels(*last)
+        slots = max(levels - 1 + math.ceil(self._means("missing", (last,))[0]), 1)
+        group_bytes = GROUP * 4 * self._classes * cells * levels
+        return GROUP * max(min(SLOTS // slots, TABLE_BYTES // group_bytes), 1)
+
+    def cut_to_fit(self, box: Box) -> list[Box]:
+        """The halves of a box, or nothing if it fits the caches."""
         widths, last = [high - low for low, high in box], len(box) - 1
         levels = [self._most_levels(low, high) for low, high in box]
-        lane_bytes = 4 * self._classes * math.prod(levels)
-        slots = max(levels[-1] - 1 + math.ceil(self._means("missing", box)[-1]), 1)
-        groups = min(SLOTS // slots, TABLE_BYTES // (GROUP * lane_bytes))
-        lanes = GROUP * max(groups, 1)
-        if widths[-1] > lanes:
+        if widths[-1] > (lanes := self.lanes(math.prod(levels[:-1]), box[-1])):
             return self.halves(box, last, lanes)
-        if last > 1:
-            budget = CACHED_BYTES if last == 2 else 16 * CACHED_BYTES
-            cached = 2 * budget * levels[0] // (max(widths[-1], GROUP) * lane_bytes)
-            if widths[1] > max(cached, 1):
-                return self.halves(box, 1)
+        cached_bytes = 2 * self._classes * math.prod(levels[1:]) * max(widths[-1], GROUP)
+        budget = CACHED_BYTES if last == 2 else 16 * CACHED_BYTES
+        return (
+            self.halves(box, 1) if last > 1 and widths[1] > max(budget // cached_bytes, 1) else []
+        )
+
+    def cut_to_time(self, box: Box, seconds: float) -> list[Box]:
+        """The halves of a box, or nothing if it takes no more than `seconds`."""
         if self.seconds(box) <= seconds:
             return []
-        # The context costs nothing to cut; the first two members share work, and the last most.
-        for axis, least in [
-            *((axis, 1) for axis in range(2, last)),
-            (0, 32),
-            (last - 1, 1),
-            (0, 1),
-        ]:
-            if widths[axis] > least:
-                return self.halves(box, axis)
-        return []
+        # The context costs nothing to cut. The first two members share work, and the last most.
+        context = [(axis, 1) for axis in range(2, len(box) - 1)]
+        choices = [*context, (0, 64), (len(box) - 2, 1), (1 % (len(box) - 1), 1), (0, 1)]
+        axes = (axis for axis, least in choices if box[axis][1] - box[axis][0] > least)
+        return self.cut_to_fit(box) or next((self.halves(box, axis) for axis in axes), [])
+
+    def work(self, boxes: list[Box]) -> float:
+        """Core seconds. Cutting each box a few times lets the estimate follow the allele counts."""
+        for axis in [0, -1] * 2:
+            boxes = [half for box in boxes for half in self.halves(box, axis % len(box))]
+        return math.fsum(map(self.seconds, boxes))
+
+    def share(self, boxes: list[Box], index: int, count: int) -> list[Box]:
+        """The boxes of one of `count` shards of equal cost."""
+        seconds = self.work(boxes) / (64 * count)
+        pieces = leaves(boxes[::-1], lambda box: self.cut_to_time(box, seconds))
+        loads, mine = [(0, shard) for shard in range(count)], []
+        # Neighbours cost alike, so dealing in order evens out the model's errors.
+        for box in pieces:
+            load, shard = loads[0]
+            heapq.heapreplace(loads, (load + math.ceil(1e9 * self.seconds(box)), shard))
+            if shard == index:
+                mine.append(box)
+        return mine
 
     def _most_levels(self, low: int, high: int) -> int:
-        return (
-            int(self._levels[low:high].max()) if high - low < 4096 else int(self._levels[high - 1])
-        )
+        return self._same_levels or self._layout.most_levels(low, high)
 
     @staticmethod
     def halves(box: Box, axis: int, unit: int = 1) -> list[Box]:

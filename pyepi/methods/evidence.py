@@ -27,7 +27,7 @@ PRINTED = ("variables", "n", "score", "p_joint_adjusted", "p_interaction_adjuste
 
 def ranked_sets(data: Dataset, top: Top) -> tuple[Floats, list[list[int]]]:
     """The scores in a top list, and the columns of each set in the order of their names."""
-    scores, ranks = top.best()
+    scores, ranks, _ = top.best()
     column = np.argsort(data.name_ranks)
     return scores, [column[row[row >= 0]].tolist() for row in ranks]
 
@@ -111,15 +111,32 @@ def _is_union(table: Tables, likelihood: Floats, needed: Callable[[int], float])
     )
 
 
-def set_result(columns: Columns, space: Space, method: str, provenance: dict[str, Any]) -> Result:
-    """A result whose summary leads with the verdict. `method` says how the rows were chosen."""
+def set_result(
+    columns: Columns, space: Space, method: str, provenance: dict[str, Any], examined: int = 0
+) -> Result:
+    """A result whose summary leads with the verdict.
+
+    `method` says how the rows were chosen, with {} for the space. A shard `examined` some of it.
+    """
+    low, high = space.orders[0], space.orders[-1]
+    scope = f"{space.n_variables:,} variables"
+    if high > 1:
+        sizes = low if low == high else f"{low} to {high}"
+        scope = f"{amount(space.n_sets)} sets of {sizes} among {scope}"
+    lead = conclusion(columns, provenance["options"].get("top"), singles=high == 1)
+    if shard := provenance["options"].get("shard"):
+        provenance = provenance | {"sets_examined": examined, "sets_in_all": space.n_sets}
+        lead = f"Shard {shard[0]} of {shard[1]}. Merge all {shard[1]} for the result."
+    return Result(columns, f"{lead}\n{method.replace('{}', scope)}", provenance, PRINTED)
+
+
+def conclusion(columns: Columns, top: int | None, singles: bool = False) -> str:
     rows = list(zip(columns["variables"], columns["evidence"], strict=True))
     found = {
         verdict: [" × ".join(members) for members, evidence in rows if evidence == verdict]
         for verdict in ("interaction", "association")
     }
     passes = f"at the {LEVEL:.0%} search-wide level"
-    singles = space.orders[-1] == 1
     if found["interaction"]:
         lead = f"Found {_listed(found['interaction'], 'interaction')}, {passes}."
     elif singles and found["association"]:
@@ -131,14 +148,9 @@ def set_result(columns: Columns, space: Space, method: str, provenance: dict[str
         )
     else:
         lead = f"Nothing passes {passes}." + " Chance could explain every row." * bool(rows)
-    if len(rows) == provenance["options"].get("top") and rows[-1][1] != "none":
+    if len(rows) == top and rows[-1][1] != "none":
         lead += " The list is full; a longer one (top) may hold more."
-    low, high = space.orders[0], space.orders[-1]
-    scope = f"{amount(space.n_sets)} sets of {low if low == high else f'{low} to {high}'} among "
-    scope = (
-        f"{space.n_variables:,} variables" if singles else f"{scope}{space.n_variables:,} variables"
-    )
-    return Result(columns, f"{lead}\n{method.format(scope)}", provenance, PRINTED)
+    return lead
 
 
 def _listed(names: list[str], noun: str) -> str:

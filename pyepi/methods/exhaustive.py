@@ -1,9 +1,11 @@
 """Exhaustive-IGain (Zeng, Jiang and Neapolitan 2016)."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from pyepi.data.dataset import Dataset
-from pyepi.engine.search import search
+from pyepi.engine.search import Run, search
 from pyepi.engine.space import MAX_ORDER, Space
 from pyepi.errors import check_between, check_count
 from pyepi.methods.evidence import MAX_TOP, assess, ranked_sets, set_result
@@ -22,6 +24,9 @@ def exhaustive_igain(
     paper: bool = False,
     threads: int | None = None,
     progress: bool | None = None,
+    checkpoint: str | Path | None = None,
+    shard: tuple[int, int] | None = None,
+    client: Any = None,
 ) -> Result:
     """Examine every set of 2 to `max_order` variables for interaction.
 
@@ -48,6 +53,12 @@ def exhaustive_igain(
         By default, all the cores that this process may use.
     progress : bool, optional
         By default shown in a terminal or a notebook.
+    checkpoint : path, optional
+        Save progress there, and resume from it if it exists.
+    shard : (int, int), optional
+        ``(i, n)`` searches only the i-th of n equal parts, counted from 1, for `merge` to join.
+    client : distributed.Client, optional
+        Search on a Dask cluster.
 
     Returns
     -------
@@ -74,10 +85,6 @@ def exhaustive_igain(
     cells = cell_prior(alpha, data.class_sizes, data.n_levels, space.orders[-1], paper)
     models = log_model_prior(prior, data.n_variables, space.orders[-1], paper)
 
-    best = search(
-        data, space, "bdeu", cells, threshold=threshold, top=top, threads=threads, progress=progress
-    )
-    columns = assess(data, *ranked_sets(data, best), space.log_tests, cells, models, threads)
     record = provenance(
         "exhaustive_igain",
         data,
@@ -87,7 +94,13 @@ def exhaustive_igain(
         top=top,
         prior=prior,
         paper=paper,
+        shard=shard,
     )
-    return set_result(
-        columns, space, "Exhaustive-IGain examined {}; score is the log Bayes factor.", record
+
+    run = Run(threads, progress, client, checkpoint, shard)
+    best, examined = search(
+        data, space, "bdeu", cells, threshold=threshold, top=top, run=run, identity=record
     )
+    columns = assess(data, *ranked_sets(data, best), space.log_tests, cells, models, threads)
+    method = "Exhaustive-IGain examined {}; score is the log Bayes factor."
+    return set_result(columns, space, method, record, examined)

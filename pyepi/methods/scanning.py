@@ -1,12 +1,15 @@
 """Scans: the best sets of one size, by G², the Bayes factor or BOOST."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyepi._ext.scores import Scorer
 from pyepi.data.dataset import Dataset
-from pyepi.engine.search import search
+from pyepi.engine.search import Run, search
 from pyepi.engine.space import MAX_ORDER, Names, Space
 from pyepi.engine.top import Top
 from pyepi.errors import InputError, check_choice, check_count
@@ -31,6 +34,9 @@ def scan(
     paper: bool = False,
     threads: int | None = None,
     progress: bool | None = None,
+    checkpoint: str | Path | None = None,
+    shard: tuple[int, int] | None = None,
+    client: Any = None,
 ) -> Result:
     """Score every set of `order` variables, and report the best.
 
@@ -49,7 +55,7 @@ def scan(
     against : list of str, optional
         Search the sets that have one member in `variables` and another in `against`. Any further
         members come from either list.
-    alpha, prior, paper, threads, progress
+    alpha, prior, paper, threads, progress, checkpoint, shard, client
         As for `exhaustive_igain`.
 
     Returns
@@ -75,8 +81,8 @@ def scan(
     check_count("top", top, 1, MAX_TOP)
     if statistic == "boost" and order != 2:
         raise InputError("BOOST is for pairs. Use order 2, or the statistic g2 or bdeu.")
-    if against is not None and order == 1:
-        raise InputError("One list against another needs an order of 2 or more.")
+    if order == 1 and (against is not None or shard):
+        raise InputError("Shards, and one list against another, need an order of 2 or more.")
     variables, against = (
         names if names is None or isinstance(names, str) else list(map(str, names))
         for names in (variables, against)
@@ -85,11 +91,6 @@ def scan(
     cells = cell_prior(alpha, data.class_sizes, data.n_levels, order, paper)
     models = log_model_prior(prior, data.n_variables, order, paper)
 
-    if order == 1:
-        best = _best_singles(data, space, statistic, cells, top)
-    else:
-        best = search(data, space, statistic, cells, top=top, threads=threads, progress=progress)
-    columns = assess(data, *ranked_sets(data, best), space.log_tests, cells, models, threads)
     record = provenance(
         "scan",
         data,
@@ -101,15 +102,28 @@ def scan(
         alpha=alpha,
         prior=prior,
         paper=paper,
+        shard=shard,
     )
-    return set_result(columns, space, f"Scanned {{}}; score is {STATISTICS[statistic]}.", record)
+
+    if order == 1:
+        best, examined = best_singles(data, np.concatenate(space.parts), statistic, cells, top), 0
+    else:
+        run = Run(threads, progress, client, checkpoint, shard)
+        best, examined = search(data, space, statistic, cells, top=top, run=run, identity=record)
+    columns = assess(data, *ranked_sets(data, best), space.log_tests, cells, models, threads)
+    method = f"Scanned {{}}; score is {STATISTICS[statistic]}."
+    return set_result(columns, space, method, record, examined)
 
 
-def _best_singles(data: Dataset, space: Space, statistic: str, prior: Prior, top: int) -> Top:
-    columns = np.concatenate(space.parts)
+def best_singles(
+    data: Dataset, columns: NDArray[np.intp], statistic: str, prior: Prior, top: int
+) -> Top:
+    """The best of some variables, by "g2" or "bdeu"."""
     scorer = Scorer(prior, data.n_samples)
     scores = score_tables(data.counts[columns], data.n_levels[columns, None], scorer)
     values, seen = scores.g2 if statistic == "g2" else scores.log_bf, scores.n > 0
-    best = Top(top, 1)
-    best.add(values[seen], data.name_ranks[columns[seen], None])
+    if top < seen.sum():
+        seen &= values >= np.partition(values[seen], -top)[-top]
+    best = Top(top, 1, np.full(1, -np.inf))
+    best.add(values[seen], data.name_ranks[columns[seen], None], np.zeros(seen.sum(), np.int64))
     return best

@@ -1,7 +1,6 @@
 """All the scores of one set."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,26 +9,12 @@ from pyepi.data.dataset import Dataset
 from pyepi.data.tables import count_tables
 from pyepi.engine.space import check_table_size
 from pyepi.errors import InputError
-from pyepi.result import Columns, Result, p_columns, provenance
+from pyepi.result import Columns, Score, p_columns, provenance
 from pyepi.stats.priors import cell_prior, log_model_prior
 from pyepi.stats.scores import Scores, score_tables
 from pyepi.stats.tests import interaction_test, joint_test
 
 MAX_MEMBERS = 12
-
-
-class Score(Result):
-    """A result of one row, whose columns are also attributes."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in vars(self).get("columns", ()):
-            raise AttributeError(name)
-        value = self.columns[name][0]
-        return value.item() if isinstance(value, np.generic) else value
-
-    def __repr__(self) -> str:
-        rows = [f"{name:<18} {value}" for name, [value] in self._preview().items()]
-        return "\n".join([self.summary, "", *rows])
 
 
 def score(

@@ -45,7 +45,8 @@ def interaction_test(tables: Tables) -> Test:
     deviance, fitted = np.empty(len(tables)), np.empty(counts.shape)
     loglinear.interaction(counts, tables.shape[1:], deviance, fitted)
     free = _free_classes(tables)
-    df = free * [_contrasts(cells.shape, cells.tobytes()) for cells in tables.any(axis=-1)]
+    occupied = tables.sum(axis=-1) > 0
+    df = free * np.array([_contrasts(cells.shape, cells.tobytes()) for cells in occupied])
     means = _mean_deviances(fitted.reshape(len(tables), -1, tables.shape[-1]))
     # The residual lies in few directions, and mostly in the sparse cells, so their excess counts
     # for more than its share. The square root was found by simulation at orders 2 to 5.

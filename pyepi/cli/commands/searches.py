@@ -9,22 +9,18 @@ import click
 
 import pyepi
 from pyepi.cli import common
+from pyepi.cli.inputs import _names as listed_names
 
 if TYPE_CHECKING:
     from pyepi import Dataset, Result
 
 
 def _numbers(context: click.Context, option: click.Parameter, text: str | None) -> Any:
-    return text and [click.FLOAT.convert(word, option, context) for word in text.split(",")]
+    return text and [click.FLOAT(word, option, context) for word in text.split(",")]
 
 
 def _names(context: click.Context, option: click.Parameter, text: str | None) -> Any:
-    if text is None:
-        return None
-    words = text.split(",")
-    if text.startswith("@"):
-        words = Path(text[1:]).read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    return [word.strip() for word in words if word.strip()]
+    return None if text is None else listed_names(text)
 
 
 def names_option(flag: str, help: str, required: bool = False) -> Any:
@@ -48,6 +44,9 @@ prior = click.option(
 @prior
 @common.top
 @common.paper
+@common.checkpoint
+@common.shard
+@common.scheduler
 def exhaustive_igain(data: Dataset, **options: Any) -> Result:
     """Examine every set of variables for interaction."""
     return pyepi.exhaustive_igain(data, **options)
@@ -67,6 +66,9 @@ def exhaustive_igain(data: Dataset, **options: Any) -> Result:
 @prior
 @common.top
 @common.paper
+@common.checkpoint
+@common.shard
+@common.scheduler
 def scan(data: Dataset, **options: Any) -> Result:
     """Rank every set of one size by G², Bayes factor or BOOST."""
     return pyepi.scan(data, **options)
@@ -80,3 +82,51 @@ def scan(data: Dataset, **options: Any) -> Result:
 def score(data: Dataset, threads: int | None, progress: bool, **options: Any) -> Result:
     """Give every score and test of one set."""
     return pyepi.score(data, **options)
+
+
+@click.command()
+@click.argument("shards", nargs=-1, required=True, type=click.Path(path_type=Path))
+@common.out
+@common.quiet
+def merge(shards: tuple[Path, ...], out: Path | None, quiet: bool) -> None:
+    """Join the shards of a search."""
+    common.check_out(out, {str(path): path for path in shards})
+    common.emit(pyepi.merge(shards), out, quiet)
+
+
+@common.method_command("mdr")
+@click.option("--max-order", default=2, help="The largest set.")
+@click.option("--folds", default=10, help="Of the cross-validation.")
+@click.option("--filter", type=int, metavar="N", help="Search only ReliefF's best N variables.")
+@click.option("--permutations", default=0, help="For a permutation test of the whole procedure.")
+@common.top
+@common.seed
+@common.paper
+@common.checkpoint
+@common.scheduler
+def mdr(data: Dataset, **options: Any) -> Result:
+    """Multifactor dimensionality reduction, cross-validated."""
+    return pyepi.mdr(data, **options)
+
+
+def _beam_command(name: str, text: str, rows: int, *more: Any) -> click.Command:
+    def function(data: Dataset, **options: Any) -> Result:
+        result: Result = getattr(pyepi, name.replace("-", "_"))(data, **options)
+        return result
+
+    function.__doc__ = text
+    options = [
+        click.option("--max-order", default=5, help="The largest set."),
+        click.option("--seeds", default=1000, help="Start a beam at this many best variables."),
+        click.option("--candidates", type=int, help="Add only from this many best variables."),
+        click.option("--top", default=rows, help="How many rows to report."),
+    ]
+    for option in reversed([*options, *more, alpha, prior, common.paper]):
+        option(function)
+    return common.method_command(name)(function)
+
+
+mbs_igain = _beam_command("mbs-igain", "Grow interactions from the best variables.", 100, threshold)
+mbs = _beam_command("mbs", "Grow high-scoring sets from the best variables.", 100)
+regal = _beam_command("regal", "Repeat MBS, each time without the best set found.", 10)
+leap = _beam_command("leap", "REGAL, choosing sets by BNPP.", 10)

@@ -1,0 +1,62 @@
+"""Versioned JSON files with a checksum: the envelope of results and checkpoints."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from pyepi.errors import InputError
+from pyepi.io.output import atomic
+
+
+def _text(content: Any) -> str:
+    return json.dumps(content, separators=(",", ":"), allow_nan=False)
+
+
+def _checksum(content: Any) -> str:
+    return hashlib.sha256(_text(content).encode()).hexdigest()
+
+
+def write_document(path: Path, kind: str, version: int, content: dict[str, Any]) -> None:
+    document = {"format": kind, "version": version, "sha256": _checksum(content)}
+    with atomic(path) as file:
+        file.write(_text(document | {"content": content}) + "\n")
+
+
+def read_document(path: Path, kind: str, version: int, remedy: str) -> dict[str, Any]:
+    """The content of a file of this `kind`, up to this `version`."""
+    try:
+        with path.open("rb") as file:  # a large file of another kind is refused unread
+            document = json.loads(b"{" + file.read()) if file.read(1) == b"{" else {}
+        if document["format"] != kind:
+            raise InputError(f"{path} is a {document['format']}, not a {kind}. {remedy}")
+        if document["version"] > version:
+            raise InputError(f"{path} was written by a later pyepi. Upgrade to read it.")
+        if document["sha256"] != _checksum(document["content"]):
+            raise InputError(f"{path} is damaged: it does not match its checksum. {remedy}")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} is not a {kind}, or is damaged. {remedy}") from error
+    content: dict[str, Any] = document["content"]
+    return content
+
+
+def differences(saved: dict[str, Any], wanted: dict[str, Any]) -> str:
+    """In words, how two runs' method, data and options differ. Empty if they do not."""
+    before, now = (json.loads(_text(run | run["options"])) for run in (saved, wanted))
+    if before["checksum"] != now["checksum"]:
+        return "the data differ"
+    if before["method"] != now["method"]:
+        return f"the method was {before['method']}, not {now['method']}"
+    changed = [name for name in saved["options"] if before[name] != now.get(name)]
+    return "; ".join(
+        f"{name} was {_short(before[name])}, not {_short(now.get(name))}" for name in changed
+    )
+
+
+def _short(value: Any) -> str:
+    text = str(value)
+    return text if len(text) <= 40 else f"{text[:36]} ..."
