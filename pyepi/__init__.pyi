@@ -6,10 +6,6 @@ from .io.reading import read as read
 from .io.results import load as load
 from .io.results import save as save
 from .methods.beam import beam as beam
-from .methods.beams import leap as leap
-from .methods.beams import mbs as mbs
-from .methods.beams import mbs_igain as mbs_igain
-from .methods.beams import regal as regal
 from .methods.cooling import evaporative_cooling as evaporative_cooling
 from .methods.dasso import dasso_mb as dasso_mb
 from .methods.dasso import iamb as iamb
@@ -19,6 +15,10 @@ from .methods.filters import mutual_information as mutual_information
 from .methods.independence import conditional_test as conditional_test
 from .methods.merging import merge as merge
 from .methods.multifactor import mdr as mdr
+from .methods.multiple_beams import leap as leap
+from .methods.multiple_beams import mbs as mbs
+from .methods.multiple_beams import mbs_igain as mbs_igain
+from .methods.multiple_beams import regal as regal
 from .methods.relief import iterated_relieff as iterated_relieff
 from .methods.relief import multisurf as multisurf
 from .methods.relief import relieff as relieff
