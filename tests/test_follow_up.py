@@ -209,6 +209,10 @@ def real(public_data):
 def test_for_exercise_has_a_main_effect_and_two_populations(real, public_data):
     found = follow_up(real, pyepi.scan(real, order=1, top=10))
     assert (found.table.variables[0], found.table.evidence[0]) == (("rs870041",), "association")
+    pairs = [("rs870041", name) for name in real.names[5000:5010]]
+    assert follow_up(real, pairs).table[["variables", "hits"]].values.tolist() == [
+        [("rs870041",), 10]
+    ]
     stratum = pd.read_csv(public_data / "for_exercise/subjects.tsv", sep="\t").stratum
     first = pyepi.principal_components(real, 1)[:, 0]
     assert abs(np.corrcoef(first, stratum == "CEU")[0, 1]) > 0.99

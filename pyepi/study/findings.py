@@ -32,6 +32,7 @@ Members = tuple[int, ...]  # columns, in the order of their names
 
 VERDICTS = ("interaction", "association", "none")
 SUSPECTS = 3  # nearby variants that are tried as the cause
+EXPLAINED = 0.001  # a conditional p-value above this
 MAX_GIVEN = 5  # findings that one hit is conditioned on
 MAX_HITS = 10_000
 PRINTED = ("variables", "evidence", "p_interaction_adjusted", "p_joint_adjusted", "hits", "flag")
@@ -67,14 +68,14 @@ class Hit:
     one_locus: bool
     merged: list[Hit] = field(default_factory=list)  # in a finding: the hits that it stands for
 
-    def passes(self, test: Test) -> bool:
-        return test.log_p + self.log_tests <= math.log(LEVEL)
+    def passes(self, log_p: float) -> bool:
+        return log_p + self.log_tests <= math.log(LEVEL)
 
     @property
     def evidence(self) -> str:
-        if not self.passes(self.joint):
+        if not self.passes(self.joint.log_p):
             return "none"
-        shown = self.passes(self.interaction) and not self.one_locus
+        shown = self.passes(self.interaction.log_p) and not self.one_locus
         return "interaction" if shown else "association"
 
 
@@ -178,6 +179,7 @@ class _Review:
     def __init__(self, cohort: Cohort, linkage: Linkage) -> None:
         self.cohort, self.linkage, self.data = cohort, linkage, cohort.data
         self.findings: list[Hit] = []
+        self._singles: dict[int, Hit] = {}
 
     def names(self, members: Iterable[int]) -> tuple[str, ...]:
         return tuple(self.data.names[column] for column in members)
@@ -214,6 +216,8 @@ class _Review:
         if hit.evidence == "none":
             return next((f for f in significant if shared[f] == len(f.members)), None)
         related = sorted(filter(shared.get, significant), key=lambda f: -shared[f] / len(f.members))
+        if same := [lead for lead in related if lead.members == hit.members]:
+            return same[0]
         codes = self.data.codes(hit.members)
         for count in range(1, min(len(related), MAX_GIVEN) + 1):
             design = self.cohort.design(codes, [lead.members for lead in related[:count]])
@@ -223,17 +227,27 @@ class _Review:
         return None
 
     def _core(self, hit: Hit) -> Hit:
-        """An association without its passengers: the members that add nothing to the others."""
-        if hit.evidence != "association" or len(hit.members) == 1:
+        """A hit without its passengers: the members that add nothing to the others."""
+        if hit.evidence == "interaction" or len(hit.members) == 1:
             return hit
+        if hit.evidence == "none":  # one member may pass where the whole set does not
+            best = self.ranked([self._single(member, hit) for member in hit.members])[0]
+            return hit if best.evidence == "none" else best
         design = self.cohort.design(self.data.codes(hit.members))
         adds = [design.test(design.basis(design.without(i))).log_p for i in range(len(hit.members))]
-        weakest, choices = int(np.argmax(np.round(adds, 6))), math.log(self.data.n_variables)
-        if adds[weakest] + min(choices, hit.log_tests) <= math.log(LEVEL):
+        weakest = int(np.argmax(np.round(adds, 6)))
+        if self._single(hit.members[weakest], hit).passes(adds[weakest]):
             return hit
         rest = hit.members[:weakest] + hit.members[weakest + 1 :]
-        smaller = self.refit(rest, min(choices, hit.log_tests) if len(rest) == 1 else hit.log_tests)
+        smaller = self._single(rest[0], hit) if len(rest) == 1 else self.refit(rest, hit.log_tests)
         return hit if smaller.evidence == "none" else self._core(smaller)
+
+    def _single(self, member: int, within: Hit) -> Hit:
+        """One member alone. The search did not plan this test, so it gets a tenth of the level."""
+        if member not in self._singles:
+            self._singles[member] = self.refit((member,), 0)
+        tests = min(math.log(10 * self.data.n_variables), within.log_tests + math.log(10))
+        return replace(self._singles[member], log_tests=tests)
 
     def describe(self, hit: Hit) -> tuple[dict[str, Any], Columns]:
         """The facts about a finding's loci, and its cells."""
@@ -253,7 +267,7 @@ class _Review:
                 log_p = self.cohort.design(codes, [[suspect]]).interaction.log_p
                 if not log_p <= facts["conditional"]:
                     facts |= {"conditioned_on": self.data.names[suspect], "conditional": log_p}
-            if hit.passes(hit.interaction) and facts["conditional"] > math.log(LEVEL / 50):
+            if hit.passes(hit.interaction.log_p) and facts["conditional"] > math.log(EXPLAINED):
                 facts["flag"] = f"explained by {facts['conditioned_on']}"
         design = self.cohort.design(codes)
         if not design.is_testable:

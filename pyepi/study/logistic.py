@@ -158,15 +158,15 @@ class Design:
     def test(self, basis: Floats) -> Test:
         """The likelihood ratio of the full model against the one with this basis.
 
-        A deviance runs higher than χ² in sparse cells, and when there are many covariates for the
-        samples. It is divided by its inflation from each.
+        A deviance runs higher than χ² in sparse cells, and when the null has many parameters for
+        the samples. It is divided by its inflation from each; the second is set by simulation.
         """
         null, free = self.fit(basis), int(np.count_nonzero(self.table.any(1))) - 1
         statistic = max(null.deviance - self.full.deviance, 0.0)
         df = (self._rank(self.all_terms) - self._rank(basis)) * free
         sparse = self._inflation(basis, self.by_cell(self.sizes * null.risks), max(free, 1))
         uncertain = self.sizes @ np.minimum(1, 10 * (1 - null.risks.max(0)))
-        crowded = 1 + 2 * len(self.covariates) / max(uncertain, 1)
+        crowded = 1 + (2 * len(self.covariates) + basis.shape[1] / 2) / max(uncertain, 1)
         return Test(statistic, df, float(log_chi2_tail(statistic / (sparse * crowded), df)))
 
     def _inflation(self, basis: Floats, expected: Floats, free: int) -> float:
