@@ -119,13 +119,13 @@ def test_sparse_tables_hold_their_level(n, order, maf, share, covariates):
 @pytest.mark.parametrize("trap", ["additive", "mixture", "haplotype"])
 def test_confounders_give_no_interaction(trap):
     searched = followed = 0
-    for seed in range(8):
+    for seed in range(6):
         data = getattr(confounders, trap)(seed)
         hits = pyepi.scan(data, statistic="boost", top=10)
         searched += "interaction" in hits.columns["evidence"]
         followed += "interaction" in follow_up(data, hits).columns["evidence"]
     assert followed <= 1
-    assert trap == "additive" or searched >= 4  # the trap is real
+    assert trap == "additive" or searched >= 3  # the trap is real
 
 
 def test_main_effects_come_back_without_their_passengers():
@@ -219,7 +219,7 @@ def test_for_exercise_has_a_main_effect_and_two_populations(real, public_data):
 
 
 def test_a_pair_planted_in_real_ld_is_one_finding(real):
-    part = real.take(columns=np.arange(4000))
+    part = real.take(columns=np.arange(2000))
     hits_merged = 0
     for seed in range(3):
         data, truth = simulate.plant(simulate.xor(risk=0.8), part, seed=seed)

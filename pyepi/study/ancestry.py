@@ -1,5 +1,7 @@
 """Principal components of the genotypes, which stand in for ancestry."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,7 +21,6 @@ USUAL_COMPONENTS = 10
 FEWEST_SNPS, MOST_SNPS = 5_000, 20_000  # to use, if there are that many
 GENOTYPE_BUDGET = 500_000_000  # between those limits
 TRACY_WIDOM_95 = 0.9793
-PASSES = 6
 TILE_GENOTYPES = 1 << 21
 
 
@@ -118,19 +119,27 @@ class _Standardised:
         self.mean, self.scale = mean.astype(np.float32), np.sqrt(n_samples / squares)
         self.tiles = pool.blocks(n_samples, 64 * max(1, TILE_GENOTYPES // (64 * len(bits))))
 
-    def _centred(self, samples: slice) -> NDArray[np.float32]:
+    def _centred(self, samples: slice) -> Iterator[NDArray[np.float32]]:
+        """``[snp, sample]``, a few samples at a time, to stay in the cache."""
         words = self.bits[:, :, samples.start // 64 : -(-samples.stop // 64)]
         codes = planes.unpack(words, samples.stop - samples.start)
-        tile = codes - self.mean
-        np.copyto(tile, 0, where=codes == MISSING)
-        return tile
+        for part in pool.blocks(codes.shape[1], 64):
+            some = np.ascontiguousarray(codes[:, part])
+            tile = some.astype(np.float32)
+            tile -= self.mean
+            tile.ravel()[np.flatnonzero(some == MISSING)] = 0
+            yield tile
 
     def project(self, loadings: Floats) -> Floats:
         """Xᵀ loadings"""
         scaled = (self.scale * loadings).astype(np.float32)
         scores = np.empty((self.tiles[-1].stop, loadings.shape[1]))
         tiles = self.tiles if scores.size else []
-        for samples, part in pool.run(lambda s: self._centred(s).T @ scaled, tiles, self.threads):
+
+        def product(samples: slice) -> NDArray[np.float32]:
+            return np.vstack([tile.T @ scaled for tile in self._centred(samples)])
+
+        for samples, part in pool.run(product, tiles, self.threads):
             scores[samples] = part
         return scores
 
@@ -139,8 +148,7 @@ class _Standardised:
         scaled = (self.scale * loadings).astype(np.float32)
 
         def product(samples: slice) -> NDArray[np.float32]:
-            tile = self._centred(samples)
-            return tile @ (tile.T @ scaled)
+            return sum((tile @ (tile.T @ scaled) for tile in self._centred(samples)), 0 * scaled)
 
         parts = (part for _, part in pool.run(product, self.tiles, self.threads))
         return self.scale * sum(parts, np.zeros(loadings.shape))
@@ -151,11 +159,12 @@ def _leading(
 ) -> tuple[Floats, Floats]:
     """Eigenvalues and eigenvectors of X Xᵀ by block Krylov iteration (Musco and Musco 2015)."""
     m = len(genotypes.bits)
-    width = m if m <= PASSES * (count + 6) else count + 6
+    passes = 4 if genotypes.tiles[-1].stop > 10 * m else 6  # with many samples, noise is narrow
+    width = m if m <= passes * (count + 6) else count + 6
     block = np.random.default_rng(seed).standard_normal((m, width))
     basis = images = np.empty((m, 0))
-    with progress_bar(progress, "Principal components", PASSES) as advance:
-        for _ in range(1 if width == m else PASSES):
+    with progress_bar(progress, "Principal components", passes) as advance:
+        for _ in range(1 if width == m else passes):
             for _ in range(2):  # once is not enough to stay orthogonal
                 block = np.linalg.qr(block - basis @ (basis.T @ block))[0]
             basis, block = np.hstack([basis, block]), genotypes.multiply(block)

@@ -231,8 +231,9 @@ class _Review:
         if hit.evidence == "interaction" or len(hit.members) == 1:
             return hit
         if hit.evidence == "none":  # one member may pass where the whole set does not
-            best = self.ranked([self._single(member, hit) for member in hit.members])[0]
-            return hit if best.evidence == "none" else best
+            members = hit.members if hit.joint.log_p < math.log(LEVEL) else ()
+            singles = self.ranked([self._single(member, hit) for member in members])
+            return next((single for single in singles if single.evidence != "none"), hit)
         design = self.cohort.design(self.data.codes(hit.members))
         adds = [design.test(design.basis(design.without(i))).log_p for i in range(len(hit.members))]
         weakest = int(np.argmax(np.round(adds, 6)))

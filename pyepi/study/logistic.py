@@ -17,13 +17,15 @@ from numpy.typing import NDArray
 
 from pyepi._ext import loglinear
 from pyepi.data.planes import MISSING, Codes
+from pyepi.engine.pool import blocks
 from pyepi.stats.tails import log_chi2_tail
 
 Floats = NDArray[np.float64]
 
 MAX_PARAMETERS = 1500
+BLOCK_ROWS = 4096  # so that a block of covariates stays in the cache
 MAX_STEPS = 100
-TOLERANCE = 1e-8  # of the deviance
+TOLERANCE = 1e-7  # of the deviance
 RIDGE = 1e-9  # steadies each step where columns are collinear; it does not move the optimum
 
 
@@ -106,21 +108,26 @@ class Design:
         return self.fit(self.all_terms)
 
     def gram(self, basis: Floats, weights: Floats) -> Floats:
-        weighted = self.covariates * weights
-        mixed = self.by_cell(weighted) @ basis
-        cells = (basis.T * self.by_cell(weights)) @ basis
-        return np.block([[cells, mixed.T], [mixed, weighted @ self.covariates.T]])
+        count = len(self.covariates)
+        mixed, own = np.zeros((count, len(basis))), np.zeros((count, count))
+        for rows in blocks(len(weights) if count else 0, BLOCK_ROWS):
+            weighted, cell = self.covariates[:, rows] * weights[rows], self.cell[rows]
+            here = np.arange(cell[0], cell[-1] + 1)
+            mixed[:, here] += np.add.reduceat(weighted, cell.searchsorted(here), axis=1)
+            own += weighted @ self.covariates[:, rows].T
+        cells, mixed = (basis.T * self.by_cell(weights)) @ basis, mixed @ basis
+        return np.vstack([np.hstack([cells, mixed.T]), np.hstack([mixed, own])])
 
     def derivatives(self, basis: Floats, risks: Floats) -> tuple[Floats, Floats]:
         """The score and the information, with the coefficients of each class in turn."""
         residuals, others = (self.counts - self.sizes * risks)[1:], range(1, len(risks))
         score = np.hstack([self.by_cell(residuals) @ basis, residuals @ self.covariates.T])
-        blocks = {
+        parts = {
             (j, k): self.gram(basis, self.sizes * risks[j] * ((j == k) - risks[k]))
             for j in others
             for k in range(1, j + 1)
         }
-        rows = [[blocks[max(j, k), min(j, k)] for k in others] for j in others]
+        rows = [[parts[max(j, k), min(j, k)] for k in others] for j in others]
         return score.ravel(), np.block(rows)
 
     def _at(self, basis: Floats, coefficients: Floats) -> Fit:
