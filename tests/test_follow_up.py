@@ -171,6 +171,11 @@ def test_two_interactions_that_share_a_variable_are_two_findings():
         )
 
 
+def test_causal_snps_do_not_pass_for_ancestry():
+    data, _ = simulate.sample(simulate.five_interactions(), snps=40)
+    assert pyepi.principal_components(data).shape == (2000, 0)
+
+
 def test_a_selection_pays_for_every_pair():
     data, truth = simulate.sample(simulate.xor(), cases=200, snps=100)
     chosen = pyepi.Selection({"variable": []}, "", {}, selected=[*truth.variables, "snp1"])

@@ -13,7 +13,7 @@ from pyepi.study.cells import level_names
 
 COMPLEMENT = str.maketrans("ACGT", "TGCA")
 CLEAR_MAF = 0.4  # below it in both cohorts, frequency tells which allele is which
-BIN = re.compile(r"≤(\S+)|\((\S+), (\S+)\]|>(\S+)")
+BIN = re.compile(r"<=(\S+)|\((\S+), (\S+)\]|>(\S+)")
 
 Genotype = tuple[str, ...]
 
@@ -53,7 +53,7 @@ def _rebinned(data: Dataset, column: int, labels: list[str]) -> Aligned:
     codes = np.full(data.n_samples, MISSING, np.uint8)
     for i, label in enumerate(labels):
         edges = [float(edge) for edge in BIN.findall(label)[0] if edge]
-        low, high = {"≤": [-np.inf, *edges], ">": [*edges, np.inf]}.get(label[0], edges)
+        low, high = {"<": [-np.inf, *edges], ">": [*edges, np.inf]}.get(label[0], edges)
         codes[values.between(low, high, "right")] = i
     return Aligned(codes, "is cut at the discovery's edges")
 

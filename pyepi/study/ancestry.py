@@ -38,7 +38,8 @@ def principal_components(
     ----------
     count : int, optional
         By default, those of the first ten that show structure: their eigenvalues pass the 5% point
-        of the Tracy-Widom law (Patterson et al. 2006), and they load on ten SNPs or more.
+        of the Tracy-Widom law (Patterson et al. 2006), and they load on many SNPs, as the
+        components made by a few causal or linked SNPs do not.
 
     Returns
     -------
@@ -71,7 +72,8 @@ def principal_components(
     if count is None:
         a, b = np.sqrt(n - 1), np.sqrt(len(bits))
         edge = (a + b) ** 2 + TRACY_WIDOM_95 * (a + b) * (1 / a + 1 / b) ** (1 / 3)
-        structure = (values > edge) & ((loadings**4).sum(0) <= 1 / 10)
+        spread = 1 / (loadings**4).sum(0)  # in effect, how many SNPs each loads on
+        structure = ((values > edge) & (spread >= 30)) | ((values > 1.5 * edge) & (spread >= 8))
         loadings = loadings[:, structure][:, : max(1, data.class_sizes.min() // 10)]
     scores = genotypes.project(loadings * np.sign((loadings**3).sum(0)))
     return scores / scores.std(0)

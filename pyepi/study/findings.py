@@ -159,7 +159,7 @@ def follow_up(
     numbers = {hit: i for i, lead in enumerate(leads, 1) for hit in lead.merged}
     columns = review.columns(leads, range(1, len(leads) + 1))
     columns["hits"] = [len(lead.merged) for lead in leads]
-    for name in ("flag", "r2", "distance", "conditioned_on", "positions"):
+    for name in ("flag", "r2", "distance", "conditioned_on", "positions", "explains"):
         columns[name] = [facts[name] for facts, _ in described]
     columns |= p_columns(p_conditional=np.array([facts["conditional"] for facts, _ in described]))
     details: dict[str, Columns] = {
@@ -210,7 +210,7 @@ class _Review:
         lead.merged.append(hit)
 
     def _explanation(self, hit: Hit) -> Hit | None:
-        """The finding that this hit repeats."""
+        """The finding, given which this hit loses both its verdict and half of its evidence."""
         significant = [lead for lead in self.findings if lead.evidence != "none"]
         shared = {lead: self.linkage.shared(lead.members, hit.members) for lead in significant}
         if hit.evidence == "none":
@@ -221,8 +221,9 @@ class _Review:
         codes = self.data.codes(hit.members)
         for count in range(1, min(len(related), MAX_GIVEN) + 1):
             design = self.cohort.design(codes, [lead.members for lead in related[:count]])
-            test = design.interaction if hit.evidence == "interaction" else design.joint
-            if test.log_p + hit.log_tests > math.log(LEVEL):
+            test = "interaction" if hit.evidence == "interaction" else "joint"
+            before, after = getattr(hit, test).log_p, getattr(design, test).log_p
+            if after > before / 2 and not hit.passes(after):
                 return related[count - 1]
         return None
 
@@ -260,6 +261,8 @@ class _Review:
             else []
         )
         facts: dict[str, Any] = {"flag": "", "conditioned_on": "", "conditional": math.nan}
+        others = [h.members for h in hit.merged if h.evidence == "interaction"]
+        facts["explains"] = "; ".join(" × ".join(self.names(m)) for m in others if m != hit.members)
         facts |= {"r2": r2, "distance": distance, "positions": tuple(places)}
         locus = max(self.linkage.loci(hit.members), key=len)
         if len(locus) > 1:
