@@ -2,7 +2,7 @@
 
 level   how often BEAM's B test rejects under the null
 noise   how often each method selects anything from noise
-speed   CPU time and findings, from 100 to 500,000 SNPs
+speed   CPU time and findings, from 100 to 500,000 SNPs; may be followed by names of methods
 """
 
 import itertools
@@ -44,18 +44,21 @@ def level():
 
 def noise():
     print("noise studies of 100 SNPs x 1,000 samples with something selected")
-    for (name, method), runs in zip(METHODS.items(), (400, 200, 20, 10), strict=True):
+    for name, runs in {"BEAM": 100, "stepPLR": 100, "SVM": 10}.items():
+        method = METHODS[name]
         studies = [simulate.sample(None, cases=500, snps=100, seed=s).data for s in range(runs)]
-        for paper in (False, True):
+        for paper in (False,) if name == "SVM" else (False, True):  # it always selects
             found = sum(bool(method(data, paper=paper, threads=1).selected) for data in studies)
             print(f"{name}, paper={paper}: {found} of {runs}", flush=True)
 
 
-def speed():
+def speed(*names):
     model = simulate.odds(3, effect=1.0, maf=0.2)
-    for name, method in METHODS.items():
+    for name in names or METHODS:
+        method = METHODS[name]
         method(simulate.sample(model, cases=50, snps=2).data)  # the imports
-        for snps, paper in [(100, False), (100, True), (500_000, False)]:
+        published = [(100, True)] if name in ("BEAM", "stepPLR") else []  # the others take minutes
+        for snps, paper in [(100, False), *published, (500_000, False)]:
             data, truth = simulate.sample(model, cases=1000, snps=snps)
             started = time.process_time()
             found = set(method(data, paper=paper, threads=1).selected)
@@ -66,6 +69,6 @@ def speed():
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (level, noise, speed)}
-    if len(sys.argv) != 2 or sys.argv[1] not in parts:
+    if len(sys.argv) < 2 or sys.argv[1] not in parts:
         sys.exit(__doc__)
-    parts[sys.argv[1]]()
+    parts[sys.argv[1]](*sys.argv[2:])

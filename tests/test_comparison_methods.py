@@ -103,6 +103,13 @@ def test_ld_does_not_hide_an_interaction_from_beam():
     assert 2 in Counter(data.index(published.variable) // 2).values()  # a pair in LD
 
 
+def test_beam_sheds_markers_that_ride_along_with_a_strong_pair():
+    data, truth = simulate.sample(simulate.xor(), cases=500, snps=60, noise_maf=0.01)
+    result = pyepi.beam(data, prior=0.2)
+    assert result.table.jointly[2:].sum() > 1
+    assert set(result.selected) == set(truth.variables)
+
+
 def naive_score(codes, y, terms):
     from sklearn.linear_model import LogisticRegression
 

@@ -25,7 +25,8 @@ from pyepi.stats.tails import log_chi2_tail
 
 ITERATIONS = (100_000, 5_000_000)  # the default is held within these
 PER_SQUARE = 20  # steps per p², which propose each pair about 8 times
-MIN_POSTERIOR = 0.1  # of a group that is tested
+VISITED = 20  # the most visited groups are considered for a test
+MIN_POSTERIOR = 0.1  # that a tested group's markers all act jointly
 MARGIN = 100  # a marker gets the B test if a rough p-value is within this factor of passing
 
 
@@ -58,7 +59,7 @@ def beam(
         5 million, and with `paper` p².
     paper : bool
         Take the markers as independent in the controls, so that LD passes for interaction in the
-        posterior; move one marker at a time; and accept a significant group with all its members.
+        posterior; move one marker at a time; and test a group with all its members.
     seed, threads, progress
         As everywhere in pyepi. The chain itself runs on one thread.
 
@@ -104,16 +105,21 @@ def beam(
     rough = log_chi2_tail(g2, null_mean.round(6))
     near = np.flatnonzero(rough < math.log(MARGIN * level / p)).tolist()
     candidates: list[Group] = [(v,) for v in near]
-    candidates += [g for g, share in groups.items() if len(g) > 1 and share >= MIN_POSTERIOR]
-    tested, passed = _test(tests, candidates, level, paper, seed)
+    visited = sorted((g for g in groups if len(g) > 1), key=groups.__getitem__)[-VISITED:]
+    cores = {group if paper else _core(tests, group, level / p) for group in visited}
+    together = {c: sum(groups[g] for g in groups if c[0] in g and set(c) <= set(g)) for c in cores}
+    candidates += [c for c in cores if len(c) > 1 and together[c] >= MIN_POSTERIOR]
+    tested, passed = _test(tests, candidates, level, seed)
 
     order = np.lexsort([data.name_ranks, -b.round(6), -(alone + jointly).round(9)])
     chosen = np.isin(order, [v for group in passed for v in group])
     selected = list(tests.names(order[chosen].tolist()))
     summary = f"BEAM selected {len(selected) or 'none'} of {p:,} variables at a level of {level:g}."
-    for group in (group for group in passed if len(group) > 1):
+    for group in sorted((group for group in passed if len(group) > 1), key=tests.names):
         names = " with ".join(tests.names(group))
-        summary += f"\nActing jointly: {names} (posterior {groups[group]:.2f})."
+        summary += (
+            f"\nA significant group: {names}; posterior of acting jointly {together[group]:.2f}."
+        )
     if iterations < PER_SQUARE * p * p / 2:
         summary += "\nA chain this short can miss a pair without main effects; a scan cannot."
     columns: Columns = {"variable": [data.names[v] for v in order.tolist()]}
@@ -184,8 +190,19 @@ def _sample(
     return shares
 
 
+def _core(tests: ConditionalTests, group: Group, level: float) -> Group:
+    """The group without its passengers: markers that add nothing, but cost little to carry."""
+    while len(group) > 1:
+        without = {v: tuple(u for u in group if u != v) for v in group}
+        weakest = max(group, key=lambda v: round(tests.test((v,), without[v]).log_p, 6))
+        if tests.test((weakest,), without[weakest]).log_p < math.log(level):
+            break
+        group = without[weakest]
+    return group
+
+
 def _test(
-    tests: ConditionalTests, candidates: list[Group], level: float, paper: bool, seed: int
+    tests: ConditionalTests, candidates: list[Group], level: float, seed: int
 ) -> tuple[Columns, list[Group]]:
     """The table of B tests, best first, and the groups that pass."""
     data, rows, passed = tests.data, [], []
@@ -193,11 +210,7 @@ def _test(
         b, log_p = b_test(tests.count_grid(group), data.n_levels[list(group)], seed)
         adjusted = log_p + math.log(math.comb(data.n_variables, len(group)))
         rows.append((round(adjusted, 9), tests.names(group), b, log_p))
-        # One strong marker makes any group significant, so each member must earn its place.
-        members = (tests.test((v,), [u for u in group if u != v]).log_p for v in group)
-        if adjusted < math.log(level) and (
-            paper or len(group) == 1 or max(members) < math.log(level / data.n_variables)
-        ):
+        if adjusted < math.log(level):
             passed.append(group)
     rows.sort()
     columns: Columns = {"variables": [row[1] for row in rows], "b": [row[2] for row in rows]}
