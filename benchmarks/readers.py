@@ -35,11 +35,12 @@ def study(snps: int, samples: int) -> pyepi.Dataset:
 
 
 def timed(command: list[object], repeats: int) -> float:
+    """The median CPU time, which is close to the wall time for one thread and a cached file."""
     seconds = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = sum(os.times()[2:4])
         subprocess.run(list(map(str, command)), check=True, capture_output=True)
-        seconds.append(time.perf_counter() - start)
+        seconds.append(sum(os.times()[2:4]) - start)
     return statistics.median(seconds)
 
 
@@ -92,9 +93,9 @@ def main() -> None:
 
     X = np.tile(data.codes(slice(1000)).T % 3, 100)
     for array in (X.astype(np.int8, order="C"), X.astype(np.float32, order="C")):
-        start = time.perf_counter()
+        start = time.process_time()
         pyepi.Dataset(array, data.y)
-        print(f"Dataset({array.dtype}{list(X.shape)}) {time.perf_counter() - start:.2f} s")
+        print(f"Dataset({array.dtype}{list(X.shape)}) {time.process_time() - start:.2f} s")
 
 
 if __name__ == "__main__":

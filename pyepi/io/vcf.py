@@ -46,7 +46,7 @@ def _fault_in_header(path: Path) -> str:
     for name, times in Counter(header.split()[9:]).most_common(1):
         if times > 1 and header.startswith("#CHROM"):
             return f"the sample ID {name!r} occurs {times} times. Give each sample its own ID"
-    return "it must start with ##fileformat=VCF, and have a #CHROM line divided by tabs, with LF line ends"
+    return "it needs ##fileformat=VCF first, a #CHROM line divided by tabs, and LF line ends"
 
 
 def _read(path: Path, n_samples: int) -> Genotypes:
