@@ -73,6 +73,23 @@ def test_full_tables_get_the_textbook_p_values():
     assert own.p_interaction == pytest.approx(stats.chi2.sf(own.g2_interaction, 4), rel=1e-2)
 
 
+@pytest.mark.parametrize("df", [0.01, 1, 2.5, 8, 242, 1e5])
+def test_the_chi_square_tail_equals_scipys(df):
+    x = stats.chi2.isf(np.concatenate([[1 - 1e-9, 0.9, 0.5], np.logspace(-1, -250, 30)]), df)
+    assert log_chi2_tail(x, df) == pytest.approx(stats.chi2.logsf(x, df), rel=1e-8, abs=1e-12)
+
+
+@pytest.mark.parametrize("n", [450, 900])
+def test_degrees_of_freedom_of_large_sparse_tables(n):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(9, size=(n, 3)).astype(float), rng.integers(2, size=n)
+    own = pyepi.score(pyepi.Dataset(X, y), ["X0", "X1", "X2"])
+    cells = np.unique(X, axis=0)
+    margins = [np.delete(cells, axis, axis=1) @ [1, 9] for axis in range(3)]
+    design = np.hstack([margin[:, None] == np.arange(81) for margin in margins])
+    assert own.df_interaction == len(cells) - np.linalg.matrix_rank(design) > 0
+
+
 def test_tiny_p_values_keep_their_magnitude():
     x = np.array([10, 1200, 1500, 1e4, 1e6])
     assert log_chi2_tail(x, 4) == pytest.approx(np.log1p(x / 2) - x / 2, rel=1e-12)

@@ -20,6 +20,8 @@ cdef class SetJudge(Judge):
     cdef const float[::1] floors
     cdef float *lane_floors
     cdef void *room
+    cdef float greatest  # of the references' chords
+    cdef int credit  # the rough bound is tried while it saves more than it costs
 
     def __init__(self, job, Counter counter, levels, top):
         cdef Py_ssize_t i
@@ -35,7 +37,7 @@ cdef class SetJudge(Judge):
             self.everyone[i] = job.layout.class_sizes[i]
         for i in range(max(levels)):
             set_shares(self.references + i, self.everyone, self.classes)
-        self.sets.constant = self.references.constant
+        self.sets.constant, self.greatest = self.references.constant, self.references.greatest
 
     cdef int consider(self, Py_ssize_t *positions, Py_ssize_t lanes) except -1 nogil:
         cdef float floor = -INFINITY
@@ -52,6 +54,11 @@ cdef class SetJudge(Judge):
         for g in range((lanes + LANES - 1) // LANES):
             needed = maximum((<vf *> self.lane_floors)[g], splat_float(max(floor, self.cutoffs[0])))
             left, passed = self.enter_group(g, lanes), 0
+            if self.classes == 2 and not self.bayes:
+                self.credit = min(self.credit + 1, 64)
+                if self.credit > 0:
+                    left &= at_least(rough_bound(&self.sets, self.greatest), needed)
+                    self.credit -= 0 if not left else 4 if self.credit > 4 else 64
             while left:
                 alike = self.same_prior(g, left, &levels)
                 if self.bayes:
@@ -76,15 +83,16 @@ cdef class SetJudge(Judge):
         cdef int32_t[MAX_CLASSES] sizes, rest
         cdef int level, k
         self.class_sizes(self.sets.parent, rest)
-        self.sets.constant = 0
         for level in range(1, self.sets.v_levels):
             self.class_sizes(self.sets.minor + (level - 1) * self.sets.step, sizes)
             for k in range(self.classes):
                 rest[k] -= sizes[k]
             set_shares(self.references + level, sizes, self.classes)
-            self.sets.constant += self.references[level].constant
         set_shares(self.references, rest, self.classes)
-        self.sets.constant += self.references.constant
+        self.sets.constant = self.greatest = 0
+        for level in range(self.sets.v_levels):
+            self.sets.constant += self.references[level].constant
+            self.greatest = max(self.greatest, self.references[level].greatest)
 
     cdef int score_lanes(self, Py_ssize_t *positions, Py_ssize_t g, uint32_t lanes) except -1 nogil:
         cdef int order = self.table.order, axis, lane, place

@@ -25,15 +25,18 @@
 # Rounding is covered by INFLATE and by the margins in `set_reference` and `upper_bound`.
 
 from libc.math cimport log
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t
 
 from pyepi._ext.scores cimport MAX_CLASSES, Scorer
-from pyepi._ext.simd cimport float_bits, maximum, reciprocal, splat, splat_float, to_float, vf, vu
+from pyepi._ext.simd cimport (
+    RECIPROCAL_ERROR, float_bits, maximum, reciprocal, splat, splat_float, to_float, vf, vu,
+)
 
 
 cdef double INFLATE = 1 + 2.0 ** -8  # the reciprocal's error, with room to spare
 
 cdef enum Mode:
+    ROUGH  # the divergence, with g's greatest value in place of its chords
     DIVERGENCE
     BAYES
     STORE  # write the tables out
@@ -42,9 +45,10 @@ cdef enum Mode:
 cdef struct Reference:
     float share[MAX_CLASSES]
     float inverse[MAX_CLASSES]
-    float centre, left, right  # the chords
+    float centre, left, right, greatest  # the chords, and their highest point
     float pseudo[MAX_CLASSES]
     float scale[MAX_CLASSES]  # makes each factor of R(m) / R(a) one in an empty cell
+    float few  # so many samples keep a product of those factors within a float
     double per_cell, constant  # added to the bound
     double rounding  # the most that floats can lose, per sample
 
@@ -67,7 +71,9 @@ cdef struct Sums:
     const Reference *references  # of the context at hand
     vf *tables
     vf divergence
-    vu logs  # log2 of R(m) / R(a) in 1024ths, plus a bias for each factor
+    vf product  # of R(m) / R(a), since it was last added to `logs`
+    vu logs  # log2 of such products, in 1024ths
+    bint large  # the context's product could overflow, which would loosen the bound
     Py_ssize_t cells
 
 
@@ -85,6 +91,7 @@ cdef void set_reference(Reference *ref, const double *sizes, int classes, double
     ref.centre = INFLATE / (2 * p * q)
     ref.left = (ref.centre + log(q) / (p * p)) / p
     ref.right = (-log(p) / (q * q) - ref.centre) / q
+    ref.greatest = max(ref.centre, -log(q) / (p * p), -log(p) / (q * q))
     ref.rounding = 3e-7 + 2e-11 / least
     ref.per_cell, ref.constant = 0, 1e-3 + n * ref.rounding
 
@@ -102,7 +109,7 @@ cdef void set_prior(
         sizes[k] = counts[k] + scorer.pseudo[coarse, k]
         n += counts[k]
     set_reference(ref, sizes, classes, n)
-    ref.per_cell = 3e-4 + total * ref.rounding
+    ref.few, ref.per_cell = 64 * total / (classes - 1), RECIPROCAL_ERROR + total * ref.rounding
     ref.constant -= scorer.total(counts, 1, coarse)
     for k in range(classes):
         share = 1 - <double> ref.share[1] if classes == 2 and k == 0 else ref.share[k]
@@ -143,8 +150,11 @@ cdef inline void visit_cell(
     if classes == 2:
         excess = m[1] - size * ref.share[1]
         t = excess * inverse
-        weight = maximum(t * ref.left + ref.centre, t * ref.right + ref.centre)
-        sums.divergence += excess * t * weight
+        if mode == ROUGH:
+            sums.divergence += excess * t
+        else:
+            weight = maximum(t * ref.left + ref.centre, t * ref.right + ref.centre)
+            sums.divergence += excess * t * weight
     else:
         for k in range(classes):
             excess = m[k] - size * ref.share[k]
@@ -152,9 +162,16 @@ cdef inline void visit_cell(
             weight = maximum(splat_float(0.5), splat_float(0.5) - splat_float(0.5) * t)
             sums.divergence += excess * t * weight
     if mode == BAYES:
-        sums.logs += float_bits(m[0] * ref.scale[0] * (m[1] * inverse)) >> 13
+        sums.product *= m[0] * ref.scale[0] * (m[1] * inverse)
         for k in range(2, classes):
-            sums.logs += float_bits(m[k] * ref.scale[k]) >> 13
+            sums.product *= m[k] * ref.scale[k]
+        if sums.large and (classes > 3 or z_levels > 16):
+            take_logarithm(sums)
+
+
+cdef inline void take_logarithm(Sums *sums) noexcept nogil:
+    sums.logs += (float_bits(sums.product) >> 13) - (127 << 10)
+    sums.product = splat_float(1)
 
 
 cdef inline void visit_level(
@@ -180,6 +197,8 @@ cdef inline void visit_level(
         rest[k] -= first[k]
     if real:
         visit_cell(sums, first, v, 0, z_levels, classes, mode)
+        if mode == BAYES and sums.large:
+            take_logarithm(sums)
 
 
 cdef inline Sums visit_cells(
@@ -191,6 +210,7 @@ cdef inline Sums visit_cells(
     cdef float samples
     cdef int v, z, k
     sums.divergence, sums.logs, sums.cells = splat_float(0), splat(0), 0
+    sums.product = splat_float(1)
     for context in range(sets.contexts):
         line, samples = sets.parent + context * classes * sets.stride, 0
         for k in range(classes):
@@ -198,6 +218,7 @@ cdef inline Sums visit_cells(
         if samples == 0 and mode != STORE:
             continue
         sums.references = sets.references + (context if v_levels == 1 and sets.by_context else 0)
+        sums.large = samples > sums.references.few
         sums.tables = sets.tables + context * v_levels * z_levels * classes
         for k in range(classes):
             rest[k] = line[k * sets.stride]
@@ -212,6 +233,8 @@ cdef inline Sums visit_cells(
             visit_level(sets, &sums, rest, context, v, True, z_levels, classes, mode)
         for z in range(z_levels):
             visit_cell(&sums, rest + z * classes, 0, z, z_levels, classes, mode)
+        if mode == BAYES:
+            take_logarithm(&sums)
         sums.cells += v_levels * z_levels
     return sums
 
@@ -231,16 +254,25 @@ cdef inline Sums visit(const Sets *sets, int classes, Mode mode) noexcept nogil:
     return visit_cells(sets, sets.scratch, sets.v_levels, sets.z_levels, classes, mode)
 
 
+cdef inline vf total(const Sets *sets, const Sums *sums, int classes, float weight) noexcept nogil:
+    cdef float inflate = INFLATE + sums.cells * classes * 2.0 ** -23
+    cdef float constant = sets.constant + sums.cells * sets.per_cell
+    return sums.divergence * (inflate * weight) + constant
+
+
 cdef inline vf upper_bound(const Sets *sets, int classes, bint bayes) noexcept nogil:
     """At least the log Bayes factor of each set, or else its G² or BOOST statistic."""
     cdef Sums sums = visit(sets, classes, BAYES) if bayes else visit(sets, classes, DIVERGENCE)
-    cdef float inflate = INFLATE + sums.cells * classes * 2.0 ** -23
-    cdef float constant = sets.constant + sums.cells * sets.per_cell
-    cdef vf bound = sums.divergence * inflate + constant
-    cdef uint32_t bias = sums.cells * (classes - 1) * (127 << 10)
+    cdef vf bound = total(sets, &sums, classes, 1)
     if bayes:
-        return bound - to_float(sums.logs - bias) * <float> (0.346573 / 1024)  # ln(2) / 2
+        return bound - to_float(sums.logs) * <float> (0.346573 / 1024)  # ln(2) / 2
     return bound + bound
+
+
+cdef inline vf rough_bound(const Sets *sets, float greatest) noexcept nogil:
+    """A looser bound on G² or BOOST with two classes, in two thirds of the time."""
+    cdef Sums sums = visit(sets, 2, ROUGH)
+    return total(sets, &sums, 2, greatest) * splat_float(2)
 
 
 cdef void store_tables(const Sets *sets, int classes) noexcept nogil:

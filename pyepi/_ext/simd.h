@@ -59,7 +59,8 @@ PRIMITIVE int widest_back_end(void) {
 #endif
 }
 
-/* maximum; reciprocal, within 2^-11 of the truth; at_least, a bit for each lane where a >= b. */
+/* maximum; reciprocal, nearly; at_least, a bit for each lane where a >= b. */
+#define RECIPROCAL_ERROR (LANES == 16 ? 1.0 / 16384 : 1.5 / 4096) /* relative */
 #if LANES == 16
 PRIMITIVE vf maximum(vf a, vf b) { return _mm512_max_ps(a, b); }
 PRIMITIVE vf reciprocal(vf a) { return _mm512_rcp14_ps(a); }

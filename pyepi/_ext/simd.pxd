@@ -4,6 +4,7 @@ from libc.stdint cimport uint32_t, uint64_t
 cdef extern from "simd.h" nogil:
     enum:
         LANES
+    const double RECIPROCAL_ERROR
     # Declared as scalars so that Cython writes C's operators, which act on every lane.
     ctypedef unsigned int vu
     ctypedef float vf

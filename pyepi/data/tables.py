@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pyepi.data.dataset import Dataset
 from pyepi.data.planes import MISSING
 
-BATCH_VALUES = 1 << 19
+BATCH_VALUES, BATCH_CELLS = 1 << 19, 1 << 13  # batches fit the cache, and keep threads busy
 
 
 def cells_of(data: Dataset, sets: NDArray[np.intp]) -> NDArray[np.int32]:
@@ -41,7 +41,7 @@ def count_tables(
         by_shape[tuple(map(data.n_levels.item, members))].append(place)
     for shape, places in by_shape.items():
         size = (1 + math.prod(shape)) * data.n_classes  # incomplete rows fill a first cell
-        step = max(1, BATCH_VALUES // max(size, data.n_samples))
+        step = max(1, min(BATCH_VALUES // data.n_samples, BATCH_CELLS // size))
         for batch in (places[start : start + step] for start in range(0, len(places), step)):
             bins = cells_of(data, np.array([sets[place] for place in batch]))
             bins *= data.n_classes

@@ -17,7 +17,7 @@ Box = tuple[tuple[int, int], ...]
 
 GROUP = 16  # the most lanes that a back end has
 SLOTS = 128  # of the widest back end's rows in a tile: four chunks, which stay in the cache
-CACHED_BYTES = 400_000  # of the tables that a tile keeps of its second members
+CACHED_BYTES = 800_000  # of the tables that a tile keeps of its second members
 TABLE_BYTES = 32_000_000  # of the tables that a tile is working on
 
 
@@ -86,8 +86,10 @@ class Tiler:
         lists = math.prod(counted[:fixed]) * math.prod(levels[2:-1])
         prefixes = count_sets(box[:-1])
         lanes = count_sets(box) + prefixes * GROUP / 2
-        per_prefix = 100 + lists * (self._samples / 40 + 30 * self._classes)
-        per_lane = 0.09 * math.prod(levels) * self._classes + 0.0012 * visited * counted[-1]
+        per_prefix = 50 + min(
+            lists * (self._samples / 25 + 10 * self._classes), 4 * lists + self._samples / 5
+        )
+        per_lane = 0.11 * math.prod(levels) * self._classes + 0.0024 * visited * counted[-1]
         return 1e-9 * (prefixes * per_prefix + lanes * per_lane)
 
     def lanes(self, cells: int, last: tuple[int, int]) -> int:

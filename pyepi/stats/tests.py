@@ -17,7 +17,7 @@ from pyepi.stats.scores import Floats, Tables
 from pyepi.stats.tails import log_chi2_tail
 
 MAX_INFLATION = 1.5  # a single cell's mean deviance peaks at 2 ln 2 of the nominal
-MAX_RANK_WORK = 2e10  # multiplications; past this the degrees of freedom are bounded from above
+MAX_RANK_SIZE = 2500  # rows of a matrix; past this the degrees of freedom are bounded from above
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def _contrasts(shape: tuple[int, ...], cells: bytes) -> int:
     if n_cells == 0:
         return 0
     full, n_empty = math.prod(length - 1 for length in occupied.shape), occupied.size - n_cells
-    if min(n_cells, n_empty) ** 3 > MAX_RANK_WORK:
+    if min(n_cells, n_empty) > MAX_RANK_SIZE:
         return min(full, n_cells - max(int(occupied.any(axis=a).sum()) for a in range(len(shape))))
     # Project onto the contrasts of the full table. Those that vanish on the empty cells remain.
     # They are also those that the projection of the occupied cells leaves unchanged.
@@ -85,8 +85,17 @@ def _contrasts(shape: tuple[int, ...], cells: bytes) -> int:
         (place[:, None] == place) - 1 / length
         for place, length in zip(places, occupied.shape, strict=True)
     )
-    spectrum = np.linalg.eigvalsh(reduce(np.multiply, factors))
-    return full - int((spectrum > 1e-10).sum()) if by_empty else int((spectrum > 1 - 1e-10).sum())
+    projection = reduce(np.multiply, factors)
+    return full - _rank(projection) if by_empty else n_cells - _rank(np.eye(n_cells) - projection)
+
+
+def _rank(matrix: Floats) -> int:
+    """Of a matrix with eigenvalues from 0 to 1. Only a large one is worth importing SciPy for."""
+    if len(matrix) < 150:
+        return int((np.linalg.eigvalsh(matrix) > 1e-10).sum())
+    from scipy.linalg.lapack import dpstrf
+
+    return int(dpstrf(matrix.T, tol=1e-10, overwrite_a=True)[2])
 
 
 def _core(occupied: NDArray[np.bool_]) -> NDArray[np.bool_]:
