@@ -32,6 +32,7 @@ from .result import Selection as Selection
 from .simulate.planning import power as power
 from .study.ancestry import principal_components as principal_components
 from .study.findings import follow_up as follow_up
+from .study.permutation import permutation_test as permutation_test
 from .study.quality import qc as qc
 from .study.replication import replicate as replicate
 

@@ -14,24 +14,48 @@ from pyepi.engine import pool
 from pyepi.engine.progress import progress_bar
 
 ENOUGH = 20  # once the best row has been matched this often, more draws would not save it
+TIE = 1e-9  # equal tables, summed in another order, give scores that differ by less
 MAX_DRAWS = 1_000_000
+SWAP_ROUNDS = 30  # in each, every sample is offered one swap; too few would only lose power
 
 Draw = Callable[[np.random.Generator], Codes]
 
 
 @dataclass(frozen=True)
 class Shuffle:
-    """Draws the labels in another order, within strata if there are any."""
+    """Draws the labels in another order, within strata if there are any.
+
+    With ``log_odds[class, sample]``, each order is as likely as that model makes it. Those draws
+    come from a chain of swaps that starts at `y` (Berrett and others, 2020). The samples take their
+    random numbers in the order of `rows`.
+    """
 
     y: Codes
     strata: NDArray[np.integer] | None = None
+    log_odds: NDArray[np.float64] | None = None
+    rows: NDArray[np.intp] | None = None
 
     def __call__(self, rng: np.random.Generator) -> Codes:
-        strata = np.zeros(len(self.y), int) if self.strata is None else self.strata
-        shuffled = np.empty_like(self.y)
-        order = np.lexsort([rng.random(len(self.y)), strata])
-        shuffled[np.argsort(strata, kind="stable")] = self.y[order]
-        return shuffled
+        rows = np.arange(len(self.y)) if self.rows is None else self.rows
+        strata = np.zeros(len(rows), int) if self.strata is None else self.strata[rows]
+        y, by_stratum = self.y.copy(), rows[np.argsort(strata, kind="stable")]
+
+        def dealt() -> NDArray[np.intp]:
+            return rows[np.argsort(strata + rng.random(len(rows)))]
+
+        if self.log_odds is None:
+            y[by_stratum] = self.y[dealt()]
+            return y
+        # Of the places in a deal, those that open a pair within one stratum.
+        ordered = np.sort(strata)
+        even = (np.arange(len(rows)) - np.searchsorted(ordered, ordered)) % 2 == 0
+        opens, odds = np.flatnonzero(even[:-1] & (np.diff(ordered) == 0)), self.log_odds
+        for _ in range(SWAP_ROUNDS):
+            a, b = dealt()[np.stack([opens, opens + 1])]
+            gain = odds[y[b], a] + odds[y[a], b] - odds[y[a], a] - odds[y[b], b]
+            swap = gain > rng.logistic(size=len(opens))
+            y[a[swap]], y[b[swap]] = y[b[swap]], y[a[swap]]
+        return y
 
 
 @dataclass(frozen=True)
@@ -63,6 +87,7 @@ def resampled_p(
     Stops early as Besag and Clifford (1991) do, on the draws in their own order, so the answer does
     not depend on which finish first.
     """
+    observed = observed - TIE * abs(observed)
     trial, highest = _Trial(data, draw, best, seed), observed.max()
     null: list[float] = []
     early: dict[int, float] = {}

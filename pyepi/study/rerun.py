@@ -1,0 +1,85 @@
+"""A saved search as a function of the data, to run again on other labels."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import pyepi
+from pyepi.data.dataset import Dataset
+from pyepi.errors import InputError
+from pyepi.result import Result, Selection
+from pyepi.simulate.planning import _accepted as accepted
+from pyepi.simulate.planning import _is_method as is_method
+
+Pipeline = Callable[..., Result | None]
+
+BEST_FIRST = ("scan", "exhaustive_igain", "mbs_igain", "mbs")  # `top` only cuts their list short
+
+
+def call(function: Callable[..., Any], data: Dataset, **options: Any) -> Any:
+    """Run a function with those of the options that it takes."""
+    kinds = [parameter.kind for parameter in inspect.signature(function).parameters.values()]
+    takes_any = inspect.Parameter.VAR_KEYWORD in kinds
+    return function(data, **(options if takes_any else accepted(function, options)))
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """A method with its options, on the variables that a filter keeps."""
+
+    method: str
+    options: dict[str, Any]
+    filter: "Rerun | None" = None
+
+    @classmethod
+    def of(cls, data: Dataset, result: Result, filter: Result | None = None) -> "Rerun":
+        method, options = result.provenance["method"], dict(result.provenance["options"])
+        if not is_method(method):
+            raise InputError(
+                f"This result is of {method}, which is not a search. Give the result of the "
+                "search itself, or a function that runs every step."
+            )
+        if options.get("shard"):
+            raise InputError("This result is one shard of a search. Merge the shards first.")
+        options.pop("permutations", None)
+        searched = result.provenance["n_variables"]
+        if filter is None:
+            if searched != data.n_variables:
+                raise InputError(
+                    f"The {method} result is of {searched:,} variables, and the data have "
+                    f"{data.n_variables:,}. If a filter chose them, give its result too (filter). "
+                    "Otherwise read the data with the options that the search had."
+                )
+            return cls(method, options)
+        if not isinstance(filter, Selection) or "variable" not in filter.columns:
+            raise InputError("filter must be the result of a ranker or selector, such as relieff.")
+        if options.pop("against", None) is not None:
+            raise InputError("To filter one of two lists, give a function that runs every step.")
+        options.pop("variables", None)
+        return cls(method, options, cls.of(data, filter))
+
+    def __call__(self, data: Dataset, **how: Any) -> Result | None:
+        """None if the filter leaves too few variables to search."""
+        if self.filter:
+            kept = call(self.filter, data, **how).selected
+            if len(kept) < self.options.get("order", 2):
+                return None
+            data = data.take(columns=data.index(kept))
+        return call(getattr(pyepi, self.method), data, **self.options, **how)
+
+    def best_only(self) -> "Rerun":
+        """With a list of one, the engine prunes against the best score so far."""
+        shorter = replace(self, options=self.options | {"top": 1})
+        return shorter if self.method in BEST_FIRST else self
+
+    def check(self, result: Result, again: Result | None) -> None:
+        """Refuse unless the rerun on the real labels gave the result back."""
+        theirs, ours = result.columns["score"], [] if again is None else again.columns["score"]
+        if len(ours) != len(theirs) or not np.allclose(ours, theirs, equal_nan=True):
+            raise InputError(
+                f"Running {self.method} on these data does not give this result. Read the data "
+                "with the options that the search had, or run the search again."
+            )
