@@ -53,9 +53,12 @@ def near(distance, y, i):
     return hits / max(hits.sum(), 1) + misses / max(misses.sum(), 1)
 
 
-def weights(X, y, neighbors=None, anchors=None):
+def weights(X, y, neighbors=None, anchors=None, balanced=False):
     distance = distances(X)
-    anchors = range(len(y)) if anchors is None else anchors
+    anchors = np.arange(len(y)) if anchors is None else anchors
+    prior = np.bincount(y) / len(y)
+    mix = prior * (1 - prior) if balanced else prior
+    importance = mix / mix.sum() / np.bincount(y[anchors])
     differing, known = np.zeros((2, 2, X.shape[1]))
     for i in anchors:
         weight = (
@@ -63,8 +66,8 @@ def weights(X, y, neighbors=None, anchors=None):
         )
         for side, members in enumerate([y == y[i], y != y[i]]):
             some = members & (weight > 0)
-            differing[side] += weight[some] @ (np.abs(X[some] - X[i]) > 0) / len(anchors)
-            known[side] += weight[some] @ ~np.isnan(X[some] - X[i]) / len(anchors)
+            differing[side] += weight[some] @ (np.abs(X[some] - X[i]) > 0) * importance[y[i]]
+            known[side] += weight[some] @ ~np.isnan(X[some] - X[i]) * importance[y[i]]
     with np.errstate(all="ignore"):
         hit, miss = differing / known
         return np.nan_to_num((miss - hit) * 2 / (1 / known).sum(axis=0))

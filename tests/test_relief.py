@@ -4,7 +4,7 @@ import pytest
 import pyepi
 from pyepi.data.shuffle import shuffled
 from pyepi.engine import neighborhood
-from pyepi.methods.relief import Plan, neighbor_counts
+from pyepi.methods.relief import Plan
 from tests import naive_relief as naive
 from tests.naive_relief import dataset, table
 
@@ -48,10 +48,13 @@ def small_tiles(monkeypatch):
 def test_weights_equal_the_definition(back_end, shape):
     X, y = table(**TABLES[shape])
     data = dataset(X, y)
-    for k in (1, 10, None):
-        expected = naive.weights(X, y, neighbor_counts(data, k, False))
+    for k in (1, 10, 0.3):
+        counts = k if k >= 1 else np.maximum(np.rint(k * np.bincount(y)), 1).astype(int)
+        expected = naive.weights(X, y, counts, balanced=k < 1)
         assert scores(pyepi.relieff(data, neighbors=k)) == pytest.approx(expected, abs=1e-9)
-    assert scores(pyepi.multisurf(data)) == pytest.approx(naive.weights(X, y), abs=1e-9)
+    for paper in (False, True):
+        expected = naive.weights(X, y, balanced=not paper)
+        assert scores(pyepi.multisurf(data, paper=paper)) == pytest.approx(expected, abs=1e-9)
 
 
 def test_a_small_example_worked_by_hand():
@@ -76,7 +79,7 @@ def test_tiles_blocks_and_threads_change_nothing(small_tiles, method, shape, hel
 def test_removing_variables_equals_a_fit_from_scratch_exactly(back_end, shape):
     data = dataset(*table(**TABLES[shape]))
     rng = np.random.default_rng(0)
-    with Plan(data, neighbor_counts(data, 7, False), 1, None, 0).fit("", 1, False) as fit:
+    with Plan.relieff(data, 7, 1, None, 0, False).fit("", 1, False) as fit:
         while len(fit.columns) > 1:
             count = 1 if rng.random() < 0.6 else len(fit.columns) // 2
             fit.remove(rng.choice(len(fit.columns), count, replace=False))
@@ -107,12 +110,18 @@ def test_sampled_anchors_are_stratified_seeded_and_declared():
     assert scores(result) == pytest.approx(naive.weights(X, y, 5, anchors), abs=1e-9)
     assert "50 of the 300 samples" in result.summary
     assert not pyepi.relieff(data, neighbors=5, anchors=50).table.equals(result.table)
+    for count, drawn in ((50, [25, 25]), (200, [140, 60])):
+        anchors = Plan.relieff(data, 0.1, 1, count, 0, False).anchors
+        assert np.bincount(y[np.unique(anchors)]).tolist() == drawn
+        expected = naive.weights(X, y, [24, 6], anchors, balanced=True)
+        result = pyepi.relieff(data, neighbors=0.1, anchors=count)
+        assert scores(result) == pytest.approx(expected, abs=1e-9)
 
 
 def test_more_samples_than_sixteen_bits_count():
     rng = np.random.default_rng(0)
     X = rng.integers(3, size=(70_000, 6))
-    y = (X[:, 1] + X[:, 4]) % 2
+    y = np.arange(70_000) % 2
     data = dataset(X, y)
     expected = np.zeros(6)
     for i in shuffled(data, 0)[1750::3500]:
@@ -140,17 +149,17 @@ def test_a_sample_with_many_missing_values_looks_neither_near_nor_far():
     X = rng.integers(3, size=(400, 200)).astype(float)
     X[:100][rng.random((100, 200)) < 0.6] = np.nan
     data = dataset(X, np.arange(400) % 2)
-    with Plan(data, neighbor_counts(data, 20, False), 1, None, 0).fit("", 1, False) as fit:
+    with Plan.relieff(data, 20, 1, None, 0, False).fit("", 1, False) as fit:
         chosen = np.unpackbits(fit.inside.view(np.uint8), axis=1, bitorder="little").sum(axis=0)
     times = chosen[fit.places]
     assert times[:100].mean() / times[100:].mean() == pytest.approx(1, abs=0.15)
 
 
 def test_values_missing_in_one_class_give_a_variable_no_weight():
-    X, y = table(1000, 60, classes=(9, 1))
-    X[:, :30][(y == 0)[:, None] & (np.random.default_rng(1).random((1000, 30)) < 0.3)] = np.nan
+    X, y = table(1000, 600, classes=(9, 1))
+    X[:, :300][(y == 0)[:, None] & (np.random.default_rng(1).random((1000, 300)) < 0.5)] = np.nan
     weights = scores(pyepi.relieff(dataset(X, y)))
-    assert abs(weights[:30].mean() - weights[30:].mean()) < 0.005
+    assert abs(weights[:300].mean() - weights[300:].mean()) < 0.005  # -0.06, if missing were equal
 
 
 @pytest.mark.parametrize("method", METHODS)

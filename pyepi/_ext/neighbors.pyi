@@ -18,7 +18,8 @@ def compare(
 ) -> None: ...
 def search(
     counts: NDArray[np.float32],
-    dropped: NDArray[np.float32] | None,
+    rows: NDArray[np.uint32],
+    dropped: int,
     n_variables: int,
     rate: float,
     anchors: NDArray[np.int32],

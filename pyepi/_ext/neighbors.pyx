@@ -7,10 +7,8 @@ neighbours are sought. Distances and weights are whole numbers, held in floats a
 sum depends on the order of its terms.
 """
 
-import numpy as np
-
 from libc.math cimport INFINITY, ceil, rint, sqrt
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from pyepi._ext.arena cimport Arena
@@ -26,7 +24,6 @@ cdef enum:
     ACROSS = 4  # vectors of samples that are compared with an anchor at once
     PANEL = ACROSS * LANES
     RUN = 240  # pairs that add_run counts at once
-    MISSING = 255
 
 cdef enum:  # the layers of `masks`
     ENTERED, LEFT, TIED
@@ -144,16 +141,16 @@ def compare(
 
 
 cdef inline void forget(
-    float *counts, Py_ssize_t n, bint gaps, const float *codes, float own
+    float *counts, Py_ssize_t n, bint gaps, const uint32_t *codes, uint32_t own, uint32_t missing
 ) noexcept nogil:
     """Take one variable out of an anchor's counts."""
     cdef Py_ssize_t i
-    if own == MISSING:
+    if own == missing:
         return
     if gaps:
         for i in range(n):
-            counts[i] -= (codes[i] != own) & (codes[i] != MISSING)
-            counts[n + i] -= codes[i] != MISSING
+            counts[i] -= (codes[i] != own) & (codes[i] != missing)
+            counts[n + i] -= codes[i] != missing
     else:
         for i in range(n):
             counts[i] -= codes[i] != own
@@ -243,7 +240,8 @@ cdef inline int64_t key(double weight, bint tied, bint miss) noexcept nogil:
 
 def search(
     float[:, :, ::1] counts,
-    const float[::1] dropped,
+    const uint32_t[:, :, :, ::1] rows,
+    Py_ssize_t dropped,
     Py_ssize_t n_variables,
     float rate,
     const int32_t[::1] anchors,
@@ -258,29 +256,36 @@ def search(
 ):
     """Find each anchor's neighbors[class] nearest, or if that is None its MultiSURF neighbours.
 
-    `dropped`, unless None, has the codes of a variable to take out of `counts` first. Class c has
-    the words from starts[c], and those of an anchor's neighbours share shares[its class, c].
+    `dropped`, unless -1, is a variable of `rows` to take out of `counts` first. Class c has the
+    words from starts[c], and those of an anchor's neighbours share shares[its class, c].
     `radii` (the k-th distances) and `inside` (who is nearer than that) are brought up to date.
     masks[anchor, layer] marks who entered `inside`, who left it, and who is tied at the radius.
     keys[anchor, layer, class] has their weight, for `add_pairs`, or is 0.
     """
     cdef Py_ssize_t n = counts.shape[2], classes = sizes.shape[0], own = 0, a, c, i, k, first, words
-    cdef bint gaps = counts.shape[1] == 2, drop = dropped is not None, fixed = neighbors is not None
+    cdef bint gaps = counts.shape[1] == 2, drop = dropped >= 0, fixed = neighbors is not None
     cdef Arena arena = Arena()
-    cdef float *distances = <float *> arena.take(4 * n)
+    cdef float *distances = <float *> arena.take(8 * n)
+    cdef uint32_t *codes = <uint32_t *> (distances + n)
+    cdef int depth = rows.shape[2], plane
     cdef Py_ssize_t *near = <Py_ssize_t *> arena.take(classes * sizeof(Py_ssize_t))
-    cdef Py_ssize_t others = np.sum(sizes) - 1 if not fixed else 0, misses
+    cdef Py_ssize_t others = 0 if fixed else sum(sizes) - 1, misses
     cdef Ball[3] balls
     cdef uint64_t entered, left, before, now
     cdef int32_t guess
     cdef float radius
     cdef double weight, part
-    for i in range(3):
-        balls[i].mask = <uint64_t *> arena.take(n // 8)
+    balls[0].mask = <uint64_t *> arena.take(3 * n // 8)
+    balls[1].mask, balls[2].mask = balls[0].mask + n // 64, balls[0].mask + n // 32
     with nogil:
+        for plane in range(depth * drop):
+            for i in range(n):
+                codes[i] |= (
+                    rows[dropped // CHUNK, i, plane, dropped // 32 % WORDS] >> dropped % 32 & 1
+                ) << plane
         for a in range(anchors.shape[0]):
             if drop:
-                forget(&counts[a, 0, 0], n, gaps, &dropped[0], dropped[anchors[a]])
+                forget(&counts[a, 0, 0], n, gaps, codes, codes[anchors[a]], (1 << depth) - 1)
             if gaps:
                 rescale(&counts[a, 0, 0], n, n_variables, rate, distances)
             else:

@@ -41,6 +41,8 @@ class Neighborhood:
         How many to take from each class. None takes all that MultiSURF calls near.
     anchors : array
         The samples whose neighbours are sought.
+    mix : array of shape (classes,)
+        The weight of each class's anchors together. It sums to 1.
     advance : function
         Is told each amount of work done. A fit from scratch is one for each variable.
     """
@@ -50,6 +52,7 @@ class Neighborhood:
         data: Dataset,
         neighbors: Index | None,
         anchors: Index,
+        mix: NDArray[np.float64],
         threads: int,
         advance: Callable[[float], None],
     ) -> None:
@@ -71,9 +74,10 @@ class Neighborhood:
             [64 * start + np.arange(size) for start, size in zip(self.starts, sizes, strict=False)]
         )
         self.anchors = np.sort(self.places[anchors])
+        anchored = np.bincount(data.y[anchors], minlength=data.n_classes)
         self.shares = sizes / (data.n_samples - sizes[:, None])
         np.fill_diagonal(self.shares, 1)
-        self.shares *= UNIT / len(anchors)
+        self.shares *= (UNIT * mix / np.maximum(anchored, 1))[:, None]
 
         levels = np.einsum("vck->vc", data.counts).astype(np.int64)
         known = data.n_samples - data.n_missing
@@ -101,26 +105,26 @@ class Neighborhood:
 
     def remove(self, leaving: Index) -> None:
         """Refit without ``columns[leaving]``."""
-        gone = self.columns[leaving]
+        gone, slot = self.columns[leaving], self.slots[leaving[0]]
         staying = np.ones(len(self.columns), bool)
         staying[leaving] = False
         self.columns, self.slots = self.columns[staying], self.slots[staying]
-        if 4 * _chunks(len(self.columns)) <= 3 * len(self.rows) or len(self.blocks) > 1:
-            del self.rows  # before their successor takes as much again
-            self.rows, self.sums = self._by_sample(self.columns), self.sums.take(self.slots, -1)
-            self.slots = np.arange(len(self.columns))
         if len(self.blocks) > 1:
+            self._compact()
             self._fit()
             return
-        dropped = None
-        if len(gone) == 1:
-            dropped = np.zeros(self.n_places, np.float32)
-            dropped[self.places] = self.data.codes(gone)[0]
-        else:
+        if len(gone) > 1:
             self._compare(self.anchors, self._by_sample(gone), len(gone), -1, 0)
+        self._search(self.anchors, slot if len(gone) == 1 else -1)
+        if 4 * _chunks(len(self.columns)) <= 3 * len(self.rows):
+            self._compact()
         self.sums[1] = 0
-        self._search(self.anchors, dropped)
         self._add_pairs(self.anchors, len(self.columns))
+
+    def _compact(self) -> None:
+        del self.rows  # before their successor takes as much again
+        self.rows, self.sums = self._by_sample(self.columns), self.sums.take(self.slots, -1)
+        self.slots = np.arange(len(self.columns))
 
     def _fit(self) -> None:
         self.sums[:] = 0
@@ -129,7 +133,7 @@ class Neighborhood:
             work = len(self.columns) * len(anchors) / len(self.anchors)
             self.counts[:], self.inside[:] = 0, 0
             self._compare(anchors, self.rows, len(self.columns), 1, work / 2)
-            self._search(anchors, None)
+            self._search(anchors, -1)
             self._add_pairs(anchors, work / 2)
 
     def _by_sample(self, columns: Index) -> NDArray[np.uint32]:
@@ -156,7 +160,7 @@ class Neighborhood:
         tiles = itertools.product(pool.blocks(len(anchors), 256), pool.blocks(self.n_places, width))
         list(self._run(compare, list(tiles), work))
 
-    def _search(self, anchors: NDArray[np.int32], dropped: NDArray[np.float32] | None) -> None:
+    def _search(self, anchors: NDArray[np.int32], dropped: int) -> None:
         rate = 0.0
         if self.gaps:
             differing, known = self.pairs[:, self.columns].sum(axis=1)
@@ -164,7 +168,7 @@ class Neighborhood:
 
         def search(some: slice) -> None:
             self.kernel.search(
-                *(self.counts[some], dropped, len(self.columns), rate, anchors[some]),
+                *(self.counts[some], self.rows, dropped, len(self.columns), rate, anchors[some]),
                 *(self.starts, self.data.class_sizes, self.neighbors, self.shares),
                 *(self.radii[some], self.inside[some], self.masks[some], self.keys[some]),
             )

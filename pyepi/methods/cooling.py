@@ -47,7 +47,7 @@ def evaporative_cooling(
     keep : int
         How many variables to end with.
     neighbors : int or float, optional
-        How many ReliefF takes from each class, or below 1 what share of it. By default a fifth.
+        As for `relieff`.
     batch : float, optional
         The share of the remaining variables to remove in a step; 0 removes one. By default 0.1,
         and then one once 2,000 remain (fewer, with more than 1,000 samples).
@@ -74,9 +74,9 @@ def evaporative_cooling(
     >>> sorted(result.selected), len(result.trace)
     (['X3', 'X7'], 198)
     """
-    plan = Plan.stepwise(data, neighbors, keep, anchors, seed, paper)
+    plan = Plan.relieff(data, neighbors, keep, anchors, seed, paper, refits=True)
     if batch is None and not paper:
-        singly = min(SINGLY, SINGLY * SINGLY_PAIRS // (plan.n_anchors * data.n_samples))
+        singly = min(SINGLY, SINGLY * SINGLY_PAIRS // (len(plan.anchors) * data.n_samples))
         steps = schedule(data.n_variables, keep, BATCH, singly)
     else:
         steps = schedule(data.n_variables, keep, batch or 0)
@@ -89,9 +89,8 @@ def evaporative_cooling(
         for count in steps:
             energy, mu = _energy(relief.weights()), scaled[relief.columns]
             trials = [tenths + change for change in TRIALS if tenths + change >= 0]
-            free_energy = energy - np.array(trials)[:, None] / 10 * mu
-            worst = [largest(row, count) for row in free_energy]
-            best, accuracy = classifier.remove_best([relief.columns[some] for some in worst])
+            worst = largest(energy - np.array(trials)[:, None] / 10 * mu, count)
+            best, accuracy = classifier.remove_best(relief.columns[worst])
             tenths = trials[best]
             removed.append(relief.columns[worst[best]])
             temperatures.append(tenths / 10)
@@ -131,16 +130,16 @@ class NaiveBayes:
         if not balanced:
             self.sums += self.logs[data.class_sizes - strata.sizes + 1][self.folds].T
 
-    def remove_best(self, choices: list[Index]) -> tuple[int, float]:
-        """Remove the first of the sets of variables whose loss leaves the best accuracy.
+    def remove_best(self, choices: Index) -> tuple[int, float]:
+        """Remove the first of the rows of variables whose loss leaves the best accuracy.
 
         Returns its place among the choices, and that accuracy.
         """
         sums = self.sums
-        if len(choices[0]) > 1:  # batches are mostly alike
+        if choices.shape[1] > 1:  # batches are mostly alike
             shared = functools.reduce(np.intersect1d, choices)
             sums = sums - self._terms(shared)
-            choices = [np.setdiff1d(columns, shared) for columns in choices]
+            choices = np.array([np.setdiff1d(columns, shared) for columns in choices])
         best, best_accuracy, seen = 0, -1.0, set()
         for place, columns in enumerate(choices):
             if columns.tobytes() not in seen:

@@ -8,9 +8,8 @@ can score through its partners without having any effect of its own.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -27,7 +26,7 @@ from pyepi.methods.filters import ranking
 from pyepi.result import Columns, Selection, provenance
 
 PAPER_NEIGHBORS = 10
-NEIGHBOR_SHARE = 0.2  # of each class; see benchmarks/cooling_power.py
+NEIGHBOR_SHARE = 0.1  # of each class; see benchmarks/cooling_power.py
 REFIT_ANCHORS = 5000  # at most, by default, in methods that fit many times
 BATCH = 0.1
 
@@ -52,7 +51,9 @@ def relieff(
     ----------
     data : Dataset
     neighbors : int or float, optional
-        How many to take from each class, or below 1 what share of it. By default a fifth.
+        How many to take from each class, or below 1 what share of it. By default 0.1.
+        A share also makes a rare class weigh as much as a common one; a count gives every sample
+        the same weight, as Kononenko does.
     keep : int
         How many variables go in ``.selected``.
     anchors : int, optional
@@ -72,7 +73,7 @@ def relieff(
     >>> sorted(relieff(data, neighbors=10, keep=2).selected)
     ['X3', 'X7']
     """
-    plan = Plan(data, neighbor_counts(data, neighbors, paper), keep, anchors, seed)
+    plan = Plan.relieff(data, neighbors, keep, anchors, seed, paper)
     with plan.fit("ReliefF", threads, progress) as fit:
         return plan.result("relieff", "ReliefF", fit, neighbors=neighbors, paper=paper)
 
@@ -82,6 +83,7 @@ def multisurf(
     *,
     keep: int = 100,
     anchors: int | None = None,
+    paper: bool = False,
     seed: int = 0,
     threads: int | None = None,
     progress: bool | None = None,
@@ -89,7 +91,8 @@ def multisurf(
     """Rank variables by MultiSURF (Urbanowicz et al. 2018).
 
     It is `relieff` with no number of neighbours to choose. A sample's neighbours are all that lie
-    more than half a standard deviation nearer than its mean distance to the others.
+    more than half a standard deviation nearer than its mean distance to the others. A rare
+    class weighs as much as a common one, unless `paper` gives every sample the same weight.
 
     Examples
     --------
@@ -97,9 +100,9 @@ def multisurf(
     >>> sorted(multisurf(Dataset(X, (X[:, 3] + X[:, 7]) % 2), keep=2).selected)
     ['X3', 'X7']
     """
-    plan = Plan(data, None, keep, anchors, seed)
+    plan = Plan(data, None, not paper, keep, anchors, seed)
     with plan.fit("MultiSURF", threads, progress) as fit:
-        return plan.result("multisurf", "MultiSURF", fit)
+        return plan.result("multisurf", "MultiSURF", fit, paper=paper)
 
 
 def iterated_relieff(
@@ -144,13 +147,13 @@ def iterated_relieff(
     >>> sorted(iterated_relieff(Dataset(X, (X[:, 3] + X[:, 7]) % 2), keep=2).selected)
     ['X3', 'X7']
     """
-    plan = Plan.stepwise(data, neighbors, keep, anchors, seed, paper)
+    plan = Plan.relieff(data, neighbors, keep, anchors, seed, paper, refits=True)
     steps = schedule(data.n_variables, keep, (0 if paper else BATCH) if batch is None else batch)
     removed, weights = [], []
     with plan.fit("Iterated ReliefF", threads, progress, steps) as fit:
         for count in steps:
             weight = fit.weights()
-            leaving = largest(-weight, count)
+            (leaving,) = largest(-weight[None], count)
             removed.append(fit.columns[leaving])
             weights += weight[leaving].tolist()
             fit.remove(leaving)
@@ -160,10 +163,8 @@ def iterated_relieff(
     return result
 
 
-def neighbor_counts(data: Dataset, neighbors: float | None, paper: bool) -> Index:
+def neighbor_counts(data: Dataset, neighbors: float) -> Index:
     """How many neighbours to take from each class."""
-    if neighbors is None:
-        neighbors = PAPER_NEIGHBORS if paper else NEIGHBOR_SHARE
     if not isinstance(neighbors, Real) or not (0 < neighbors < 1 or neighbors > 0 == neighbors % 1):
         raise InputError(
             f"neighbors must be a whole number, or a share between 0 and 1, not {neighbors!r}."
@@ -172,25 +173,32 @@ def neighbor_counts(data: Dataset, neighbors: float | None, paper: bool) -> Inde
     return np.clip(counts, 1, data.class_sizes).astype(np.intp)
 
 
-@dataclass
 class Plan:
     """The options that the Relief methods share, checked."""
 
-    data: Dataset
-    neighbors: Index | None
-    keep: int
-    anchors: int | None
-    seed: int
-
-    def __post_init__(self) -> None:
-        check_count("keep", self.keep)
-        check_count("seed", self.seed, 0)
-        if self.anchors is not None:
-            check_count("anchors", self.anchors)
-        self.n_anchors = min(self.anchors or self.data.n_samples, self.data.n_samples)
+    def __init__(
+        self,
+        data: Dataset,
+        neighbors: Index | None,
+        balanced: bool,
+        keep: int,
+        anchors: int | None,
+        seed: int,
+    ) -> None:
+        check_count("keep", keep)
+        check_count("seed", seed, 0)
+        if anchors is not None:
+            check_count("anchors", anchors, data.n_classes)
+        self.data, self.neighbors, self.keep, self.seed = data, neighbors, keep, seed
+        sizes = data.class_sizes
+        mix = sizes * (data.n_samples - sizes) if balanced else sizes
+        self.mix = mix / mix.sum()
+        self.anchors = np.arange(data.n_samples)
+        if anchors is not None and anchors < data.n_samples:
+            self.anchors = self._draw(anchors)
 
     @classmethod
-    def stepwise(
+    def relieff(
         cls,
         data: Dataset,
         neighbors: float | None,
@@ -198,23 +206,37 @@ class Plan:
         anchors: int | None,
         seed: int,
         paper: bool,
+        refits: bool = False,
     ) -> Plan:
-        anchors = REFIT_ANCHORS if anchors is None and not paper else anchors
-        return cls(data, neighbor_counts(data, neighbors, paper), keep, anchors, seed)
+        if neighbors is None:
+            neighbors = PAPER_NEIGHBORS if paper else NEIGHBOR_SHARE
+        if anchors is None and refits and not paper:
+            anchors = REFIT_ANCHORS
+        counts = neighbor_counts(data, neighbors)
+        return cls(data, counts, neighbors < 1 and not paper, keep, anchors, seed)
+
+    def _draw(self, count: int) -> Index:
+        """Anchors from each class in proportion to its weight, as far as its size allows."""
+        sizes = self.data.class_sizes
+        turns = np.concatenate([np.arange(n) / w for n, w in zip(sizes, self.mix, strict=True)])
+        drawn = np.bincount(np.sort(self.data.y)[np.argsort(turns, kind="stable")[:count]])
+        classes = np.split(shuffled(self.data, self.seed), sizes.cumsum()[:-1])
+        return np.concatenate(
+            [
+                members[(2 * np.arange(m) + 1) * len(members) // (2 * m)]
+                for members, m in zip(classes, drawn, strict=True)
+            ]
+        )
 
     @contextmanager
     def fit(
-        self, title: str, threads: int | None, progress: bool | None, steps: Any = ()
+        self, title: str, threads: int | None, progress: bool | None, steps: Sequence[int] = ()
     ) -> Iterator[Neighborhood]:
         """The first fit, under a progress bar that allows for a refit after each of the steps."""
         data, threads = self.data, thread_count(threads)
-        anchors = np.arange(data.n_samples)
-        if self.n_anchors < data.n_samples:
-            evenly = (2 * np.arange(self.n_anchors) + 1) * data.n_samples // (2 * self.n_anchors)
-            anchors = shuffled(data, self.seed)[evenly]
         work = data.n_variables + np.sum(data.n_variables - np.cumsum(steps))
         with progress_bar(progress, title, float(work)) as advance:
-            yield Neighborhood(data, self.neighbors, anchors, threads, advance)
+            yield Neighborhood(data, self.neighbors, self.anchors, self.mix, threads, advance)
 
     def result(
         self,
@@ -230,13 +252,13 @@ class Plan:
         if self.neighbors is not None:
             low, high = int(self.neighbors.min()), int(self.neighbors.max())
             summary += f", with {low:,}{f' to {high:,}' * (high > low)} neighbours from each class"
-        if self.n_anchors < data.n_samples:
+        if len(self.anchors) < data.n_samples:
             summary += (
-                f". Neighbours were sought for {self.n_anchors:,} of the {data.n_samples:,} "
+                f". Neighbours were sought for {len(self.anchors):,} of the {data.n_samples:,} "
                 "samples, drawn at random; `anchors` sets how many"
             )
         summary += ". This is a ranking, not a test: noise has a best variable too."
-        options |= {"keep": self.keep, "anchors": self.n_anchors, "seed": self.seed}
+        options |= {"keep": self.keep, "anchors": len(self.anchors), "seed": self.seed}
         record = provenance(method, data, **options)
         values = values or {"score": fit.weights()}
         return ranking(data, values, self.keep, summary, record, fit.columns)
@@ -257,11 +279,12 @@ def schedule(n_variables: int, keep: int, batch: float, singly: int = 0) -> list
 
 
 def largest(values: NDArray[np.float64], count: int) -> Index:
-    """Where the `count` largest are, largest first. Of equals, the first."""
+    """Where the `count` largest of each row are, largest first. Of equals, the first."""
     if count == 1:
-        return values.argmax(keepdims=True)
-    candidates = np.flatnonzero(values >= np.partition(values, -count)[-count])
-    return candidates[np.argsort(-values[candidates], kind="stable")[:count]]
+        return values.argmax(axis=1, keepdims=True)
+    candidates = (np.flatnonzero(row >= np.partition(row, -count)[-count]) for row in values)
+    pairs = zip(values, candidates, strict=True)
+    return np.array([some[np.argsort(-row[some], kind="stable")[:count]] for row, some in pairs])
 
 
 def trace(data: Dataset, removed: list[Index], **by_step: list[float]) -> Columns:
