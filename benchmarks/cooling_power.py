@@ -17,6 +17,7 @@ STUDIES = {  # model, cases, controls, SNPs, how many to keep
     "weak-main-10%": (partial(simulate.weak_main, heritability=0.1), 500, 500, 1500, 100),
     "pure-pair": (partial(simulate.pure, order=2, heritability=0.1, maf=0.2), 500, 500, 1500, 100),
     "pure-triple": (partial(simulate.pure, order=3, heritability=0.1, maf=0.4), 800, 800, 50, 10),
+    "narrow-pair": (partial(simulate.pure, order=2, heritability=0.025, maf=0.2), 400, 400, 20, 4),
     "xor-small": (simulate.xor, 73, 73, 200, 20),
     "xor-10%-cases": (simulate.xor, 150, 1350, 1500, 100),
 }
@@ -44,10 +45,14 @@ def main(table: str, runs: str = "100", *studies: str) -> None:
         make, cases, controls, snps, keep = STUDIES[study]
         model, found = make(), dict.fromkeys(methods, 0)
         for seed in range(first_seed, first_seed + int(runs)):
-            data, truth = simulate.sample(model, cases=cases, controls=controls, snps=snps, seed=seed)
+            data, truth = simulate.sample(
+                model, cases=cases, controls=controls, snps=snps, seed=seed
+            )
             for name, method in methods.items():
                 found[name] += set(truth.sets[0]) <= set(method(data, keep=keep).selected)
-        print(study, *(f"{count / int(runs):.0%}" for count in found.values()), sep=" | ", flush=True)
+        print(
+            study, *(f"{count / int(runs):.0%}" for count in found.values()), sep=" | ", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -43,6 +44,7 @@ def peer(jobs: list[str]) -> None:
     """Both start from the same array of genotypes, with the peer's compilation left out."""
     import fast_select
 
+    warnings.filterwarnings("ignore", "n_neighbors")
     options = {"backend": "cpu", "n_jobs": thread_count(None)}
     small = sample(xor(), cases=100, snps=300).data
     X = small.codes().T
@@ -116,7 +118,9 @@ def run(shape: str, method: str, file: str) -> None:
     elapsed = seconds(lambda: getattr(pyepi, method)(data, **options), 1)
     usage = resource.getrusage(resource.RUSAGE_SELF)
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    print(f"{shape:15} {method:20} {elapsed:7.2f} s {megabytes:6.0f} MB  (CPU {usage.ru_utime:.1f} s)")
+    print(
+        f"{shape:15} {method:20} {elapsed:7.2f} s {megabytes:6.0f} MB  (CPU {usage.ru_utime:.1f} s)"
+    )
 
 
 if __name__ == "__main__":

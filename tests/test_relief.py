@@ -12,6 +12,7 @@ TABLES = {
     "genotypes": {"n": 150, "p": 40},
     "wide": {"n": 70, "p": 1100},
     "wide, missing": {"n": 66, "p": 545, "missing": 0.1},
+    "wider": {"n": 140, "p": 1600, "classes": (9, 3, 2), "missing": 0.02},
     "ties": {"n": 300, "p": 3, "levels": 2},
     "mostly missing": {"n": 90, "p": 4, "missing": 0.6},
     "many levels": {"n": 130, "p": 33, "levels": 12},
@@ -64,7 +65,7 @@ def test_a_small_example_worked_by_hand():
     assert scores(pyepi.relieff(data, neighbors=2)).tolist() == [1, -0.5]
 
 
-@pytest.mark.parametrize("shape", ["wide", "wide, missing", "three classes"])
+@pytest.mark.parametrize("shape", ["wide", "wider", "three classes"])
 @pytest.mark.parametrize("method", METHODS[:4])
 @pytest.mark.parametrize("held", [(), ("HELD_PAIRS",)])
 def test_tiles_blocks_and_threads_change_nothing(small_tiles, method, shape, held):

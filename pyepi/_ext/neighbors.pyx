@@ -14,8 +14,8 @@ from libc.string cimport memcpy, memset
 from pyepi._ext.arena cimport Arena
 from pyepi._ext.rows cimport BATCH, add_run, transpose
 from pyepi._ext.simd cimport (
-    LANES, at_least, bit_counts, lane_total, list_bits, popcount, splat, splat_float, to_float, vf,
-    vu,
+    LANES, at_least, bit_counts, lane_total, list_bits, popcount, prefetch, splat, splat_float,
+    to_float, vf, vu,
 )
 
 cdef enum:
@@ -113,7 +113,7 @@ def compare(
     cdef const uint32_t *row
     cdef vf *out
     cdef vf *both
-    cdef Py_ssize_t chunk, group, first, a
+    cdef Py_ssize_t chunk, group, first, a, ahead
     with nogil:
         for chunk in range((n_variables + CHUNK - 1) // CHUNK):
             words = min(WORDS, (n_variables + 31) // 32 - WORDS * chunk)
@@ -130,6 +130,10 @@ def compare(
                         for i in range(ACROSS):
                             planes[depth * ACROSS + i] &= planes[plane * ACROSS + i]
                 for a in range(anchors.shape[0]):
+                    ahead = min(a + 8, anchors.shape[0] - 1)  # too far apart for the hardware
+                    for i in range(0, PANEL, 16):
+                        prefetch(&counts[ahead, 0, first + i])
+                        prefetch(&counts[ahead, <int> gaps, first + i])
                     row = &rows[chunk, anchors[a], 0, 0]
                     out, both = <vf *> &counts[a, 0, first], <vf *> &counts[a, <int> gaps, first]
                     if depth == 2 and gaps:

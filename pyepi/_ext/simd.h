@@ -33,6 +33,7 @@ typedef float vf __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 PRIMITIVE vf to_float(vu a) { return __builtin_convertvector((vi)a, vf); } /* read as signed */
 PRIMITIVE int popcount(uint64_t a) { return __builtin_popcountll(a); }
 PRIMITIVE int lowest_bit(uint64_t a) { return __builtin_ctzll(a); }
+PRIMITIVE void prefetch(const void *a) { __builtin_prefetch(a); }
 #else
 #define PRIMITIVE static __inline
 typedef uint32_t vu;
@@ -40,6 +41,7 @@ typedef float vf;
 PRIMITIVE vf to_float(vu a) { return (float)(int32_t)a; }
 PRIMITIVE int popcount(uint64_t a) { int n = 0; for (; a; a &= a - 1) n++; return n; }
 PRIMITIVE int lowest_bit(uint64_t a) { return popcount((a - 1) & ~a); }
+PRIMITIVE void prefetch(const void *a) { (void)a; }
 #endif
 
 PRIMITIVE vu splat(uint32_t a) { vu zero = {0}; return zero + a; }

@@ -17,6 +17,7 @@ cdef extern from "simd.h" nogil:
     vf maximum(vf a, vf b)
     vf reciprocal(vf a)
     uint32_t at_least(vf a, vf b)
+    void prefetch(const void *address)
     vu bit_counts(vu a)
     vu lane_total(vu a)
     vu carry_save(vu *total, vu a, vu b)

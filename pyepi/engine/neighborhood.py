@@ -9,7 +9,7 @@ pyepi/_ext/neighbors.pyx describes the layout.
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,7 @@ HELD_PAIRS = 25_500_000  # of anchor and sample, in a block: 5,000 samples fit
 TILE_PAIRS = 1 << 21
 TILE_PLACES = 4096  # their rows stay in the cache
 TILE_WORK = 1 << 26  # pairs x chunks
+MIRROR_CHUNKS = 3  # from here on, copying a distance costs less than counting it again
 UNIT = 2.0**50  # the weight of all hits, and of all misses: doubles add whole numbers exactly
 
 
@@ -86,7 +87,7 @@ class Neighborhood:
 
         self.blocks = pool.blocks(len(anchors), max(16, HELD_PAIRS // self.n_places))
         block, words = self.blocks[0].stop, self.n_places // 64
-        self.counts = np.empty((block, 1 + self.gaps, self.n_places), np.float32)
+        self.counts = _aligned((block, 1 + self.gaps, self.n_places), np.float32)
         self.radii = np.zeros((block, data.n_classes), np.int32)
         self.inside = np.empty((block, words), np.uint64)
         self.masks = np.zeros((block, 3, words), np.uint64)
@@ -138,7 +139,9 @@ class Neighborhood:
 
     def _by_sample(self, columns: Index) -> NDArray[np.uint32]:
         bits = self.data.bits
-        rows = _aligned((_chunks(len(columns)), self.n_places, bits.shape[1], CHUNK // 32))
+        rows = _aligned(
+            (_chunks(len(columns)), self.n_places, bits.shape[1], CHUNK // 32), np.uint32
+        )
 
         def fill(chunks: slice) -> None:
             some = columns[CHUNK * chunks.start : CHUNK * chunks.stop]
@@ -156,9 +159,28 @@ class Neighborhood:
                 rows, n, anchors[some], places.start, places.stop, sign, self.counts[some]
             )
 
-        width = min(512, 64 * -(-TILE_WORK // (64 * 256 * len(rows))))
-        tiles = itertools.product(pool.blocks(len(anchors), 256), pool.blocks(self.n_places, width))
-        list(self._run(compare, list(tiles), work))
+        def among(places: slice) -> slice:
+            return slice(*np.searchsorted(anchors, [places.start, places.stop]))
+
+        def mirror(tile: tuple[slice, slice]) -> None:
+            first, second = map(among, tile)
+            compare((first, tile[1]))
+            if first != second:
+                found = self.counts[first, :, tile[1]][..., : second.stop - second.start]
+                self.counts[second, :, tile[0]][..., : len(found)] = found.T
+
+        side = 256 if 256 * 256 * len(rows) <= 2 * TILE_WORK else 64
+        if len(anchors) == self.data.n_samples and len(rows) >= MIRROR_CHUNKS:
+            spans = [
+                slice(start, min(start + side, stop))
+                for first, stop in itertools.pairwise(64 * self.starts)
+                for start in range(first, stop, side)
+            ]
+            list(self._run(mirror, list(itertools.combinations_with_replacement(spans, 2)), work))
+        else:
+            width = side * max(1, 16 // len(rows))
+            tiles = pool.blocks(len(anchors), 256), pool.blocks(self.n_places, width)
+            list(self._run(compare, list(itertools.product(*tiles)), work))
 
     def _search(self, anchors: NDArray[np.int32], dropped: int) -> None:
         rate = 0.0
@@ -205,8 +227,8 @@ def _chunks(n_variables: int) -> int:
     return -(-n_variables // CHUNK)
 
 
-def _aligned(shape: tuple[int, ...]) -> NDArray[np.uint32]:
+def _aligned(shape: tuple[int, ...], dtype: type[np.uint32 | np.float32]) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no vector straddles two."""
     size = int(np.prod(shape))
-    memory = np.zeros(size + 16, np.uint32)
+    memory = np.zeros(size + 16, dtype)
     return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(shape)

@@ -137,9 +137,9 @@ class NaiveBayes:
         """
         sums = self.sums
         if choices.shape[1] > 1:  # batches are mostly alike
-            shared = functools.reduce(np.intersect1d, choices)
-            sums = sums - self._terms(shared)
-            choices = np.array([np.setdiff1d(columns, shared) for columns in choices])
+            shared = np.bincount(choices.ravel()) == len(choices)
+            sums = sums - self._terms(np.flatnonzero(shared))
+            choices = choices[~shared[choices]].reshape(len(choices), -1)
         best, best_accuracy, seen = 0, -1.0, set()
         for place, columns in enumerate(choices):
             if columns.tobytes() not in seen:

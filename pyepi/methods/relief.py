@@ -26,7 +26,7 @@ from pyepi.methods.filters import ranking
 from pyepi.result import Columns, Selection, provenance
 
 PAPER_NEIGHBORS = 10
-NEIGHBOR_SHARE = 0.1  # of each class; see benchmarks/cooling_power.py
+NEIGHBOR_SHARE = 0.2  # of each class; see benchmarks/cooling_power.py
 REFIT_ANCHORS = 5000  # at most, by default, in methods that fit many times
 BATCH = 0.1
 
@@ -51,7 +51,7 @@ def relieff(
     ----------
     data : Dataset
     neighbors : int or float, optional
-        How many to take from each class, or below 1 what share of it. By default 0.1.
+        How many to take from each class, or below 1 what share of it. By default 0.2.
         A share also makes a rare class weigh as much as a common one; a count gives every sample
         the same weight, as Kononenko does.
     keep : int

@@ -19,7 +19,7 @@ keep = click.option("--keep", default=100, help="How many variables to end with.
 neighbors = click.option(
     "--neighbors",
     type=float,
-    help="How many to take from each class, or what share of it.  [default: 0.1; with --paper, 10]",
+    help="How many to take from each class, or what share of it.  [default: 0.2; with --paper, 10]",
 )
 trace = click.option(
     "--trace", type=click.Path(path_type=Path), help="Write each variable removed to this file."
