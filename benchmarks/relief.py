@@ -8,7 +8,6 @@ Name jobs after either word to run only those.
 
 import pickle
 import resource
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -27,13 +26,14 @@ METHODS = ("chi_square", "mutual_information", "relieff", "multisurf")
 METHODS += ("iterated_relieff", "evaporative_cooling")
 
 
-def seconds(function: Callable[[], object], repeats: int) -> float:
+def seconds(function: Callable[[], object], repeats: int) -> np.ndarray:
+    """The median wall time and CPU time."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        wall, cpu = time.perf_counter(), time.process_time()
         function()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+        times.append((time.perf_counter() - wall, time.process_time() - cpu))
+    return np.median(times, axis=0)
 
 
 def weights(result: pyepi.Selection, data: pyepi.Dataset) -> np.ndarray:
@@ -66,11 +66,15 @@ def peer(jobs: list[str]) -> None:
         ours = weights(pyepi.relieff(data, neighbors=10), data)
         agreement = np.corrcoef(ours, model.feature_importances_)[0, 1]
         assert agreement > 0.95, agreement
-        print(f"{snps:,} x {len(y):,}: fast-select {theirs:.2f} s, r = {agreement:.4f}")
+        print(
+            f"{snps:,} x {len(y):,}: fast-select {theirs.round(2)} s (wall, CPU), r = {agreement:.4f}"
+        )
         method = pyepi.relieff if job == "relieff" else pyepi.evaporative_cooling
         for k in (10, None):
             ours = seconds(lambda: method(pyepi.Dataset(X, y), neighbors=k, progress=False), 5)  # noqa: B023
-            print(f"  {method.__name__}, neighbors={k}: {ours:.3f} s, {theirs / ours:.1f}x")
+            print(
+                f"  {method.__name__}, neighbors={k}: {ours.round(3)} s, {(theirs / ours).round(1)}x"
+            )
 
 
 def clinical() -> pyepi.Dataset:
@@ -115,12 +119,10 @@ def run(shape: str, method: str, file: str) -> None:
     with Path(file).open("rb") as stream:
         data = pickle.load(stream)
     options = {"keep": min(100, data.n_variables // 2)}
-    elapsed = seconds(lambda: getattr(pyepi, method)(data, **options), 1)
+    elapsed, cpu = seconds(lambda: getattr(pyepi, method)(data, **options), 1)
     usage = resource.getrusage(resource.RUSAGE_SELF)
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    print(
-        f"{shape:15} {method:20} {elapsed:7.2f} s {megabytes:6.0f} MB  (CPU {usage.ru_utime:.1f} s)"
-    )
+    print(f"{shape:15} {method:20} {elapsed:7.2f} s {megabytes:6.0f} MB  (CPU {cpu:.2f} s)")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,13 @@
+import io
+
 import numpy as np
+import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import pyepi
+import pyepi.simulate
+from pyepi.cli import main
 from pyepi.data.shuffle import shuffled
 from tests import naive_relief as naive
 from tests.naive_relief import dataset, table
@@ -64,3 +70,48 @@ def test_wide_data_leaves_in_batches_and_then_singly():
 def test_with_nothing_to_remove_every_variable_is_ranked():
     result = pyepi.evaporative_cooling(dataset(*table(30, 5)))
     assert (len(result.selected), len(result.trace)) == (5, 0)
+
+
+@pytest.mark.parametrize("model", [pyepi.simulate.xor, pyepi.simulate.zz])
+def test_both_loci_of_a_pure_interaction_are_kept(model):
+    data, truth = pyepi.simulate.sample(model(), cases=500, snps=1500, seed=7)
+    assert set(truth.sets[0]) <= set(pyepi.evaporative_cooling(data).selected)
+    assert not set(truth.sets[0]) <= set(pyepi.chi_square(data).selected)
+
+
+def test_an_interaction_is_kept_when_cases_are_few():
+    found = 0
+    for seed in range(4):
+        data, truth = pyepi.simulate.sample(
+            pyepi.simulate.xor(), cases=100, controls=900, snps=200, seed=seed
+        )
+        result = pyepi.evaporative_cooling(data, keep=20, batch=0.1)
+        found += set(truth.sets[0]) <= set(result.selected)
+    assert found >= 3
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "chi-square",
+        "mutual-information",
+        "relieff",
+        "multisurf",
+        "iterated-relieff",
+        "evaporative-cooling",
+    ],
+)
+def test_each_command_writes_what_its_function_returns(tmp_path, command):
+    X, y = table(60, 8)
+    frame = pd.DataFrame(X.astype(int), columns=list("abcdefgh"))
+    frame.assign(status=y).to_csv(tmp_path / "data.csv", index=False)
+    words, options = [command, str(tmp_path / "data.csv"), "--target", "status", "-q"], {}
+    if command in ("iterated-relieff", "evaporative-cooling"):
+        words += ["--keep", "3", "--neighbors", "5", "--trace", str(tmp_path / "trace.tsv")]
+        options = {"keep": 3, "neighbors": 5}
+    written = pd.read_table(io.StringIO(CliRunner().invoke(main, words).stdout))
+    result = getattr(pyepi, command.replace("-", "_"))(pyepi.Dataset(frame, y), **options)
+    assert written.variable.tolist() == result.selected
+    assert written.score.tolist() == pytest.approx(result.table.score.tolist())
+    if options:
+        assert pd.read_table(tmp_path / "trace.tsv").variable.equals(result.trace.variable)

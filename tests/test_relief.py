@@ -179,3 +179,17 @@ def test_constant_and_empty_variables_tie_by_name(method):
 def test_a_wrong_option_is_refused_by_name(method, option):
     with pytest.raises(pyepi.InputError, match=next(iter(option))):
         method(dataset(*table(20, 4)), **option)
+
+
+@pytest.mark.parametrize(
+    ("folder", "neighbors"),
+    [
+        *(("2way_missing_0.1", None), ("2way_imbalanced_0.9", None), ("3class", None)),
+        *(("2way_p1000", None), ("xor3", None), ("xor4", 10)),
+    ],
+)
+def test_the_true_variables_of_public_benchmarks_rank_first(public_data, folder, neighbors):
+    file = min((public_data / "rebate_benchmark" / folder).iterdir())
+    data = pyepi.read(file, target="Class")
+    true = {name for name in data.names if name.startswith("M")}
+    assert set(pyepi.relieff(data, neighbors=neighbors, keep=len(true)).selected) == true

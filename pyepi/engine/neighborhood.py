@@ -9,7 +9,7 @@ pyepi/_ext/neighbors.pyx describes the layout.
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,9 @@ from pyepi import _ext
 from pyepi.data.dataset import Dataset
 from pyepi.engine import pool
 from pyepi.errors import InputError
+
+if TYPE_CHECKING:
+    import pyepi._ext.contrasts  # noqa: F401
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
@@ -63,7 +66,7 @@ class Neighborhood:
                 f"{MAX_VARIABLES:,}. Prune those in strong LD first."
             )
         self.data, self.neighbors, self.threads, self.advance = data, neighbors, threads, advance
-        self.kernel = _ext.neighbors
+        self.kernel, self.contrasts = _ext.neighbors, _ext.contrasts
         self.columns = np.argsort(data.name_ranks)[::-1].copy()
         self.gaps = bool(data.n_missing.any())
 
@@ -201,7 +204,7 @@ class Neighborhood:
         def add(tile: tuple[slice, slice, slice]) -> NDArray[np.float64]:
             slots, some, places = tile
             sums = np.empty((2, 2, 2, slots.stop - slots.start))
-            self.kernel.add_pairs(
+            self.contrasts.add_pairs(
                 *(self.rows[slots.start // CHUNK :], anchors[some], self.starts),
                 *(self.masks[some], self.keys[some], places.start, places.stop, self.gaps, sums),
             )

@@ -20,7 +20,7 @@ from pyepi.data.dataset import Dataset
 from pyepi.data.shuffle import shuffled
 from pyepi.engine.neighborhood import Index, Neighborhood
 from pyepi.engine.pool import thread_count
-from pyepi.engine.progress import progress_bar
+from pyepi.engine.progress import announce, progress_bar
 from pyepi.errors import InputError, check_between, check_count
 from pyepi.methods.filters import ranking
 from pyepi.result import Columns, Selection, provenance
@@ -28,6 +28,7 @@ from pyepi.result import Columns, Selection, provenance
 PAPER_NEIGHBORS = 10
 NEIGHBOR_SHARE = 0.2  # of each class; see benchmarks/cooling_power.py
 REFIT_ANCHORS = 5000  # at most, by default, in methods that fit many times
+MANY_ANCHORS = 20_000
 BATCH = 0.1
 
 
@@ -234,6 +235,12 @@ class Plan:
     ) -> Iterator[Neighborhood]:
         """The first fit, under a progress bar that allows for a refit after each of the steps."""
         data, threads = self.data, thread_count(threads)
+        if len(self.anchors) > MANY_ANCHORS:
+            announce(
+                progress,
+                f"Seeking the neighbours of {len(self.anchors):,} samples. "
+                "The time is in proportion to that number, which `anchors` sets.",
+            )
         work = data.n_variables + np.sum(data.n_variables - np.cumsum(steps))
         with progress_bar(progress, title, float(work)) as advance:
             yield Neighborhood(data, self.neighbors, self.anchors, self.mix, threads, advance)
