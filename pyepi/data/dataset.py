@@ -112,12 +112,17 @@ class Dataset:
         covariates: pd.DataFrame | None = None,
         sheets: tuple[Sheet, ...] = (),
         notes: tuple[str, ...] = (),
+        names_differ: bool = False,
     ) -> Dataset:
         """A data set from packed codes, genotypes unless `labels` says otherwise.
 
         Samples whose `y` is MISSING are dropped, and so are classes without a sample.
+        With `names_differ`, the caller has made sure that no name is repeated.
         """
         _check_shape(len(y), names, covariates)
+        if not names_differ and not all_different(names):
+            name, times = Counter(names).most_common(1)[0]
+            raise InputError(f"{times} variables are named {name!r}. Give each its own name.")
         known = np.flatnonzero(y != MISSING)
         present, y_known = np.unique(y[known], return_inverse=True)
         if len(present) < 2:
@@ -311,8 +316,5 @@ def _check_shape(n_samples: int, names: list[str], covariates: pd.DataFrame | No
         raise InputError("No variables are left to search.")
     if n_samples > MAX_SAMPLES:
         raise InputError(f"There are {n_samples:,} samples; the limit is {MAX_SAMPLES:,}.")
-    if not all_different(names):
-        name, times = Counter(names).most_common(1)[0]
-        raise InputError(f"{times} variables are named {name!r}. Give each its own name.")
     if covariates is not None and len(covariates) != n_samples:
         raise InputError(f"There are {len(covariates):,} rows of covariates for {n_samples:,}.")

@@ -128,7 +128,7 @@ def follow_up_notes(names: Sequence[str]) -> list[str]:
 
 
 def check_classes(y: Codes, classes: Sequence[str], sheet: Sheet, column: int) -> None:
-    present = [classes[code] for code in np.unique(y) if code != MISSING]
+    present = [classes[code] for code in set(y.tolist()) if code != MISSING]
     where = f"{sheet.source}: {sheet.names[column]}"
     if not present:
         raise InputError(

@@ -12,8 +12,7 @@ from pyepi.data.dataset import GENOTYPES, Dataset, Variants
 from pyepi.data.planes import Bits
 from pyepi.errors import InputError
 from pyepi.io.genotypes import BLOCK_BYTES, FAM_COLUMNS, Genotypes, Source, pedigree, variants_of
-from pyepi.io.output import atomic, check_writable
-from pyepi.io.text import companion, fields_of, open_text
+from pyepi.io.text import companion, fields_of, lines_of
 
 MAGIC = b"\x6c\x1b\x01"
 BIM = [("chr", "O"), ("id", "O"), ("cm", "U1"), ("bp", "i8"), ("a1", "O"), ("a2", "O")]
@@ -33,20 +32,14 @@ def open_bed(path: Path) -> Source:
 
 
 def read_bim(path: Path) -> tuple[list[str], Variants]:
-    with open_text(path) as file:
-        if not file.read(4096).strip():
-            raise InputError(f"{path} is empty.")
-        file.seek(0)
-        try:
-            table = np.loadtxt(file, BIM, comments=None, ndmin=1)
-        except UnicodeError:
-            raise
-        except ValueError:  # go through it slowly, to name the line
-            rows = [
-                (*row[:3], position(path, n, row[3]), *row[4:]) for n, row in fields_of(path, 6)
-            ]
-            table = np.array(rows, BIM)
-    return table["id"].tolist(), Variants(*(table[key].copy() for key in ("chr", "bp", "a1", "a2")))
+    if next(lines_of(path), None) is None:
+        raise InputError(f"{path} is empty.")
+    try:
+        table = np.loadtxt(path.absolute(), BIM, comments=None, ndmin=1, encoding="utf-8-sig")
+    except (ValueError, EOFError):  # go through it slowly, to name the line
+        rows = [(*row[:3], position(path, n, row[3]), *row[4:]) for n, row in fields_of(path, 6)]
+        table = np.array(rows, BIM)
+    return table["id"].tolist(), Variants(*(table[key] for key in ("chr", "bp", "a1", "a2")))
 
 
 def position(path: Path, line: int, text: str) -> int:
@@ -120,6 +113,8 @@ def write_bed(data: Dataset, path: str | Path) -> None:
 
     Without positions, the variants are numbered along chromosome 1, and count A against B.
     """
+    from pyepi.io.output import atomic, check_writable  # kept out of the start-up time of a read
+
     path = Path(path)
     stem = path.with_suffix("") if path.suffix == ".bed" else path
     bed, bim, fam = (stem.with_name(stem.name + end) for end in (".bed", ".bim", ".fam"))

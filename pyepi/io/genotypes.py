@@ -114,7 +114,12 @@ def fetch_chosen(
             "stand in for sex. Adjust for it, or leave them out with --region autosomes or QC."
         )
     _check_memory(len(index), len(source.samples))
-    return {"bits": genotypes.fetch(index), "names": names, "variants": variants}
+    return {
+        "bits": genotypes.fetch(index),
+        "names": names,
+        "variants": variants,
+        "names_differ": True,
+    }
 
 
 def _check_memory(n_variants: int, n_samples: int) -> None:
