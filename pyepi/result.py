@@ -64,6 +64,8 @@ def format_p(log10_p: float, digits: int = 2) -> str:
     >>> format_p(-1.5), format_p(-512.5)
     ('0.032', '3.2e-513')
     """
+    if math.isnan(log10_p):
+        return "NA"
     if not -math.inf < log10_p < -300:
         return f"{10**log10_p:.{digits}g}"
     shift = math.floor(log10_p)

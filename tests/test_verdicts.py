@@ -3,6 +3,7 @@
 import functools
 import shutil
 import subprocess
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -25,12 +26,13 @@ def interactions(result):
     [(0.5, (0.3, 0.5), 0), (0.02, (0.05, 0.5), 0), (0.5, (0.01, 0.1), 0), (0.2, (0.05, 0.5), 0.05)],
 )
 def test_noise_seldom_gets_a_verdict(cases, maf, missing):
-    false = 0
+    false = Counter()
     for seed in range(60):
         y = np.random.default_rng([1, seed]).permutation(1500) < 1500 * cases
         data = dataset(genotypes(1500, 12, maf, missing, seed), y)
-        false += any(pyepi.exhaustive_igain(data, max_order=5, threads=1).table.evidence != "none")
-    assert false <= 6  # at 5%, 7 or more of 60 has a chance of 3%
+        false.update(set(pyepi.exhaustive_igain(data, max_order=5, threads=1).table.evidence))
+    assert false["none"] > 10  # the searches do return rows
+    assert max(false["interaction"], false["association"]) <= 6  # at 5%, 7 has a chance of 3%
 
 
 @pytest.mark.parametrize(
@@ -54,6 +56,14 @@ def test_additive_effects_are_associated_and_do_not_interact():
     result = pyepi.scan(dataset(X, y))
     assert (members(result)[0], result.table.evidence[0]) == ((0, 1), "association")
     assert result.summary.startswith("No interaction passes")
+
+
+def test_a_pair_needs_only_its_interaction_test():
+    X = np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], 100, axis=0)
+    y = np.arange(400) % 100 < np.repeat([44, 56, 56, 44], 100)
+    [row] = pyepi.scan(dataset(X, y)).table.itertuples()
+    assert row.p_interaction_adjusted < 0.05 < row.p_joint_adjusted
+    assert row.evidence == "interaction"
 
 
 def test_the_summary_says_first_when_nothing_passes():

@@ -20,9 +20,19 @@ from pyepi.stats.priors import Prior
 from pyepi.stats.scores import Floats, Tables, score_tables
 from pyepi.stats.tests import interaction_test, joint_test
 
-LEVEL = 0.05  # the chance of any false verdict in a search
+LEVEL = 0.05  # the chance that a search gives a false verdict of one kind
 MAX_TOP = 1_000_000
 PRINTED = ("variables", "n", "score", "p_joint_adjusted", "p_interaction_adjusted", "evidence")
+
+
+def verdict(size: int, predicts: bool, interacts: bool) -> str:
+    """The evidence for a set, given whether its joint and its interaction test pass.
+
+    In the sparse tables of three or more variables, the interaction test is not trusted alone.
+    """
+    if interacts and (predicts or size == 2):
+        return "interaction"
+    return "association" if predicts else "none"
 
 
 def ranked_sets(data: Dataset, top: Top) -> tuple[Floats, list[list[int]]]:
@@ -69,7 +79,8 @@ def assess(
 
     tests = np.array([log_tests(len(members)) for members in sets])
     joint, interaction = (np.minimum(found[name] + tests, 0) for name in ("joint", "interaction"))
-    verdicts = np.where((interaction <= math.log(LEVEL)) & ~union, "interaction", "association")
+    level = math.log(LEVEL)
+    verdicts = map(verdict, map(len, sets), joint <= level, (interaction <= level) & ~union)
     p_values = p_columns(
         p_joint=found["joint"],
         p_interaction=found["interaction"],
@@ -84,7 +95,7 @@ def assess(
         "interaction_power": found["power"],
         "bnpp": found["bnpp"],
         **{name: values for name, values in p_values.items() if name.startswith("p_")},
-        "evidence": np.where(joint <= math.log(LEVEL), verdicts, "none").tolist(),
+        "evidence": list(verdicts),
         **p_values,
         "log10_tests": tests / math.log(10),
     }

@@ -15,7 +15,7 @@ from pyepi.data.dataset import Dataset
 from pyepi.engine import pool
 from pyepi.engine.progress import progress_bar
 from pyepi.errors import check_between, check_count
-from pyepi.methods.evidence import LEVEL
+from pyepi.methods.evidence import LEVEL, verdict
 from pyepi.result import Columns, Result, p_columns, provenance
 from pyepi.study import cells
 from pyepi.study.cohort import Cohort
@@ -73,10 +73,8 @@ class Hit:
 
     @property
     def evidence(self) -> str:
-        if not self.passes(self.joint.log_p):
-            return "none"
         shown = self.passes(self.interaction.log_p) and not self.one_locus
-        return "interaction" if shown else "association"
+        return verdict(len(self.members), self.passes(self.joint.log_p), shown)
 
 
 def follow_up(
