@@ -1,7 +1,7 @@
 """The level and the cost of search-wide permutation tests, for docs/permutations.md.
 
-python benchmarks/permutations.py level [CASE ...]
-python benchmarks/permutations.py cost
+python -m benchmarks.permutations level [CASE ...]
+python -m benchmarks.permutations cost
 """
 
 import sys
@@ -36,14 +36,14 @@ def pair(X):
 
 
 def filtered(data, **how):
-    return pyepi.scan(data, variables=pyepi.chi_square(data, keep=5).selected, top=1, **how)
+    return pyepi.scan(data, variables=pyepi.chi_square(data, keep=5).selected, top=20, **how)
 
 
-BOOST = partial(pyepi.scan, statistic="boost", top=1)
+BOOST = partial(pyepi.scan, statistic="boost", top=20)
 CASES = {  # the outcome, the search, the test, and how many data sets
-    "noise": (noise, partial(pyepi.scan, top=1), "association", 500),
+    "noise": (noise, partial(pyepi.scan, top=20), "association", 500),
     "noise-filtered": (noise, filtered, "association", 300),
-    "additive-shuffled": (additive, partial(pyepi.scan, top=1), "association", 50),
+    "additive-shuffled": (additive, partial(pyepi.scan, top=20), "association", 50),
     "additive-boost": (additive, BOOST, "interaction", 400),
     "additive-g2": (additive, partial(pyepi.scan, top=20), "interaction", 400),
     "pair-triples": (pair, partial(pyepi.scan, order=3, top=20), "interaction", 200),
@@ -69,6 +69,7 @@ def level(names):
 def cost():
     for title, outcome, search, test in [
         ("G², a signal", pair, pyepi.scan, "association"),
+        ("Bayes factor, a signal", pair, partial(pyepi.scan, statistic="bdeu"), "association"),
         ("G², noise", noise, pyepi.scan, "association"),
         ("BOOST, a signal", pair, partial(pyepi.scan, statistic="boost"), "interaction"),
     ]:

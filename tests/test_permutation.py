@@ -51,19 +51,25 @@ def test_draws_follow_the_enumerated_distribution(weighted):
     assert stats.chisquare([seen[each] for each in labels], expected).pvalue > 0.001
 
 
-def test_p_values_are_those_of_the_definition():
+@pytest.mark.parametrize("statistic", ["g2", "bdeu"])
+def test_p_values_are_those_of_the_definition(statistic):
+    scan = partial(pyepi.scan, statistic=statistic, top=5)
+
+    def merit(result):
+        return result.columns["score"] if statistic == "bdeu" else -result.columns["p_joint"]
+
     data, drawn = study(3, lambda X: 0.35 * X[:, 0] - 0.3), []
 
     def pipeline(data):
         drawn.append(data.y)
-        return pyepi.scan(data, top=5)
+        return scan(data)
 
     tested = run(data, pipeline, permutations=19)
-    best = np.array([pyepi.scan(data.with_target(y)).columns["score"].max() for y in drawn[1:]])
-    expected = [(1 + (best >= score).sum()) / 20 for score in tested.columns["score"]]
+    best = np.array([merit(scan(data.with_target(y))).max() for y in drawn[1:]])
+    expected = [(1 + (best >= score).sum()) / 20 for score in merit(tested)]
     assert len(set(expected)) > 1
     assert tested.columns[ASSOCIATION] == pytest.approx(expected)
-    saved = run(data, pyepi.scan(data, top=5), permutations=19)
+    saved = run(data, scan(data), permutations=19)
     assert saved.columns[ASSOCIATION] == pytest.approx(expected)
 
 
@@ -87,6 +93,16 @@ def test_an_interaction_passes_beside_main_effects(statistic):
     assert tested.table.query(f"{INTERACTION} <= 0.05").variables.tolist() == [("X2", "X3")]
     terms = tested.provenance["interaction_test"]["null_terms"]
     assert sorted(terms[:2]) == [["X0"], ["X1"]]
+
+
+@pytest.mark.parametrize(("statistic", "column"), [("g2", ASSOCIATION), ("boost", INTERACTION)])
+def test_a_small_table_is_not_hidden_by_large_ones(statistic, column):
+    rng = np.random.default_rng(0)
+    X = rng.integers([2, 2, 8, 8, 8], size=(1000, 5))
+    data = pyepi.Dataset(X, rng.random(1000) < 0.42 + 0.16 * (X[:, 0] ^ X[:, 1]))
+    hits = pyepi.scan(data, statistic=statistic)
+    assert hits.columns["variables"][0] != ("X0", "X1")
+    assert least(data, hits, column, permutations=49) == 0.02
 
 
 def test_the_null_of_a_triple_keeps_the_pair_within_it():

@@ -103,7 +103,7 @@ def permutation_test(
         search.check(result, found)
         found = result
     observed, sizes = _statistics(found, test)
-    if isinstance(search, Rerun) and (test == "association" or _is_boost(found)):
+    if isinstance(search, Rerun) and _judged_by(found, test) == "score":
         search = search.best_only()
     if client is None:
         announce(progress, f"Up to {permutations:,} reruns: {duration(seconds * permutations)}.")
@@ -167,26 +167,31 @@ class _Best:
         return float(np.fmax.reduce(values[wanted], initial=-np.inf))
 
 
-def _is_boost(result: Result) -> bool:
-    return bool(result.provenance["options"].get("statistic") == "boost")
+def _judged_by(result: Result, test: str) -> str:
+    """G² and BOOST grow with a table's size, so their p-values stand in for them."""
+    statistic = result.provenance["options"].get("statistic")
+    if test == "interaction" or statistic == "boost":
+        return "log10_p_interaction"
+    if statistic == "g2":
+        return "log10_p_joint"
+    # Evaporative cooling rescales its score in each run, so runs cannot be compared by it.
+    return "weight" if result.provenance["method"] == "evaporative_cooling" else "score"
 
 
 def _statistics(result: Any, test: str) -> tuple[Floats, NDArray[np.intp]]:
     """What each row is judged by, the larger the better; and its number of variables."""
     if not isinstance(result, Result) or "score" not in result.columns:
         raise InputError("The function must return the result of a search, a ranker or a selector.")
-    columns, method = result.columns, result.provenance["method"]
+    columns, by = result.columns, _judged_by(result, test)
     sizes = np.array([*map(len, columns.get("variables", ["x"] * len(result)))], np.intp)
-    if test == "association" or _is_boost(result):
-        # Evaporative cooling rescales its score in each run, so runs cannot be compared by it.
-        by = "weight" if method == "evaporative_cooling" else "score"
-        return np.asarray(columns[by], float), sizes
-    if "log10_tests" not in columns or result.provenance["options"].get("order") == 1:
+    singles = "log10_tests" not in columns or result.provenance["options"].get("order") == 1
+    if test == "interaction" and singles:
         raise InputError(
-            f"This {method} result has single variables, which cannot interact. Test it for "
-            "association, or give it as the filter of a search for sets."
+            f"This {result.provenance['method']} result has single variables, which cannot "
+            "interact. Test it for association, or give it as the filter of a search for sets."
         )
-    return -np.add(columns["log10_p_interaction"], columns["log10_tests"]), sizes
+    values = np.asarray(columns[by], float)
+    return (-values - columns["log10_tests"] if by.startswith("log10_") else values), sizes
 
 
 def _nulls(
