@@ -66,15 +66,11 @@ def peer(jobs: list[str]) -> None:
         ours = weights(pyepi.relieff(data, neighbors=10), data)
         agreement = np.corrcoef(ours, model.feature_importances_)[0, 1]
         assert agreement > 0.95, agreement
-        print(
-            f"{snps:,} x {len(y):,}: fast-select {theirs.round(2)} s (wall, CPU), r = {agreement:.4f}"
-        )
+        print(f"{snps:,} x {len(y):,}, (wall, CPU): peer {theirs.round(2)} s, r = {agreement:.4f}")
         method = pyepi.relieff if job == "relieff" else pyepi.evaporative_cooling
         for k in (10, None):
             ours = seconds(lambda: method(pyepi.Dataset(X, y), neighbors=k, progress=False), 5)  # noqa: B023
-            print(
-                f"  {method.__name__}, neighbors={k}: {ours.round(3)} s, {(theirs / ours).round(1)}x"
-            )
+            print(f"  {job}, neighbors={k}: {ours.round(3)} s, {(theirs / ours).round(1)}x")
 
 
 def clinical() -> pyepi.Dataset:

@@ -159,7 +159,7 @@ def iterated_relieff(
             weights += weight[leaving].tolist()
             fit.remove(leaving)
         options = {"neighbors": neighbors, "batch": batch, "paper": paper}
-        result = plan.result("iterated_relieff", "iterated ReliefF", fit, **options)
+        result = plan.result("iterated_relieff", "iterated ReliefF", fit, None, **options)
     result.details["trace"] = trace(data, removed) | {"weight": weights}
     return result
 
