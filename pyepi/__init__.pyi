@@ -26,6 +26,7 @@ from .methods.scanning import scan as scan
 from .methods.scoring import score as score
 from .methods.step_plr import step_plr as step_plr
 from .methods.swsfs import swsfs as swsfs
+from .report.folder import run_study as run_study
 from .result import Result as Result
 from .result import Score as Score
 from .result import Selection as Selection

@@ -19,6 +19,10 @@ PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK)
 CASE, CONTROL = VERMILION, BLUE
 INK, MUTED, FAINT = "#222222", "#767676", "#E6E6E6"
 MARKERS = "osD^vP"
+VERDICTS: dict[str, dict[str, Any]] = {
+    "interaction": {"color": VERMILION, "marker": "D", "markersize": 7},
+    "association": {"color": INK, "marker": "o", "markersize": 7},
+}
 
 SIZE = (7.5, 4.2)  # inches
 FORMATS = (".png", ".svg", ".pdf")
@@ -32,6 +36,16 @@ def series(index: int) -> dict[str, Any]:
 def literal(text: str) -> str:
     """A user's text, which matplotlib must not read as mathematics."""
     return text.replace("$", r"\$")
+
+
+def label(text: str, width: int = 32) -> str:
+    """A user's name for something, on one short line."""
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return literal(text if len(text) <= width else f"{text[: width - 1]}…")
+
+
+def legend_above(ax: Axes) -> None:
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False, fontsize="small")
 
 
 def styled(ax: Axes | None) -> Axes:

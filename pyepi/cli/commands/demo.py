@@ -1,14 +1,61 @@
+"""`pyepi demo`."""
+
+import itertools
+import textwrap
+from pathlib import Path
+
 import click
 
 import pyepi
 from pyepi.cli import common
 
+BUDGET = 0.25  # core-minutes: enough for every triple
+
 
 @click.command()
+@click.option(
+    "--out",
+    "-o",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="The folder for the report.  [default: pyepi-demo, or the next free name]",
+)
 @common.seed
-def demo(seed: int) -> None:
-    """Hide a three-way interaction in a simulated study, and find it."""
-    model = pyepi.simulate.pure(order=3, heritability=0.04, maf=0.3, prevalence=0.3)
+@common.threads
+def demo(out: Path | None, seed: int, threads: int | None) -> None:
+    """Hide a three-way interaction in a simulated study, find it, and write a report."""
+    from pyepi.report.folder import REPORT, check_folder
+    from pyepi.study import wording
+
+    names = (Path("pyepi-demo" + f"-{n}" * (n > 1)) for n in itertools.count(1))
+    out = out or next(name for name in names if not name.exists() and not name.is_symlink())
+    check_folder(out, overwrite=False)
+    model = pyepi.simulate.pure(order=3, heritability=0.05, maf=0.4, prevalence=0.3)
     data, truth = pyepi.simulate.sample(model, cases=1000, controls=1000, snps=500, seed=seed)
-    click.echo(f"Simulated {data}\nHidden among them: {' × '.join(sorted(truth.sets[0]))}.\n")
-    click.echo(pyepi.exhaustive_igain(data, progress=True))
+    hidden = tuple(sorted(truth.variables))
+    _say(
+        f"Simulated 1,000 cases and 1,000 controls at 500 SNPs. Three SNPs, "
+        f"{wording.listed(hidden)}, cause the disease, but only together: no one of them and no "
+        "pair has any effect. The search is not told which they are, or how many."
+    )
+    command = f"pyepi demo --seed {seed}"
+    study = pyepi.run_study(
+        data, out=out, budget=BUDGET, command=command, seed=seed, threads=threads, progress=True
+    )
+    click.echo()
+    _say(f"{wording.headline(study)}.")
+    found = wording.rows(study.columns)
+    for finding in found:
+        is_true = set(finding["variables"]) <= set(hidden)
+        chance = ["This one is a false alarm, which up to 1 study in 20 has."] * (not is_true)
+        _say(" ".join(wording.explain(study, finding) + chance))
+    if any(row["variables"] == hidden for row in found):
+        _say("Those three are the SNPs that were hidden.")
+    else:
+        _say("The hidden SNPs were missed in this sample. Try another --seed.")
+    click.echo(f"The report: {out / REPORT}")
+    click.echo("For your own data: pyepi study FILE --out DIR")
+
+
+def _say(text: str) -> None:
+    click.echo(textwrap.fill(text, 88) + "\n")

@@ -1,0 +1,85 @@
+"""`pyepi study`."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+import pyepi
+from pyepi.cli import common
+from pyepi.cli.commands import follow_up
+from pyepi.cli.inputs import QC_OPTIONS, READ_OPTIONS, qc_limits, read_file
+from pyepi.errors import InputError
+
+UNREPEATED = ("minutes", "budget", "threads", "quiet", "overwrite")
+
+
+@click.command()
+@click.option(
+    "--out",
+    "-o",
+    required=True,
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="The folder for the report and the tables.",
+)
+@click.option("--force", "overwrite", is_flag=True, help="Replace an earlier study there.")
+@click.option("--budget", type=float, help="Core-minutes that the searches may use.  [default: 10]")
+@click.option("--minutes", type=float, help="Instead: how long they may take on this machine.")
+@click.option("--max-order", default=5, help="The largest set.")
+@follow_up.pcs
+@click.option("--window", default=1_000_000, help="SNPs this close, in bp, are one locus.")
+@click.option(
+    "--qc/--no-qc",
+    default=None,
+    help="Run QC.  [default: on genotype files, and on SNPs typed like AG]",
+)
+@common.seed
+@common.threads
+@common.quiet
+def study(out: Path, quiet: bool, qc: bool | None, **options: Any) -> None:
+    """From a file to findings: QC, the searches that fit a budget, follow-up, and a report.
+
+    \b
+      pyepi study cohort.bed --covariates SEX --out results
+      pyepi study clinic.csv --target died --out results
+    """
+    from pyepi.report.folder import REPORT, budget_of, check_folder
+
+    inputs = {str(o.name): options.pop(str(o.name)) for o in (*READ_OPTIONS, *QC_OPTIONS)}
+    limits = qc_limits(inputs)
+    if limits and qc is False:
+        raise InputError("--no-qc cannot go with a limit of QC. A limit of 0 turns off one step.")
+    options["budget"] = budget_of(options["budget"], options.pop("minutes"), options["threads"])
+    check_folder(out, options["overwrite"])
+    data = read_file(inputs)
+    if not quiet:
+        click.echo(data, err=True)
+    command = _command(click.get_current_context(), options["budget"])
+    result = pyepi.run_study(
+        data, out=out, qc=limits or qc, command=command, progress=not quiet, **options
+    )
+    if not quiet:
+        click.echo(f"\n{result.summary}\n\nThe report: {out / REPORT}")
+
+
+study.params += [*READ_OPTIONS, *QC_OPTIONS]
+
+
+def _command(context: click.Context, budget: float) -> str:
+    """What was typed, with the budget in place of what depends on the machine."""
+    words = ["pyepi", "study", str(context.params["file"])]
+    for option in context.command.params:
+        name = str(option.name)
+        typed = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        if not typed or name in UNREPEATED or not isinstance(option, click.Option):
+            continue
+        value = context.params[name]
+        if option.is_flag:
+            words.append((option.opts if value else option.secondary_opts)[0])
+        else:
+            for each in value if option.multiple else [value]:
+                words += [option.opts[0], str(each).removesuffix(".0" * isinstance(each, float))]
+    return shlex.join([*words, "--budget", str(budget).removesuffix(".0")])

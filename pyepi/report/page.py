@@ -1,0 +1,112 @@
+"""The report: one HTML file that needs no other, made from a study's result alone."""
+
+from __future__ import annotations
+
+import base64
+import io
+import math
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pyepi.engine.progress import amount
+from pyepi.io.output import atomic, check_writable
+from pyepi.methods.evidence import LEVEL
+from pyepi.report import findings, scans
+from pyepi.result import Result, format_p
+from pyepi.study import wording
+from pyepi.study.plan import NOUNS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+DESCRIBED = {"interaction": 20, "association": 6}  # findings of each kind that get a section
+OUTCOMES = 4  # classes that get a cell plot
+WIDE, HALF = 8.6, 4.3  # inches
+
+
+def write_report(study: Result, path: str | Path) -> None:
+    """Write the report of a result of `run_study`, fresh or loaded from its study.json."""
+    import jinja2
+
+    check_writable(Path(path))
+    singles = scans.table_of(study, "singles")
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("pyepi.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters |= {"p": _p, "ratio": _ratio, "amount": amount, "rows": wording.rows}
+    found = wording.rows(study.columns)
+    described = [
+        _section(study, row)
+        for verdict, most in DESCRIBED.items()
+        for row in [row for row in found if row["evidence"] == verdict][:most]
+    ]
+    page = environment.get_template("report.html").render(
+        study=study,
+        **study.provenance,
+        wording=wording,
+        level=f"{LEVEL:.0%}",
+        nouns=NOUNS,
+        found=found,
+        described=described,
+        placed="position" in singles,
+        pictures=_pictures(study),
+    )
+    with atomic(Path(path)) as file:
+        file.write(page.lstrip())
+
+
+def _pictures(study: Result) -> dict[str, str]:
+    singles = study.details["singles"]
+    height = 3 if "position" in singles else 1 + 0.17 * len(singles["variable"][: scans.NAMED])
+    plots: dict[str, Any] = {
+        "manhattan": (scans.plot_manhattan, WIDE, height),
+        "qq": (scans.plot_qq, HALF, 3.2),
+    }
+    if "cooling" in study.details:
+        plots["cooling"] = (scans.plot_cooling, HALF, 3.2)
+    if nodes := {name for members in study.columns["variables"] if members[1:] for name in members}:
+        plots["network"] = (findings.plot_network, WIDE, min(1.4 + 0.3 * len(nodes), 5))
+    return {name: _picture(partial(plot, study), *size) for name, (plot, *size) in plots.items()}
+
+
+def _section(study: Result, finding: wording.Row) -> dict[str, Any]:
+    down, across = (math.prod(map(len, side.values())) for side in findings.sides(study, finding))
+    if len(finding["variables"]) == 1:
+        size = HALF + 0.8, min(0.8 + 0.26 * down, 12)
+    else:
+        size = min(2.4 + 0.95 * across, WIDE), min(1.3 + 0.55 * down, 12)
+    draw = partial(findings.plot_cells, study, finding=int(finding["finding"]))
+    outcomes = study.provenance["analysed"]["classes"][1:][:OUTCOMES]
+    return finding | {
+        "sentences": wording.explain(study, finding),
+        "cells": wording.cells_of(study, finding),
+        "pictures": [_picture(partial(draw, outcome=outcome), *size) for outcome in outcomes],
+    }
+
+
+def _picture(draw: Callable[[Axes], object], width: float, height: float) -> str:
+    """An SVG image as a data URL. The browser sets its text, so names in any script show."""
+    import matplotlib.style
+    from matplotlib.figure import Figure
+
+    buffer = io.BytesIO()
+    settings = {"svg.fonttype": "none", "svg.hashsalt": "pyepi"}
+    with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(figsize=(width, height), layout="constrained")
+        draw(figure.add_subplot())
+        figure.savefig(buffer, format="svg", dpi=170, metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def _p(log10_p: float) -> str:
+    return "–" if math.isnan(log10_p) else format_p(log10_p)
+
+
+def _ratio(value: float) -> str:
+    return f"{value:.2f}" if 0.01 <= value < 1000 else f"{value:.2g}"

@@ -1,0 +1,158 @@
+"""A whole study, from the data to its findings. `pyepi.run_study` adds the folder and the report."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyepi.data.dataset import GENOTYPES, Dataset
+from pyepi.engine.progress import announce
+from pyepi.errors import InputError, check_count
+from pyepi.methods.evidence import LEVEL
+from pyepi.result import Columns, Result, provenance, take_rows
+from pyepi.study import cells, cohort, quality, snps, wording
+from pyepi.study.findings import follow_up
+from pyepi.study.plan import ERROR_SHARES, make_plan
+from pyepi.study.searches import REFITS, Searches
+
+if TYPE_CHECKING:
+    from pyepi.study.cohort import Covariates
+
+PRINTED = ("variables", "evidence", "p_interaction_adjusted", "p_joint_adjusted", "hits", "flag")
+INFLATED = 1.1  # the genomic inflation factor that deserves a word
+ENOUGH_TESTS = 1000  # for that factor to be steady
+RESTATES = 0.4  # of the outcome's entropy, explained by one variable
+
+
+def analyse(
+    data: Dataset,
+    *,
+    covariates: Covariates,
+    pcs: int | None,
+    qc: bool | Mapping[str, Any] | None,
+    budget: float,
+    max_order: int,
+    window: int,
+    seed: int,
+    threads: int,
+    progress: bool | None,
+) -> Result:
+    """See `pyepi.run_study`."""
+    check_count("max_order", max_order, 1, max(ERROR_SHARES))
+    check_count("window", window, 0)
+    check_count("seed", seed, 0)
+    options = {"pcs": pcs, "qc": qc, "budget": budget, "max_order": max_order, "window": window}
+    record = provenance("study", data, **options, seed=seed)
+    how: dict[str, Any] = {"threads": threads, "progress": progress}
+
+    notes, details = data.notes, dict[str, Columns]()
+    data = _with_covariates(data, covariates)
+    if qc or (qc is None and _has_genotypes(data)):
+        checked = quality.qc(data, **(qc if isinstance(qc, Mapping) else {}), **how)
+        data, details = checked.data, {"qc": checked.columns, "removed": checked.details["removed"]}
+        announce(progress, checked.summary)
+    if data.n_levels.max() < 2:
+        raise InputError("No variable takes more than one value, so there is nothing to search.")
+    # Covariates or components that cannot be had are refused before the search.
+    record["options"]["covariates"] = cohort.Cohort(data, None, pcs or 0, seed=seed, **how).names
+
+    plan = make_plan(data, budget, max_order)
+    announce(progress, plan.describe(threads))
+    searches = Searches(data, plan, seed, threads, progress)
+    origin = {tuple(data.names[i] for i in c.members): c.search for c in searches.shortlist()}
+    tests = {order: plan.log_tests(order) / math.log(10) for order in plan.eligible}
+    shortlist: Columns = {"variables": [*origin], "log10_tests": [tests[len(s)] for s in origin]}
+    refits = follow_up(
+        data, Result(shortlist, "", {}), pcs=pcs, window=window, top=len(origin), seed=seed, **how
+    )
+
+    count = sum(evidence != "none" for evidence in refits.columns["evidence"])
+    findings = take_rows(refits.columns, range(count))
+    details |= {"plan": plan.columns()} | searches.details | _evidence(data, refits, count, origin)
+    record["analysed"] = {
+        "samples": data.n_samples,
+        "variables": data.n_variables,
+        "classes": list(data.classes),
+        "class_sizes": data.class_sizes.tolist(),
+        "notes": list(notes),
+        "pcs": refits.provenance["options"]["pcs"],
+        "inflation": _inflation(details["singles"]),
+        "log10_thresholds": [math.log10(LEVEL) - tests[order] for order in tests],
+    }
+    study = Result(findings, "", record, PRINTED, details)
+    record["cautions"] = plan.gaps + _cautions(study, searches.crowded)
+    study.summary = wording.summary(study)
+    return study
+
+
+def _with_covariates(data: Dataset, covariates: Covariates) -> Dataset:
+    """They become part of the data, so that they lose the samples that QC removes."""
+    if covariates is None:
+        return data
+    table = cohort._table(data, covariates)
+    if not hasattr(covariates, "columns"):
+        return data.with_covariates(table.columns)
+    data = copy.copy(data)
+    data.covariates = table.rename(columns=str)
+    return data.with_covariates(data.covariates.columns)
+
+
+def _has_genotypes(data: Dataset) -> bool:
+    """A table's 0, 1 and 2 may be grades, which the Hardy-Weinberg test would throw out."""
+    if data.variants is not None:
+        return True
+    columns = snps.snps_of(data)[0]
+    return len(columns) > 0 and all(data.labels[i][0] not in GENOTYPES for i in columns)
+
+
+def _evidence(
+    data: Dataset, refits: Result, count: int, origin: dict[tuple[str, ...], str]
+) -> dict[str, Columns]:
+    """The tables of hits, cells and levels, given that the first `count` findings pass."""
+    hits, table = refits.details["hits"], refits.details["cells"]
+    kept = set(refits.columns["variables"][:count])
+    names = sorted({name for members in kept for name in members})
+    levels = [(n, level) for n in names for level in cells.level_names(data, data.index(n)[0])]
+    numbers = [number if number <= count else 0 for number in hits["finding"]]
+    return {
+        "hits": hits | {"finding": numbers, "search": [origin[s] for s in hits["variables"]]},
+        "cells": take_rows(table, [i for i, s in enumerate(table["variables"]) if s in kept]),
+        "levels": {"variable": [n for n, _ in levels], "level": [level for _, level in levels]},
+    }
+
+
+def _inflation(singles: Columns) -> float | None:
+    """Genomic control's λ: the median p-value as a χ² on 1 df, over what chance would give."""
+    from scipy.special import chdtri
+
+    if len(singles["log10_p"]) < ENOUGH_TESTS:
+        return None
+    median = 10 ** max(float(np.median(singles["log10_p"])), -300)
+    return round(float(chdtri(1, median) / chdtri(1, 0.5)), 3)
+
+
+def _cautions(study: Result, crowded: bool) -> list[str]:
+    facts, singles, lines = study.provenance["analysed"], study.details["singles"], []
+    shares = np.divide(facts["class_sizes"], facts["samples"])
+    explained = np.divide(singles["g2"], 2 * facts["samples"] * -(shares @ np.log(shares)))
+    if suspects := [singles["variable"][i] for i in np.flatnonzero(explained > RESTATES)[:5]]:
+        lines.append(
+            f"The outcome can largely be read off {wording.listed(suspects)}. Exclude any "
+            "variable that restates the outcome or follows from it."
+        )
+    if (facts["inflation"] or 1) > INFLATED:
+        remedy = "Findings are adjusted for ancestry" if facts["pcs"] else "Consider covariates"
+        lines.append(
+            f"The single-variable tests run high (λ = {facts['inflation']:.2f}), as they do when "
+            f"the classes differ in ancestry or batch. {remedy}."
+        )
+    if crowded:
+        lines.append(
+            f"More interactions passed than the {REFITS} that were refitted. To see the weaker "
+            "ones, exclude the variables of the first findings, or prune for LD, and run again."
+        )
+    return lines

@@ -1,0 +1,210 @@
+"""Which searches a study runs. The plan follows from the variables, the sample and the budget.
+
+Costs are seconds on the engine's reference core. They come from its cost model, never from a
+clock, so a budget gives the same plan on every machine.
+"""
+
+import bisect
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyepi import _ext
+from pyepi.data.dataset import Dataset
+from pyepi.engine.layout import arrange
+from pyepi.engine.progress import amount, duration
+from pyepi.engine.search import SLOWDOWN
+from pyepi.engine.space import Space
+from pyepi.engine.tiles import Tiler
+from pyepi.result import Columns
+from pyepi.study.logistic import MAX_PARAMETERS
+
+Index = NDArray[np.intp]
+
+NOUNS = {1: "variables", 2: "pairs", 3: "triples", 4: "sets of four", 5: "sets of five"}
+ERROR_SHARES = {1: 0.35, 2: 0.5, 3: 0.1, 4: 0.03, 5: 0.02}
+TIME_SHARES = {2: 0.7, 3: 0.15, 4: 0.02, 5: 0.01}
+COOLING_SHARE, BEAM_SHARE = 0.02, 0.02
+FILTERED = 0.05  # of its order's time, for a search that only sees what cooling kept
+SAMPLES_PER_CELL = 5  # on average, in a table of three or more variables
+LEADERS = 1000  # of the single variables: they seed the beams, and their pairs are scored jointly
+COSTED = 500  # variables that stand for all in the cost model
+BOOST_COST, BEAM_COST = 1.5, 4  # relative to a plain scan of as many pairs
+READING_SECONDS = 2e-9  # per genotype, for a pass over all the variables
+COOLING_SECONDS, NEIGHBOR_SECONDS = 4e-11, 8e-8  # per pair of samples: by variable, and fixed
+ANCHORS = 1000
+
+
+@dataclass(frozen=True)
+class Step:
+    search: str
+    order: int
+    variables: int  # how many it takes: of all, of the best single ones, or of those cooled
+    sets: int
+    seconds: float
+    description: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: list[Step]
+    eligible: dict[int, Index]  # the columns that can be in a set of each size
+    budget: float  # in core-minutes
+    gaps: list[str]  # what the plan could miss, and the remedy
+
+    def log_tests(self, order: int) -> float:
+        """ln of what a p-value is multiplied by: all sets of its size, over their share of error.
+
+        Sets that no search visits count too, since the outcome decided which were visited.
+        """
+        share = ERROR_SHARES[order] / sum(ERROR_SHARES[size] for size in self.eligible)
+        return math.log(math.comb(len(self.eligible[order]), order)) - math.log(share)
+
+    def columns(self) -> Columns:
+        return {name: [vars(step)[name] for step in self.steps] for name in vars(self.steps[0])}
+
+    def describe(self, threads: int) -> str:
+        total = duration(sum(step.seconds for step in self.steps) / speed(threads))
+        head = f"Plan: {total} on {threads} thread{'s' * (threads > 1)}, then the follow-up."
+        lines = [f"  {i}. {step.description}" for i, step in enumerate(self.steps, 1)]
+        return "\n".join([head, *lines])
+
+
+def speed(threads: int) -> float:
+    """How many reference cores this machine is worth."""
+    return threads / SLOWDOWN[_ext.back_end()]
+
+
+def make_plan(data: Dataset, budget: float, max_order: int) -> Plan:
+    """Exhaustive as far as `budget` core-minutes go, and then by cooling and beams."""
+    planner = _Planner(data, budget, max_order)
+    planner.singles()
+    if 2 in planner.eligible:
+        planner.pairs()
+        planner.larger_sets()
+    return Plan(planner.steps, planner.eligible, budget, planner.gaps)
+
+
+def _eligible(data: Dataset, max_order: int) -> dict[int, Index]:
+    """For each size, the variables whose tables the samples can fill and a refit can take."""
+    cells = min(data.n_samples / SAMPLES_PER_CELL, MAX_PARAMETERS / data.n_classes)
+    by_name = np.argsort(data.name_ranks)
+    levels, eligible = data.n_levels[by_name], {}
+    for order in range(1, max_order + 1):
+        columns = by_name[(levels > 1) & ((levels**order <= cells) | (order <= 2))]
+        if len(columns) >= order:
+            eligible[order] = columns
+    return eligible
+
+
+def _spread(count: int, among: int) -> Index:
+    return (2 * np.arange(count) + 1) * among // (2 * count)
+
+
+class _Planner:
+    def __init__(self, data: Dataset, budget: float, max_order: int) -> None:
+        self.data, self.seconds, self.max_order = data, 60 * budget, max_order
+        self.eligible = _eligible(data, max_order)
+        self.steps: list[Step] = []
+        self.gaps: list[str] = []
+        self.layouts = {
+            order: arrange(data, [columns[_spread(min(len(columns), COSTED), len(columns))]])
+            for order, columns in self.eligible.items()
+            if order > 1
+        }
+
+    def cost(self, order: int, count: int) -> float:
+        """Of every set of `order` among `count` typical variables."""
+        layout = self.layouts[order]
+        some = _spread(count, len(layout.column))
+        typical = {name: vars(layout)[name][some] for name in ("levels", "missing", "minority")}
+        boxes = Space([some[:0], some, some[:0]], range(order, order + 1)).boxes()
+        return Tiler(replace(layout, **typical)).work(boxes)
+
+    def add(self, search: str, order: int, count: int, sets: int, cost: float, text: str) -> None:
+        self.steps.append(Step(search, order, count, sets, cost, text))
+
+    def singles(self) -> None:
+        count = len(self.eligible[1])
+        cost = READING_SECONDS * count * self.data.n_samples / 2
+        self.add("singles", 1, count, count, cost, f"Test each of {count:,} variables alone.")
+        self.add("blanket", 1, count, 0, cost, "Select independent main effects by DASSO-MB.")
+
+    def pairs(self) -> None:
+        count = len(self.eligible[2])
+        every, whole = math.comb(count, 2), BOOST_COST * self.cost(2, count)
+        share = TIME_SHARES[2] * self.seconds / whole
+        first = count if share >= 1 else max(1, int(count * (1 - math.sqrt(1 - share))))
+        sets = every - math.comb(count - first, 2)
+        text = f"Test all {amount(sets)} pairs for interaction (BOOST)."
+        if sets < every:
+            text = (
+                f"Test the {first:,} strongest variables against all others for interaction "
+                f"(BOOST): {amount(sets)} pairs, {100 * sets / every:.2g}% of all."
+            )
+            self.gap(2, whole, "a pair of which neither member has an effect of its own")
+        self.add("boost", 2, first, sets, whole * sets / every, text)
+        first = min(count, LEADERS)
+        which = "all pairs" if first == count else f"the pairs of the {first:,} strongest variables"
+        text = f"Test {which} for a joint effect (G²)."
+        self.add("joint", 2, first, math.comb(first, 2), self.cost(2, first), text)
+
+    def larger_sets(self) -> None:
+        filtered = []
+        for order in (order for order in self.eligible if order > 2):
+            count = len(self.eligible[order])
+            whole, allowed = self.cost(order, count), TIME_SHARES[order] * self.seconds
+            if whole > allowed:
+                filtered.append(order)
+                if order == 3:
+                    self.gap(3, whole, "a triple of which no part has an effect of its own")
+                continue
+            sets, few = math.comb(count, order), count < len(self.eligible[1])
+            among = f" of the {count:,} variables with few enough levels" * few
+            text = f"Search all {amount(sets)} {NOUNS[order]}{among} (Exhaustive-IGain)."
+            self.add("igain", order, count, sets, whole, text)
+        if filtered:
+            self.cooling(filtered)
+            self.beams(filtered[-1])
+        if (largest := max(self.eligible)) < min(self.max_order, len(self.eligible[1])):
+            self.gaps.append(
+                f"Sets of more than {largest} variables were not searched: "
+                f"{self.data.n_samples:,} samples are too few for their tables."
+            )
+
+    def cooling(self, orders: list[int]) -> None:
+        pairs = min(self.data.n_samples, ANCHORS) * self.data.n_samples
+        count = int((COOLING_SHARE * self.seconds / pairs - NEIGHBOR_SECONDS) / COOLING_SECONDS)
+        count = min(count, len(self.eligible[orders[0]]))
+        cools = count >= min(len(self.eligible[orders[0]]), 100)
+        if cools:
+            which = "all" if count == len(self.eligible[orders[0]]) else "the strongest"
+            cost = pairs * (NEIGHBOR_SECONDS + COOLING_SECONDS * count)
+            text = f"Rank {which} {count:,} variables by evaporative cooling."
+            self.add("cooling", orders[0], count, 0, cost, text)
+        for order in orders:
+            most = min(len(self.eligible[order]), count if cools else LEADERS)
+            kept = self.affordable(order, most, FILTERED * TIME_SHARES[order] * self.seconds)
+            sets, which = math.comb(kept, order), "best ranked" if cools else "strongest"
+            text = f"Search the {amount(sets)} {NOUNS[order]} of the {kept:,} {which} variables."
+            self.add("igain", order, kept, sets, self.cost(order, kept), text)
+
+    def affordable(self, order: int, most: int, seconds: float) -> int:
+        more = range(order + 1, most + 1)
+        return order + bisect.bisect(more, seconds, key=lambda count: self.cost(order, count))
+
+    def beams(self, order: int) -> None:
+        count = len(self.eligible[order])
+        each = BEAM_COST * 3 ** (order - 3) * 2 * self.cost(2, count) / count
+        seeds = max(1, min(count, LEADERS, int(BEAM_SHARE * self.seconds / each)))
+        text = f"Grow sets of up to {order} from the {seeds:,} strongest variables (MBS-IGain)."
+        self.add("beams", order, seeds, 0, seeds * each, text)
+
+    def gap(self, order: int, whole: float, missed: str) -> None:
+        needed = math.ceil(whole / TIME_SHARES[order] / 60)
+        self.gaps.append(
+            f"Not all {NOUNS[order]} were searched, so {missed} could be missed. "
+            f"A budget of {amount(needed)} core-minute{'s' * (needed > 1)} covers them all."
+        )

@@ -1,0 +1,255 @@
+"""Runs the steps of a plan, and picks the hits that deserve a refit.
+
+A top list can fill up with one signal: a strong variable beside every bystander, or every proxy of
+one pair. So pairs are ranked by their interaction alone, larger sets must pass Exhaustive-IGain's
+rule, each strong variable gets a list of its own, and sets with new members are refitted first.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from pyepi._ext.scores import Scorer
+from pyepi.data.dataset import Dataset
+from pyepi.engine.progress import is_shown
+from pyepi.engine.search import Run, search
+from pyepi.engine.space import Space
+from pyepi.methods.cooling import evaporative_cooling
+from pyepi.methods.dasso import dasso_mb
+from pyepi.methods.evidence import LEVEL, assess, ranked_sets
+from pyepi.methods.multiple_beams import mbs_igain
+from pyepi.result import Columns
+from pyepi.stats.priors import Prior, cell_prior
+from pyepi.stats.scores import score_tables
+from pyepi.stats.tests import joint_test
+from pyepi.study.plan import ANCHORS, Index, Plan, Step
+
+LIST, OWN_LIST = 2000, 100  # sets kept by a search, and by that of one strong variable
+BATCH = 20  # sets that are tested before it is clear if the rest of a list can matter
+STRONG = 8  # variables that get a list of their own
+REFITS = 200  # of the interactions, and as many of the associations
+RUNNERS_UP = {1: 5, 2: 15, 3: 3}  # refitted although they do not pass: covariates may change that
+PASSES = math.log10(LEVEL)
+
+
+class Candidate(NamedTuple):
+    members: tuple[int, ...]  # columns, in the order of their names
+    evidence: str
+    joint: float  # log10 of the unadjusted p-values
+    interaction: float
+    search: str
+
+
+class Searches:
+    """Has a method for each kind of step. They gather `found` and the `details` of the study."""
+
+    def __init__(self, data: Dataset, plan: Plan, seed: int, threads: int, progress: bool | None):
+        self.data, self.plan, self.seed, self.threads = data, plan, seed, threads
+        self.found: dict[tuple[int, ...], Candidate] = {}
+        self.details: dict[str, Columns] = {}
+        self.crowded = False  # did anything that passes go without a refit?
+        for step in plan.steps:
+            self.progress = is_shown(progress) and step.seconds > 1
+            getattr(self, step.search)(step)
+
+    def singles(self, step: Step) -> None:
+        data, columns = self.data, self.plan.eligible[1]
+        tables = data.counts[columns]
+        scorer = Scorer(self._prior(1), data.n_samples)
+        scores = score_tables(tables, data.n_levels[columns, None], scorer)
+        test = joint_test(tables, scores.g2)
+        log10_p = (test.log_p / math.log(10)).round(6)
+        best = np.argsort(log10_p, kind="stable")
+        self.strongest = self.ranking = columns[best]
+        self.passing = self.strongest[log10_p[best] + self._tests(1) <= PASSES]
+        for rank, row in enumerate(best[: len(self.passing) + RUNNERS_UP[1]][:LIST]):
+            self._note_single(columns[row], log10_p[row], rank < len(self.passing), "single scan")
+        self._log10_p = dict(zip(self.passing.tolist(), log10_p[best].tolist(), strict=False))
+
+        table: Columns = {"variable": [data.names[i] for i in self.strongest.tolist()]}
+        if data.variants is not None:
+            table["chromosome"] = data.variants.chromosome[self.strongest].tolist()
+            table["position"] = data.variants.position[self.strongest]
+        values = {"n": scores.n, "g2": scores.g2.round(4), "df": test.df, "log10_p": log10_p}
+        self.details["singles"] = table | {name: column[best] for name, column in values.items()}
+
+    def blanket(self, step: Step) -> None:
+        result = dasso_mb(self.data, threads=self.threads, progress=self.progress)
+        self.details["blanket"] = result.columns
+        self.selected = self.data.index(result.selected).tolist()
+        self._test([[column] for column in self.selected], "DASSO-MB")
+        strong = [column for column in self.selected if column in self._log10_p]
+        self.strong = list(dict.fromkeys(strong + self.passing[:STRONG].tolist()))[:STRONG]
+
+    def boost(self, step: Step) -> None:
+        first, rest = np.split(self.strongest, [step.variables])
+        self._test(self._search(2, "boost", first, rest), "BOOST")
+
+    def joint(self, step: Step) -> None:
+        weak = self.strongest[len(self.passing) :][: step.variables]
+        self._test_best(self._search(2, "g2", weak, top=OWN_LIST), "joint scan")
+        self._own_lists(2, weak, "joint scan")
+
+    def cooling(self, step: Step) -> None:
+        columns = self._best(self.strongest, step)
+        result = evaporative_cooling(
+            self._only(columns),
+            keep=min(10, len(columns) - 1),
+            batch=0.15,
+            anchors=ANCHORS,
+            seed=self.seed,
+            threads=self.threads,
+            progress=self.progress,
+        )
+        trace = result.details["trace"]
+        self.ranking = self.data.index([*result.selected, *trace["variable"][::-1]])
+        rows = np.unique(trace["step"], return_index=True)[1]
+        names = ("step", "remaining", "temperature", "accuracy")
+        self.details["cooling"] = {name: np.asarray(trace[name])[rows] for name in names}
+
+    def igain(self, step: Step) -> None:
+        whole = step.variables == len(self.plan.eligible[step.order])
+        columns = self._best(self.strongest if whole else self.ranking, step)
+        title = "Exhaustive-IGain"
+        self._test_best(self._search(step.order, "bdeu", columns, threshold=0.2), title)
+        self._own_lists(step.order, columns, title)
+
+    def beams(self, step: Step) -> None:
+        result = mbs_igain(
+            self._only(self.plan.eligible[step.order]),
+            max_order=step.order,
+            seeds=step.variables,
+            threads=self.threads,
+            progress=self.progress,
+        )
+        self._test([self.data.index(s).tolist() for s in result.columns["variables"]], "MBS-IGain")
+
+    def _only(self, columns: Index) -> Dataset:
+        whole = len(columns) == self.data.n_variables
+        return self.data if whole else self.data.take(columns=columns)
+
+    def _best(self, ranking: Index, step: Step) -> Index:
+        return ranking[np.isin(ranking, self.plan.eligible[step.order])][: step.variables]
+
+    def _tests(self, order: int) -> float:
+        return self.plan.log_tests(order) / math.log(10)
+
+    def _prior(self, order: int) -> Prior:
+        """Half as strong as a typical cell, which suits effects that are only just significant.
+
+        A fixed prior would make a large sample discard sets that pass their tests.
+        """
+        data = self.data
+        cells = float(np.median(data.n_levels[self.plan.eligible[order]])) ** order
+        alpha = float(np.clip(9 * data.n_samples / (2 * cells), 18, 1e6))
+        return cell_prior(alpha, data.class_sizes, data.n_levels, order, False)
+
+    def _search(
+        self,
+        order: int,
+        statistic: str,
+        first: Index,
+        rest: Index | None = None,
+        *,
+        threshold: float | None = None,
+        top: int = LIST,
+    ) -> list[list[int]]:
+        """The best sets that have a member in `first`, and any others there or in `rest`."""
+        rest = first[:0] if rest is None else rest
+        if len(first) + len(rest) < order:
+            return []
+        space = Space([first[:0], first, rest], range(order, order + 1))
+        run = Run(self.threads, self.progress and top == LIST)
+        prior = self._prior(order)
+        best, _ = search(self.data, space, statistic, prior, top=top, run=run, threshold=threshold)
+        return ranked_sets(self.data, best)[1]
+
+    def _own_lists(self, order: int, columns: Index, title: str) -> None:
+        """Beside a strong main effect, even a real interaction has little interaction power."""
+        for column in np.intersect1d(self.strong, self.plan.eligible[order]):
+            others = columns[columns != column]
+            sets = self._search(order, "bdeu", column[None], others, threshold=0, top=OWN_LIST)
+            self._test(sets[:BATCH], title)
+
+    def _note_single(self, column: int, log10_p: float, passes: bool, title: str) -> None:
+        members, evidence = (int(column),), "association" if passes else "none"
+        self.found[members] = Candidate(members, evidence, float(log10_p), math.nan, title)
+
+    def _test(self, sets: Iterable[Sequence[int]], title: str) -> None:
+        new = [tuple(members) for members in sets if tuple(members) not in self.found]
+        if not new:
+            return
+        models = np.zeros(max(self.plan.eligible) + 1)
+        table = assess(
+            self.data, np.zeros(len(new)), new, self.plan.log_tests, self._prior(1), models, 1
+        )
+        columns = (table[name] for name in ("evidence", "log10_p_joint", "log10_p_interaction"))
+        for members, evidence, joint, interaction in zip(new, *columns, strict=True):
+            values = round(float(joint), 6), round(float(interaction), 6)
+            self.found[members] = Candidate(members, evidence, *values, title)
+
+    def _test_best(self, sets: list[list[int]], title: str) -> None:
+        """Go down a list for as long as its sets are associated with the outcome."""
+        for start in range(0, len(sets), BATCH):
+            self._test(batch := sets[start : start + BATCH], title)
+            if all(self.found[tuple(members)].evidence == "none" for members in batch):
+                break
+
+    def shortlist(self) -> list[Candidate]:
+        def by(test: str, rows: Iterable[Candidate]) -> list[Candidate]:
+            ranks = self.data.name_ranks
+            return sorted(
+                rows,
+                key=lambda c: (
+                    getattr(c, test) + self._tests(len(c.members)),
+                    ranks[list(c.members)].tolist(),
+                ),
+            )
+
+        found = self.found.values()
+        passing = [c for c in found if c.evidence != "none"]
+        interactions = _varied(by("interaction", (c for c in found if c.evidence == "interaction")))
+        singles = by("joint", (c for c in passing if len(c.members) == 1))
+        sets = by("joint", (c for c in passing if c.evidence == "association" and c.members[1:]))
+        sets = _varied(_adding(sets, passing))
+        self.crowded = len(interactions) > REFITS
+        chosen = [self.found[column,] for column in self.selected]
+        chosen += interactions[:REFITS] + singles[:REFITS] + sets[: REFITS // 4]
+        for order, count in RUNNERS_UP.items():
+            verdict = ("none",) if order == 1 else ("none", "association")
+            rest = (c for c in found if len(c.members) == order and c.evidence in verdict)
+            rest = (c for c in rest if c.evidence == "none" or order == 2 and self._is_near(c))
+            chosen += by("joint" if order == 1 else "interaction", rest)[:count]
+        return list({c.members: c for c in chosen}.values())
+
+    def _is_near(self, pair: Candidate) -> bool:
+        """Might covariates tip an association into an interaction?"""
+        return pair.interaction + self._tests(2) <= 0
+
+
+def _varied(ranked: list[Candidate]) -> list[Candidate]:
+    """Sets with a new member come first, then those with a member seen once, and so on."""
+    seen, turns = Counter[int](), {}
+    for candidate in ranked:
+        turns[candidate] = min(seen[member] for member in candidate.members)
+        seen.update(candidate.members)
+    return sorted(ranked, key=turns.__getitem__)
+
+
+def _adding(sets: list[Candidate], passing: list[Candidate]) -> list[Candidate]:
+    """The associations that beat each of their parts, and have a member that is in no smaller one."""
+    smallest: dict[int, int] = {}
+    for candidate in sorted(passing, key=lambda c: -len(c.members)):
+        smallest |= dict.fromkeys(candidate.members, len(candidate.members))
+    joint = {frozenset(c.members): c.joint for c in passing}
+
+    def adds(c: Candidate) -> bool:
+        parts = (p for size in range(1, len(c.members)) for p in combinations(c.members, size))
+        new = any(smallest[member] == len(c.members) for member in c.members)
+        return new and all(c.joint < joint.get(frozenset(part), 0) for part in parts)
+
+    return list(filter(adds, sets))
