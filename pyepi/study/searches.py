@@ -9,7 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,11 +24,11 @@ from pyepi.methods.evidence import LEVEL, assess, ranked_sets
 from pyepi.methods.multiple_beams import mbs_igain
 from pyepi.result import Columns
 from pyepi.stats.priors import Prior, cell_prior
-from pyepi.stats.scores import score_tables
+from pyepi.stats.scores import Scores, score_tables
 from pyepi.stats.tests import joint_test
 from pyepi.study.plan import ANCHORS, Index, Plan, Step
 
-LIST, OWN_LIST = 2000, 100  # sets kept by a search, and by that of one strong variable
+LIST, OWN_LIST = 2000, 50  # sets kept by a search, and by that of one strong variable
 BATCH = 20  # sets that are tested before it is clear if the rest of a list can matter
 STRONG = 8  # variables that get a list of their own
 REFITS = 200  # of the interactions, and as many of the associations
@@ -58,17 +58,14 @@ class Searches:
 
     def singles(self, step: Step) -> None:
         data, columns = self.data, self.plan.eligible[1]
-        tables = data.counts[columns]
-        scorer = Scorer(self._prior(1), data.n_samples)
-        scores = score_tables(tables, data.n_levels[columns, None], scorer)
-        test = joint_test(tables, scores.g2)
+        scores = self._scores(columns, 1)
+        test = joint_test(data.counts[columns], scores.g2)
         log10_p = (test.log_p / math.log(10)).round(6)
         best = np.argsort(log10_p, kind="stable")
         self.strongest = self.ranking = columns[best]
         self.passing = self.strongest[log10_p[best] + self._tests(1) <= PASSES]
         for rank, row in enumerate(best[: len(self.passing) + RUNNERS_UP[1]][:LIST]):
             self._note_single(columns[row], log10_p[row], rank < len(self.passing), "single scan")
-        self._log10_p = dict(zip(self.passing.tolist(), log10_p[best].tolist(), strict=False))
 
         table: Columns = {"variable": [data.names[i] for i in self.strongest.tolist()]}
         if data.variants is not None:
@@ -82,16 +79,17 @@ class Searches:
         self.details["blanket"] = result.columns
         self.selected = self.data.index(result.selected).tolist()
         self._test([[column] for column in self.selected], "DASSO-MB")
-        strong = [column for column in self.selected if column in self._log10_p]
-        self.strong = list(dict.fromkeys(strong + self.passing[:STRONG].tolist()))[:STRONG]
+        strong = [column for column in self.selected if column in self.passing]
+        strong = list(dict.fromkeys(strong + self.passing[:STRONG].tolist()))
+        self.strong = np.array(strong[:STRONG], np.intp)
 
     def boost(self, step: Step) -> None:
         first, rest = np.split(self.strongest, [step.variables])
-        self._test(self._search(2, "boost", first, rest), "BOOST")
+        self._test(self._search(2, "boost", first, rest, LIST), "BOOST")
 
     def joint(self, step: Step) -> None:
         weak = self.strongest[len(self.passing) :][: step.variables]
-        self._test_best(self._search(2, "g2", weak, top=OWN_LIST), "joint scan")
+        self._test_best(self._search(2, "g2", weak, weak[:0], OWN_LIST), "joint scan")
         self._own_lists(2, weak, "joint scan")
 
     def cooling(self, step: Step) -> None:
@@ -114,9 +112,10 @@ class Searches:
     def igain(self, step: Step) -> None:
         whole = step.variables == len(self.plan.eligible[step.order])
         columns = self._best(self.strongest if whole else self.ranking, step)
-        title = "Exhaustive-IGain"
-        self._test_best(self._search(step.order, "bdeu", columns, threshold=0.2), title)
-        self._own_lists(step.order, columns, title)
+        weak, title = columns[~np.isin(columns, self.strong)], "Exhaustive-IGain"
+        sets = self._search(step.order, "bdeu", weak, weak[:0], LIST, threshold=0.2, cutoff=0.0)
+        self._test_best(sets, title)
+        self._own_lists(step.order, weak, title)
 
     def beams(self, step: Step) -> None:
         result = mbs_igain(
@@ -139,41 +138,42 @@ class Searches:
         return self.plan.log_tests(order) / math.log(10)
 
     def _prior(self, order: int) -> Prior:
-        """Half as strong as a typical cell, which suits effects that are only just significant.
+        """About as strong as a typical cell, which suits effects that are only just significant.
 
-        A fixed prior would make a large sample discard sets that pass their tests.
+        Such a set then has a Bayes factor above 1, as it would not in a large sample with a fixed
+        prior.
         """
         data = self.data
         cells = float(np.median(data.n_levels[self.plan.eligible[order]])) ** order
-        alpha = float(np.clip(9 * data.n_samples / (2 * cells), 18, 1e6))
-        return cell_prior(alpha, data.class_sizes, data.n_levels, order, False)
+        per_cell = np.clip(data.n_samples / cells * order / 6, 2, 1e5)
+        return cell_prior(9 * float(per_cell), data.class_sizes, data.n_levels, order, False)
+
+    def _scores(self, columns: Index, order: int) -> Scores:
+        """Of single variables, with the prior for sets of `order`."""
+        scorer = Scorer(self._prior(order), self.data.n_samples)
+        return score_tables(self.data.counts[columns], self.data.n_levels[columns, None], scorer)
 
     def _search(
-        self,
-        order: int,
-        statistic: str,
-        first: Index,
-        rest: Index | None = None,
-        *,
-        threshold: float | None = None,
-        top: int = LIST,
+        self, order: int, statistic: str, first: Index, rest: Index, top: int, **rule: Any
     ) -> list[list[int]]:
         """The best sets that have a member in `first`, and any others there or in `rest`."""
-        rest = first[:0] if rest is None else rest
-        if len(first) + len(rest) < order:
+        if not len(first) or len(first) + len(rest) < order:
             return []
         space = Space([first[:0], first, rest], range(order, order + 1))
         run = Run(self.threads, self.progress and top == LIST)
-        prior = self._prior(order)
-        best, _ = search(self.data, space, statistic, prior, top=top, run=run, threshold=threshold)
+        best, _ = search(self.data, space, statistic, self._prior(order), top=top, run=run, **rule)
         return ranked_sets(self.data, best)[1]
 
-    def _own_lists(self, order: int, columns: Index, title: str) -> None:
+    def _own_lists(self, order: int, weak: Index, title: str) -> None:
         """Beside a strong main effect, even a real interaction has little interaction power."""
-        for column in np.intersect1d(self.strong, self.plan.eligible[order]):
-            others = columns[columns != column]
-            sets = self._search(order, "bdeu", column[None], others, threshold=0, top=OWN_LIST)
-            self._test(sets[:BATCH], title)
+        data, strong = self.data, self.strong[np.isin(self.strong, self.plan.eligible[order])]
+        for place in range(len(strong)):
+            first, others = strong[place, None], np.concatenate([strong[place + 1 :], weak])
+            alone = self._scores(first, order).log_bf[0]
+            # A set must outscore its strong member, on rows that may be fewer by this share.
+            lost = np.sort(data.n_missing[others])[1 - order :].sum() / data.n_samples
+            rule = {"threshold": 0, "cutoff": max(alone, 0.0) * max(0.9 - lost, 0.0)}
+            self._test(self._search(order, "bdeu", first, others, OWN_LIST, **rule), title)
 
     def _note_single(self, column: int, log10_p: float, passes: bool, title: str) -> None:
         members, evidence = (int(column),), "association" if passes else "none"
