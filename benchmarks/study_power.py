@@ -110,12 +110,20 @@ def power(runs=50):
         print(f"| {name} |", " | ".join(f"{100 * s:.0f}" for s in shares), "|", flush=True)
 
 
-def false(runs=60):
-    for make in (confounders.noise, confounders.additive, confounders.mixture, confounders.haplotype):
+def false(runs=50):
+    for make in (
+        confounders.noise,
+        confounders.additive,
+        confounders.mixture,
+        confounders.haplotype,
+    ):
         studies = (pyepi.run_study(make(seed), budget=0.1, threads=1) for seed in range(runs))
         verdicts = [study.columns["evidence"] for study in studies]
         interactions, anything = sum("interaction" in v for v in verdicts), sum(map(bool, verdicts))
-        print(f"{make.__name__}: an interaction in {interactions}, any finding in {anything}", flush=True)
+        print(
+            f"{make.__name__}: an interaction in {interactions}, any finding in {anything}",
+            flush=True,
+        )
 
 
 def planted(runs=5):

@@ -38,6 +38,7 @@ def run_study(
     minutes: float | None = None,
     max_order: int = 5,
     window: int = 1_000_000,
+    permutations: int = 0,
     overwrite: bool = False,
     command: str | None = None,
     seed: int = 0,
@@ -66,6 +67,9 @@ def run_study(
         Instead, the budget that this machine's `threads` get through in this time.
     max_order : int
         The largest set, from 1 to 5. Sets too large for the sample to fill are left out.
+    permutations : int
+        If an interaction is found, check it by rerunning the searches up to this many times, as
+        `permutation_test` does. This adds `p_interaction_bootstrap`, and is outside the budget.
     overwrite : bool
         Replace an earlier study in `out`. Other files there are never touched.
     command : str, optional
@@ -97,6 +101,7 @@ def run_study(
         budget=budget,
         max_order=max_order,
         window=window,
+        permutations=permutations,
         seed=seed,
         threads=thread_count(threads),
         progress=progress,

@@ -25,7 +25,7 @@ class Cohort:
     """`covariates[column, sample]` has the user's, standardised, and then principal components."""
 
     def __init__(self, data: Dataset, covariates: Covariates, pcs: int | None, **how: Any) -> None:
-        table = _table(data, covariates)
+        table = covariates_of(data, covariates)
         self.data, self.names = data, [str(name) for name in table]
         columns = [_numbers(values, str(name)) for name, values in table.items()]
         given = np.vstack([np.empty((0, data.n_samples)), *columns])
@@ -55,7 +55,8 @@ class Cohort:
         return text + f", leaving out {lacking:,} samples that lack a covariate" * bool(lacking)
 
 
-def _table(data: Dataset, covariates: Any) -> pd.DataFrame:
+def covariates_of(data: Dataset, covariates: Any) -> pd.DataFrame:
+    """A row for each sample, in the data's order."""
     table: Any = data.covariates if covariates is None else covariates
     if not hasattr(table, "columns"):
         if np.ndim(table) > 1:

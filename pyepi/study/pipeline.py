@@ -1,8 +1,9 @@
-"""A whole study, from the data to its findings. `pyepi.run_study` adds the folder and the report."""
+"""A whole study, from data to findings. `pyepi.run_study` adds the folder and the report."""
 
 from __future__ import annotations
 
 import copy
+import inspect
 import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -11,18 +12,21 @@ import numpy as np
 
 from pyepi.data.dataset import GENOTYPES, Dataset
 from pyepi.engine.progress import announce
-from pyepi.errors import InputError, check_count
+from pyepi.engine.resampling import MAX_DRAWS
+from pyepi.errors import InputError, check_choice, check_count
 from pyepi.methods.evidence import LEVEL
 from pyepi.result import Columns, Result, provenance, take_rows
-from pyepi.study import cells, cohort, quality, snps, wording
-from pyepi.study.findings import follow_up
-from pyepi.study.plan import ERROR_SHARES, make_plan
+from pyepi.study import cells, quality, snps, wording
+from pyepi.study.cohort import Cohort, covariates_of
+from pyepi.study.findings import PRINTED, follow_up
+from pyepi.study.permutation import permutation_test
+from pyepi.study.plan import ERROR_SHARES, Plan, make_plan
 from pyepi.study.searches import REFITS, Searches
+from pyepi.study.wording import BOOTSTRAP
 
 if TYPE_CHECKING:
     from pyepi.study.cohort import Covariates
 
-PRINTED = ("variables", "evidence", "p_interaction_adjusted", "p_joint_adjusted", "hits", "flag")
 INFLATED = 1.1  # the genomic inflation factor that deserves a word
 ENOUGH_TESTS = 1000  # for that factor to be steady
 RESTATES = 0.4  # of the outcome's entropy, explained by one variable
@@ -37,6 +41,7 @@ def analyse(
     budget: float,
     max_order: int,
     window: int,
+    permutations: int,
     seed: int,
     threads: int,
     progress: bool | None,
@@ -44,21 +49,27 @@ def analyse(
     """See `pyepi.run_study`."""
     check_count("max_order", max_order, 1, max(ERROR_SHARES))
     check_count("window", window, 0)
+    check_count("permutations", permutations, 0, MAX_DRAWS)
     check_count("seed", seed, 0)
     options = {"pcs": pcs, "qc": qc, "budget": budget, "max_order": max_order, "window": window}
-    record = provenance("study", data, **options, seed=seed)
+    record = provenance("study", data, **options, permutations=permutations, seed=seed)
     how: dict[str, Any] = {"threads": threads, "progress": progress}
 
     notes, details = data.notes, dict[str, Columns]()
     data = _with_covariates(data, covariates)
-    if qc or (qc is None and _has_genotypes(data)):
-        checked = quality.qc(data, **(qc if isinstance(qc, Mapping) else {}), **how)
+    if qc or qc == {} or (qc is None and _has_genotypes(data)):
+        limits = dict(qc) if isinstance(qc, Mapping) else {}
+        for name in limits:
+            check_choice(
+                "An option of qc", name, list(inspect.signature(quality.qc).parameters)[1:]
+            )
+        checked = quality.qc(data, **limits | how)
         data, details = checked.data, {"qc": checked.columns, "removed": checked.details["removed"]}
         announce(progress, checked.summary)
     if data.n_levels.max() < 2:
         raise InputError("No variable takes more than one value, so there is nothing to search.")
     # Covariates or components that cannot be had are refused before the search.
-    record["options"]["covariates"] = cohort.Cohort(data, None, pcs or 0, seed=seed, **how).names
+    record["options"]["covariates"] = Cohort(data, None, pcs or 0, seed=seed, **how).names
 
     plan = make_plan(data, budget, max_order)
     announce(progress, plan.describe(threads))
@@ -72,6 +83,9 @@ def analyse(
 
     count = sum(evidence != "none" for evidence in refits.columns["evidence"])
     findings = take_rows(refits.columns, range(count))
+    if permutations and "interaction" in findings["evidence"]:
+        tested = _bootstrap(data, plan, pcs, permutations, seed, how)
+        findings[BOOTSTRAP] = [tested.get(members, math.nan) for members in findings["variables"]]
     details |= {"plan": plan.columns()} | searches.details | _evidence(data, refits, count, origin)
     record["analysed"] = {
         "samples": data.n_samples,
@@ -93,7 +107,7 @@ def _with_covariates(data: Dataset, covariates: Covariates) -> Dataset:
     """They become part of the data, so that they lose the samples that QC removes."""
     if covariates is None:
         return data
-    table = cohort._table(data, covariates)
+    table = covariates_of(data, covariates)
     if not hasattr(covariates, "columns"):
         return data.with_covariates(table.columns)
     data = copy.copy(data)
@@ -107,6 +121,31 @@ def _has_genotypes(data: Dataset) -> bool:
         return True
     columns = snps.snps_of(data)[0]
     return len(columns) > 0 and all(data.labels[i][0] not in GENOTYPES for i in columns)
+
+
+def _bootstrap(
+    data: Dataset, plan: Plan, pcs: int | None, permutations: int, seed: int, how: dict[str, Any]
+) -> dict[tuple[str, ...], float]:
+    """Each hit's p-value from rerunning every search on outcomes drawn without interactions."""
+
+    def rerun(data: Dataset, threads: int, progress: bool | None) -> Result:
+        hits = [c for c in Searches(data, plan, seed, threads, False).shortlist() if c.members[1:]]
+        columns: Columns = {
+            "variables": [tuple(data.names[i] for i in hit.members) for hit in hits],
+            "score": [-hit.interaction for hit in hits],
+            "log10_p_interaction": [hit.interaction for hit in hits],
+            "log10_tests": [plan.log_tests(len(hit.members)) / math.log(10) for hit in hits],
+        }
+        return Result(columns, "", {"method": "study", "options": {}})
+
+    import pandas as pd
+
+    adjusted = copy.copy(data)
+    adjusted.covariates = pd.DataFrame(Cohort(data, None, pcs, seed=seed, **how).covariates.T)
+    tested = permutation_test(
+        adjusted, rerun, test="interaction", permutations=permutations, seed=seed, **how
+    )
+    return dict(zip(tested.columns["variables"], tested.columns[BOOTSTRAP], strict=True))
 
 
 def _evidence(

@@ -19,7 +19,7 @@ from pyepi.result import Columns, Result, p_columns, provenance
 from pyepi.study import cells, snps
 from pyepi.study.alignment import align
 from pyepi.study.cohort import Cohort
-from pyepi.study.findings import MAX_HITS, Findings, follow_up
+from pyepi.study.findings import MAX_HITS, follow_up
 from pyepi.study.hits import Hits, Names, Table, numbers, read_table, table_of
 from pyepi.study.logistic import Design, Floats, solve
 
@@ -64,7 +64,7 @@ def replicate(
     ----------
     data : Dataset
         The second cohort. SNPs are found by name or position, and their alleles are aligned.
-    hits : Findings, or the path where they were saved
+    hits : the result of `follow_up` or `run_study`, or the path of its table
         The result of `follow_up`. With `discovery`, anything that `follow_up` takes.
     discovery : Dataset, optional
         The data in which the hits were found. They are followed up in it first.
@@ -92,7 +92,7 @@ def replicate(
     how: dict[str, Any] = {"seed": seed, "threads": threads, "progress": progress}
     if top is not None:
         check_count("top", top, 1, MAX_HITS)
-    if discovery is not None and not isinstance(hits, Findings):
+    if discovery is not None and not _has_cells(hits):
         hits = follow_up(discovery, hits, **how)
     claims = _claims(hits, set(data.names))
     claims = claims[:top] if top else [c for c in claims if c.evidence != "none"] or claims
@@ -134,10 +134,15 @@ def replicate(
     return Result(columns, "\n".join(lines), record, PRINTED, details)
 
 
+def _has_cells(hits: Hits) -> bool:
+    """As the results of `follow_up` and `run_study` do, fresh or loaded."""
+    return isinstance(hits, Result) and "cells" in hits.details and "positions" in hits.columns
+
+
 def _claims(hits: Hits, known: set[str]) -> list[Claim]:
     findings = table_of(hits, known)
     saved = cells.path_beside(Path(hits)) if isinstance(hits, str | Path) else None
-    if isinstance(hits, Findings):
+    if isinstance(hits, Result) and _has_cells(hits):
         table: Table = {name: list(values) for name, values in hits.details["cells"].items()}
     elif saved and saved.is_file() and "positions" in findings:
         table = read_table(saved)

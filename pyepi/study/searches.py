@@ -28,11 +28,12 @@ from pyepi.stats.scores import Scores, score_tables
 from pyepi.stats.tests import joint_test
 from pyepi.study.plan import ANCHORS, Index, Plan, Step
 
-LIST, OWN_LIST = 2000, 50  # sets kept by a search, and by that of one strong variable
+LIST, OWN_LIST = 2000, 20  # sets kept by a search, and by that of one strong variable
 BATCH = 20  # sets that are tested before it is clear if the rest of a list can matter
 STRONG = 8  # variables that get a list of their own
 REFITS = 200  # of the interactions, and as many of the associations
 RUNNERS_UP = {1: 5, 2: 15, 3: 3}  # refitted although they do not pass: covariates may change that
+IGAIN = "Exhaustive-IGain"
 PASSES = math.log10(LEVEL)
 
 
@@ -58,7 +59,7 @@ class Searches:
 
     def singles(self, step: Step) -> None:
         data, columns = self.data, self.plan.eligible[1]
-        scores = self._scores(columns, 1)
+        scores = self._scores(columns, self._prior(1))
         test = joint_test(data.counts[columns], scores.g2)
         log10_p = (test.log_p / math.log(10)).round(6)
         best = np.argsort(log10_p, kind="stable")
@@ -90,7 +91,7 @@ class Searches:
     def joint(self, step: Step) -> None:
         weak = self.strongest[len(self.passing) :][: step.variables]
         self._test_best(self._search(2, "g2", weak, weak[:0], OWN_LIST), "joint scan")
-        self._own_lists(2, weak, "joint scan")
+        self._own_lists(2, weak)
 
     def cooling(self, step: Step) -> None:
         columns = self._best(self.strongest, step)
@@ -112,10 +113,10 @@ class Searches:
     def igain(self, step: Step) -> None:
         whole = step.variables == len(self.plan.eligible[step.order])
         columns = self._best(self.strongest if whole else self.ranking, step)
-        weak, title = columns[~np.isin(columns, self.strong)], "Exhaustive-IGain"
+        weak = columns[~np.isin(columns, self.strong)]
         sets = self._search(step.order, "bdeu", weak, weak[:0], LIST, threshold=0.2, cutoff=0.0)
-        self._test_best(sets, title)
-        self._own_lists(step.order, weak, title)
+        self._test_best(sets, IGAIN)
+        self._own_lists(step.order, weak)
 
     def beams(self, step: Step) -> None:
         result = mbs_igain(
@@ -148,9 +149,8 @@ class Searches:
         per_cell = np.clip(data.n_samples / cells * order / 6, 2, 1e5)
         return cell_prior(9 * float(per_cell), data.class_sizes, data.n_levels, order, False)
 
-    def _scores(self, columns: Index, order: int) -> Scores:
-        """Of single variables, with the prior for sets of `order`."""
-        scorer = Scorer(self._prior(order), self.data.n_samples)
+    def _scores(self, columns: Index, prior: Prior) -> Scores:
+        scorer = Scorer(prior, self.data.n_samples)
         return score_tables(self.data.counts[columns], self.data.n_levels[columns, None], scorer)
 
     def _search(
@@ -161,19 +161,28 @@ class Searches:
             return []
         space = Space([first[:0], first, rest], range(order, order + 1))
         run = Run(self.threads, self.progress and top == LIST)
-        best, _ = search(self.data, space, statistic, self._prior(order), top=top, run=run, **rule)
+        rule = {"prior": self._prior(order)} | rule
+        best, _ = search(self.data, space, statistic, top=top, run=run, **rule)
         return ranked_sets(self.data, best)[1]
 
-    def _own_lists(self, order: int, weak: Index, title: str) -> None:
-        """Beside a strong main effect, even a real interaction has little interaction power."""
+    def _own_lists(self, order: int, rest: Index) -> None:
+        """Beside a strong main effect, even a real interaction has little interaction power.
+
+        G² ranks the sets whose other members are weak. For the others, a set must outscore its
+        parts, under a prior too mild to shrink the main effect away.
+        """
         data, strong = self.data, self.strong[np.isin(self.strong, self.plan.eligible[order])]
+        weak = rest[~np.isin(rest, self.passing)]
+        mild = cell_prior(54, data.class_sizes, data.n_levels, order, False)
         for place in range(len(strong)):
-            first, others = strong[place, None], np.concatenate([strong[place + 1 :], weak])
-            alone = self._scores(first, order).log_bf[0]
-            # A set must outscore its strong member, on rows that may be fewer by this share.
-            lost = np.sort(data.n_missing[others])[1 - order :].sum() / data.n_samples
-            rule = {"threshold": 0, "cutoff": max(alone, 0.0) * max(0.9 - lost, 0.0)}
-            self._test(self._search(order, "bdeu", first, others, OWN_LIST, **rule), title)
+            first, others = strong[place, None], np.concatenate([strong[place + 1 :], rest])
+            self._test(self._search(order, "g2", first, weak, OWN_LIST), "joint scan")
+            if order > 2:
+                # The strong member's own score, on rows that may be fewer by the share `lost`.
+                lost = np.sort(data.n_missing[others])[1 - order :].sum() / data.n_samples
+                floor = max(self._scores(first, mild).log_bf[0], 0.0) * max(0.9 - lost, 0.0)
+                rule = {"prior": mild, "threshold": 0, "cutoff": floor}
+                self._test(self._search(order, "bdeu", first, others, OWN_LIST, **rule), IGAIN)
 
     def _note_single(self, column: int, log10_p: float, passes: bool, title: str) -> None:
         members, evidence = (int(column),), "association" if passes else "none"
@@ -222,7 +231,7 @@ class Searches:
         for order, count in RUNNERS_UP.items():
             verdict = ("none",) if order == 1 else ("none", "association")
             rest = (c for c in found if len(c.members) == order and c.evidence in verdict)
-            rest = (c for c in rest if c.evidence == "none" or order == 2 and self._is_near(c))
+            rest = (c for c in rest if c.evidence == "none" or (order == 2 and self._is_near(c)))
             chosen += by("joint" if order == 1 else "interaction", rest)[:count]
         return list({c.members: c for c in chosen}.values())
 
@@ -241,7 +250,7 @@ def _varied(ranked: list[Candidate]) -> list[Candidate]:
 
 
 def _adding(sets: list[Candidate], passing: list[Candidate]) -> list[Candidate]:
-    """The associations that beat each of their parts, and have a member that is in no smaller one."""
+    """The associations that beat each of their parts, and have a member in no smaller one."""
     smallest: dict[int, int] = {}
     for candidate in sorted(passing, key=lambda c: -len(c.members)):
         smallest |= dict.fromkeys(candidate.members, len(candidate.members))

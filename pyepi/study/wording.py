@@ -12,6 +12,7 @@ from pyepi.study.cells import SEPARATOR
 
 Row = dict[str, Any]
 
+BOOTSTRAP = "p_interaction_bootstrap"
 NAMED = 5  # findings of each kind in a summary
 
 
@@ -105,6 +106,8 @@ def explain(study: Result, finding: Row) -> list[str]:
         f"After allowing for everything that was searched, p = "
         f"{format_p(finding[f'log10_{test}_adjusted'])}.",
     ]
+    if interacts and not math.isnan(p := finding.get(BOOTSTRAP, math.nan)):
+        lines.append(f"Rerunning the searches on outcomes drawn without it gives p = {p:.2g}.")
     if repeats := finding["explains"].split("; ") * bool(finding["explains"]):
         more = [f"{len(repeats) - 3:,} more"] * (len(repeats) > 3)
         lines.append(f"The same signal also shows as {listed(repeats[:3] + more)}.")

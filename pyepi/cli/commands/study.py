@@ -31,6 +31,7 @@ UNREPEATED = ("minutes", "budget", "threads", "quiet", "overwrite")
 @click.option("--max-order", default=5, help="The largest set.")
 @follow_up.pcs
 @click.option("--window", default=1_000_000, help="SNPs this close, in bp, are one locus.")
+@click.option("--permutations", default=0, help="Check interactions by this many reruns.")
 @click.option(
     "--qc/--no-qc",
     default=None,
