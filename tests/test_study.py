@@ -97,6 +97,19 @@ def test_the_proxies_of_one_pair_hide_no_other():
     assert {"X2", "X3"} in interactions(study)
 
 
+def test_a_variable_with_many_levels_hides_no_pair():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.integers(2, size=(1000, 2100)), rng.integers(80, size=1000)]
+    y = rng.random(1000) < 0.38 + 0.24 * (X[:, 0] ^ X[:, 1])
+    assert interactions(run(Dataset(X, y), max_order=2, budget=1)) == [{"X0", "X1"}]
+
+
+def test_an_interaction_too_large_to_refit_is_still_named():
+    X = np.random.default_rng(0).integers(40, size=(20_000, 2))
+    y = np.random.default_rng(1).random(20_000) < 0.3 + 0.4 * (X.sum(1) % 2)
+    assert "too many cells to refit: X0 × X1." in run(Dataset(X, y)).summary
+
+
 def test_a_small_budget_still_finds_a_pair_with_a_weak_main_effect():
     data, truth = simulate.sample(simulate.weak_main(heritability=0.1), cases=800, snps=8000)
     study = run(data, budget=0.001, pcs=0, max_order=2)

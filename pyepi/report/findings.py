@@ -64,7 +64,8 @@ def plot_cells(
     if len(row["variables"]) == 1:
         _odds_ratios(cells, ax)
     else:
-        _grid(cells, *sides(study, row), ax)
+        down, across = sides(study, row)
+        _grid(cells, down, across, ax)
     if len(classes) > 2:
         text = f"{style.label(outcome)} against {style.label(classes[0])}"
         ax.set_title(text, loc="left", fontsize="medium")
@@ -95,7 +96,7 @@ def _grid(
     rows, columns = (list(itertools.product(*side.values())) for side in (down, across))
     known = {cell["cell"]: (cell["cases"], cell["cases"] + cell["controls"]) for cell in cells}
     counts = [[known.get(SEPARATOR.join(r + c), (0, 0)) for c in columns] for r in rows]
-    cases, sizes = np.moveaxis(counts, 2, 0)
+    cases, sizes = np.array(counts).transpose(2, 0, 1)
     mean = (cases.sum() + 0.5) / (sizes.sum() + 1)
     share = (cases + STEADYING * mean) / (sizes + STEADYING)
     excess = np.log(share / (1 - share) * (1 - mean) / mean)
@@ -112,9 +113,10 @@ def _grid(
         return [joint.join(style.label(level, 18) for level in each) for each in combinations]
 
     crowded = len(columns) * max(len(level) for c in columns for level in c) > 600 / font
-    turned = {"rotation": 90} if crowded else {}
-    joint = SEPARATOR if crowded else "\n"
-    ax.set_xticks(np.arange(len(columns)) + 0.5, labels(columns, joint), fontsize=font, **turned)
+    across_labels = labels(columns, SEPARATOR if crowded else "\n")
+    ax.set_xticks(
+        np.arange(len(columns)) + 0.5, across_labels, fontsize=font, rotation=90 * crowded
+    )
     ax.set_yticks(np.arange(len(rows)) + 0.5, labels(rows, SEPARATOR), fontsize=9)
     ax.set_xlabel(SEPARATOR.join(map(style.label, across)))
     ax.set_ylabel(textwrap.fill(SEPARATOR.join(map(style.label, down)), 10 + 4 * len(rows)))

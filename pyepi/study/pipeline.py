@@ -69,7 +69,8 @@ def analyse(
     if data.n_levels.max() < 2:
         raise InputError("No variable takes more than one value, so there is nothing to search.")
     # Covariates or components that cannot be had are refused before the search.
-    record["options"]["covariates"] = Cohort(data, None, pcs or 0, seed=seed, **how).names
+    cohort = Cohort(data, None, pcs or 0, seed=seed, **how)
+    record["options"]["covariates"] = cohort.names
 
     plan = make_plan(data, budget, max_order)
     announce(progress, plan.describe(threads))
@@ -98,7 +99,7 @@ def analyse(
         "log10_thresholds": [math.log10(LEVEL) - tests[order] for order in tests],
     }
     study = Result(findings, "", record, PRINTED, details)
-    record["cautions"] = plan.gaps + _cautions(study, searches.crowded)
+    record["cautions"] = _cautions(study) + plan.gaps + _unrefitted(study, searches, cohort)
     study.summary = wording.summary(study)
     return study
 
@@ -174,7 +175,7 @@ def _inflation(singles: Columns) -> float | None:
     return round(float(chdtri(1, median) / chdtri(1, 0.5)), 3)
 
 
-def _cautions(study: Result, crowded: bool) -> list[str]:
+def _cautions(study: Result) -> list[str]:
     facts, singles, lines = study.provenance["analysed"], study.details["singles"], []
     shares = np.divide(facts["class_sizes"], facts["samples"])
     explained = np.divide(singles["g2"], 2 * facts["samples"] * -(shares @ np.log(shares)))
@@ -189,7 +190,28 @@ def _cautions(study: Result, crowded: bool) -> list[str]:
             f"The single-variable tests run high (λ = {facts['inflation']:.2f}), as they do when "
             f"the classes differ in ancestry or batch. {remedy}."
         )
-    if crowded:
+    return lines
+
+
+def _unrefitted(study: Result, searches: Searches, cohort: Cohort) -> list[str]:
+    """What the refits had to leave out."""
+    lines = []
+    if lacking := int(np.count_nonzero(~cohort.complete)):
+        lines.append(
+            f"Left out of the refits for lack of a covariate: {wording.counted(lacking, 'sample')}."
+        )
+    untested = [
+        " × ".join(hit["variables"])
+        for hit in wording.rows(study.details["hits"])
+        if math.isnan(hit["p_joint"])
+        and searches.found[tuple(cohort.data.index(hit["variables"]))].evidence == "interaction"
+    ]
+    if untested:
+        lines.append(
+            f"Passed the search, but has too many cells to refit: {'; '.join(untested[:5])}. "
+            "Merge some of the levels, and run again."
+        )
+    if searches.crowded:
         lines.append(
             f"More interactions passed than the {REFITS} that were refitted. To see the weaker "
             "ones, exclude the variables of the first findings, or prune for LD, and run again."

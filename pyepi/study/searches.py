@@ -85,8 +85,15 @@ class Searches:
         self.strong = np.array(strong[:STRONG], np.intp)
 
     def boost(self, step: Step) -> None:
+        """Variables with many levels score higher by chance, so they have lists apart."""
         first, rest = np.split(self.strongest, [step.variables])
-        self._test(self._search(2, "boost", first, rest, LIST), "BOOST")
+        wide = self.data.n_levels > max(3, np.median(self.data.n_levels[self.strongest]))
+        usual = first[~wide[first]]
+        lists = [(usual, rest[~wide[rest]]), (first[wide[first]], np.concatenate([usual, rest]))]
+        if wide[rest].any():
+            lists.append((usual, rest[wide[rest]]))
+        for some, others in lists:
+            self._test(self._search(2, "boost", some, others, LIST), "BOOST")
 
     def joint(self, step: Step) -> None:
         weak = self.strongest[len(self.passing) :][: step.variables]
