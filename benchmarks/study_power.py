@@ -3,11 +3,12 @@
 power    the default study beside each single method, on the three papers' models
 false    how often the study reports an interaction where there is none
 planted  a pure pair planted in for_exercise (needs PYEPI_TEST_DATA)
-speed    CPU time and the plan for 500,000 SNPs, with a budget of RUNS core-minutes
+speed    CPU time and the plan for 500,000 SNPs, with a budget of RUNS core-seconds
 """
 
 import os
 import sys
+import tempfile
 import time
 from functools import cache, partial
 from pathlib import Path
@@ -110,7 +111,7 @@ def power(runs=50):
         print(f"| {name} |", " | ".join(f"{100 * s:.0f}" for s in shares), "|", flush=True)
 
 
-def false(runs=50):
+def false(runs=40):
     for make in (
         confounders.noise,
         confounders.additive,
@@ -126,7 +127,7 @@ def false(runs=50):
         )
 
 
-def planted(runs=5):
+def planted(runs=4):
     real = pyepi.read(Path(os.environ["PYEPI_TEST_DATA"]) / "for_exercise/for_exercise.bed")
     for seed in range(runs):
         data, truth = simulate.plant(simulate.xor(), pyepi.qc(real).data, prevalence=0.3, seed=seed)
@@ -134,10 +135,11 @@ def planted(runs=5):
         print(truth.sets, study.table[["variables", "evidence", "hits"]].values.tolist())
 
 
-def speed(budget=1):
+def speed(seconds=30):
     data, truth = simulate.sample(simulate.odds(2, effect=0.6, maf=0.3), snps=500_000)
     started = time.process_time()
-    study = pyepi.run_study(data, budget=budget, threads=1, progress=True)
+    with tempfile.TemporaryDirectory() as out:
+        study = pyepi.run_study(data, out=out, budget=seconds / 60, threads=1, progress=True)
     print(f"{time.process_time() - started:.0f} s; planted: {truth.sets}\n{study}")
 
 

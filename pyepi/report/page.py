@@ -32,7 +32,7 @@ def write_report(study: Result, path: str | Path) -> None:
     import jinja2
 
     check_writable(Path(path))
-    singles = scans.table_of(study, "singles")
+    placed = scans.is_placed(study)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pyepi.report"),
         autoescape=True,
@@ -53,7 +53,7 @@ def write_report(study: Result, path: str | Path) -> None:
         nouns=NOUNS,
         found=found,
         described=described,
-        placed="position" in singles,
+        placed=placed,
         pictures=_pictures(study),
     )
     with atomic(Path(path)) as file:
@@ -61,8 +61,7 @@ def write_report(study: Result, path: str | Path) -> None:
 
 
 def _pictures(study: Result) -> dict[str, str]:
-    singles = study.details["singles"]
-    height = 3 if "position" in singles else 1 + 0.17 * len(singles["variable"][: scans.NAMED])
+    height = 3 if scans.is_placed(study) else 1 + 0.17 * len(scans.named_rows(study))
     plots: dict[str, Any] = {
         "manhattan": (scans.plot_manhattan, WIDE, height),
         "qq": (scans.plot_qq, HALF, 3.2),

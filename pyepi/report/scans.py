@@ -16,7 +16,7 @@ from pyepi.result import Columns, Result
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-NAMED = 25  # variables that a plot without positions shows
+NAMED = 25  # strongest variables that a plot without positions shows
 LOG_P = "−log10 p"
 
 
@@ -24,6 +24,10 @@ def table_of(study: Result, name: str) -> Columns:
     if not isinstance(study, Result) or study.provenance["method"] != "study":
         raise InputError("This needs the result of pyepi.run_study, or its study.json loaded.")
     return study.details[name]
+
+
+def is_placed(study: Result) -> bool:
+    return bool(np.any(table_of(study, "singles").get("position", 0)))
 
 
 def plot_manhattan(study: Result, ax: Axes | None = None) -> Axes:
@@ -47,7 +51,7 @@ def plot_manhattan(study: Result, ax: Axes | None = None) -> Axes:
     verdicts = zip(study.columns["variables"][::-1], study.columns["evidence"][::-1], strict=True)
     members = {name: verdict for found, verdict in verdicts for name in found}
 
-    if np.any(singles.get("position", 0)):
+    if is_placed(study):
         along, band = _genome(singles, ax)
         shown = _distinct(along, heights / top)
         colours = np.array([style.BLUE, style.SKY])[band[shown] % 2]
@@ -56,7 +60,8 @@ def plot_manhattan(study: Result, ax: Axes | None = None) -> Axes:
         ax.set(ylabel=LOG_P, ylim=(0, top))
         x, y = along, heights
     else:
-        names, x = names[:NAMED], heights[:NAMED]
+        rows = named_rows(study)
+        names, x = [names[row] for row in rows], heights[rows]
         y = np.arange(len(names))
         ax.barh(y, x, 0.55, color=style.SKY)
         ax.axvline(threshold, **line, label="Threshold")  # type: ignore[arg-type]
@@ -70,6 +75,13 @@ def plot_manhattan(study: Result, ax: Axes | None = None) -> Axes:
             ax.plot(x[rows], y[rows], **look, ls="", mec="white", label=label, clip_on=False)
     style.legend_above(ax)
     return ax
+
+
+def named_rows(study: Result) -> list[int]:
+    """Of the single variables: the strongest, and then any other members of the findings."""
+    members = {name for found in study.columns["variables"] for name in found}
+    names = enumerate(study.details["singles"]["variable"])
+    return [row for row, name in names if row < NAMED or name in members][: 2 * NAMED]
 
 
 def _genome(singles: Columns, ax: Axes) -> tuple[NDArray[np.float64], NDArray[np.intp]]:

@@ -24,7 +24,7 @@ from pyepi.study.logistic import MAX_PARAMETERS
 Index = NDArray[np.intp]
 
 NOUNS = {1: "variables", 2: "pairs", 3: "triples", 4: "sets of four", 5: "sets of five"}
-ERROR_SHARES = {1: 0.35, 2: 0.5, 3: 0.1, 4: 0.03, 5: 0.02}
+ERROR_SHARES = {1: 0.3, 2: 0.6, 3: 0.07, 4: 0.02, 5: 0.01}
 TIME_SHARES = {2: 0.7, 3: 0.15, 4: 0.02, 5: 0.01}
 COOLING_SHARE, BEAM_SHARE = 0.02, 0.02
 FILTERED = 0.05  # of its order's time, for a search that only sees what cooling kept
@@ -57,10 +57,12 @@ class Plan:
     def log_tests(self, order: int) -> float:
         """ln of what a p-value is multiplied by: all sets of its size, over their share of error.
 
-        Sets that no search visits count too, since the outcome decided which were visited.
+        Sets that no search visits count too, since the outcome decided which were visited. A pair
+        counts twice, as either of its two tests can make it a finding.
         """
         share = ERROR_SHARES[order] / sum(ERROR_SHARES[size] for size in self.eligible)
-        return math.log(math.comb(len(self.eligible[order]), order)) - math.log(share)
+        tests = math.comb(len(self.eligible[order]), order) * (2 if order == 2 else 1)
+        return math.log(tests) - math.log(share)
 
     def columns(self) -> Columns:
         return {name: [vars(step)[name] for step in self.steps] for name in vars(self.steps[0])}
@@ -88,13 +90,16 @@ def make_plan(data: Dataset, budget: float, max_order: int) -> Plan:
 
 
 def _eligible(data: Dataset, max_order: int) -> dict[int, Index]:
-    """For each size, the variables whose tables the samples can fill and a refit can take."""
+    """For each size, the variables whose tables the samples can fill and a refit can take.
+
+    A size is left out unless that is true of half of the variables.
+    """
     cells = min(data.n_samples / SAMPLES_PER_CELL, MAX_PARAMETERS / data.n_classes)
     by_name = np.argsort(data.name_ranks)
     levels, eligible = data.n_levels[by_name], {}
     for order in range(1, max_order + 1):
         columns = by_name[(levels > 1) & ((levels**order <= cells) | (order <= 2))]
-        if len(columns) >= order:
+        if len(columns) >= max(order, np.count_nonzero(levels > 1) / 2):
             eligible[order] = columns
     return eligible
 
@@ -138,7 +143,7 @@ class _Planner:
         share = TIME_SHARES[2] * self.seconds / whole
         first = count if share >= 1 else max(1, int(count * (1 - math.sqrt(1 - share))))
         sets = every - math.comb(count - first, 2)
-        text = f"Test all {amount(sets)} pairs for interaction (BOOST)."
+        text = f"Test all pairs for interaction (BOOST): {amount(sets)}."
         if sets < every:
             text = (
                 f"Test the {first:,} strongest variables against all others for interaction "
@@ -163,7 +168,7 @@ class _Planner:
                 continue
             sets, few = math.comb(count, order), count < len(self.eligible[1])
             among = f" of the {count:,} variables with few enough levels" * few
-            text = f"Search all {amount(sets)} {NOUNS[order]}{among} (Exhaustive-IGain)."
+            text = f"Search all {NOUNS[order]}{among} (Exhaustive-IGain): {amount(sets)}."
             self.add("igain", order, count, sets, whole, text)
         if filtered:
             self.cooling(filtered)
@@ -188,7 +193,7 @@ class _Planner:
             most = min(len(self.eligible[order]), count if cools else LEADERS)
             kept = self.affordable(order, most, FILTERED * TIME_SHARES[order] * self.seconds)
             sets, which = math.comb(kept, order), "best ranked" if cools else "strongest"
-            text = f"Search the {amount(sets)} {NOUNS[order]} of the {kept:,} {which} variables."
+            text = f"Search the {NOUNS[order]} of the {kept:,} {which} variables: {amount(sets)}."
             self.add("igain", order, kept, sets, self.cost(order, kept), text)
 
     def affordable(self, order: int, most: int, seconds: float) -> int:

@@ -236,15 +236,14 @@ class Searches:
         chosen = [self.found[column,] for column in self.selected]
         chosen += interactions[:REFITS] + singles[:REFITS] + sets[: REFITS // 4]
         for order, count in RUNNERS_UP.items():
-            verdict = ("none",) if order == 1 else ("none", "association")
-            rest = (c for c in found if len(c.members) == order and c.evidence in verdict)
-            rest = (c for c in rest if c.evidence == "none" or (order == 2 and self._is_near(c)))
+            rest = (c for c in found if len(c.members) == order and self._could_change(c))
             chosen += by("joint" if order == 1 else "interaction", rest)[:count]
         return list({c.members: c for c in chosen}.values())
 
-    def _is_near(self, pair: Candidate) -> bool:
-        """Might covariates tip an association into an interaction?"""
-        return pair.interaction + self._tests(2) <= 0
+    def _could_change(self, c: Candidate) -> bool:
+        """Covariates may give a set a verdict, or tip an associated pair into an interaction."""
+        near = len(c.members) == 2 and c.interaction + self._tests(2) <= 0
+        return c.evidence == "none" or (c.evidence == "association" and near)
 
 
 def _varied(ranked: list[Candidate]) -> list[Candidate]:

@@ -140,9 +140,9 @@ def _extremes(study: Result, finding: Row) -> str:
     classes, sentences = study.provenance["analysed"]["classes"], []
     levels = levels_of(study, finding)
     spoken = {
-        SEPARATOR.join(cell): listed(
-            [f"{n} {level}" for n, level in zip(levels, cell, strict=True)]
-        )
+        SEPARATOR.join(cell): listed([*map(_has_level, levels, cell)])
+        if cell[1:]
+        else f"“{cell[0]}”"
         for cell in itertools.product(*levels.values())
     }
     for outcome in classes[1:]:
@@ -153,7 +153,7 @@ def _extremes(study: Result, finding: Row) -> str:
         mean = sum(cell["cases"] for cell in cells) / sum(sizes)
         excess = [(c["cases"] - n * mean) / math.sqrt(n) for c, n in zip(cells, sizes, strict=True)]
         high, low = (
-            f"{cells[i]['cases'] / sizes[i]:.0%} in the {sizes[i]:,} with "
+            f"{cells[i]['cases'] / sizes[i]:.0%} of the {sizes[i]:,} with "
             + spoken[cells[i]["cell"]]
             for i in (excess.index(max(excess)), excess.index(min(excess)))
         )
@@ -163,3 +163,11 @@ def _extremes(study: Result, finding: Row) -> str:
             (max(excess) - min(excess), f"{text}That rises to {high}, and falls to {low}.")
         )
     return max(sentences)[1] if sentences else ""
+
+
+def _has_level(name: str, level: str) -> str:
+    """
+    >>> _has_level("stage", "2"), _has_level("age", "(54, 66]"), _has_level("age", ">66")
+    ('stage = 2', 'age in (54, 66]', 'age >66')
+    """
+    return name + {"<": " ", ">": " ", "(": " in "}.get(level[:1], " = ") + level
