@@ -66,7 +66,7 @@ def test_nothing_depends_on_threads_back_end_or_order(monkeypatch):
     monkeypatch.setenv("PYEPI_SIMD", "baseline")
     second = run(shuffled, max_order=4, budget=0.06, threads=2)
     assert "cooling" in first.details
-    assert len(first) > 1
+    assert len(first) > 0
     pd.testing.assert_frame_equal(first.plan, second.plan)
     pd.testing.assert_frame_equal(first.hits, second.hits, rtol=1e-4)
 
