@@ -40,29 +40,30 @@ def filtered(data, **how):
 
 
 BOOST = partial(pyepi.scan, statistic="boost", top=20)
-CASES = {  # the outcome, the search, the test, and how many data sets
-    "noise": (noise, partial(pyepi.scan, top=20), "association", 500),
-    "noise-filtered": (noise, filtered, "association", 300),
-    "additive-shuffled": (additive, partial(pyepi.scan, top=20), "association", 50),
-    "additive-boost": (additive, BOOST, "interaction", 400),
-    "additive-g2": (additive, partial(pyepi.scan, top=20), "interaction", 400),
-    "pair-triples": (pair, partial(pyepi.scan, order=3, top=20), "interaction", 200),
+CASES = {  # the outcome, the search, the test, and the seeds of the data sets
+    "noise": (noise, partial(pyepi.scan, top=20), "association", range(500)),
+    "noise-filtered": (noise, filtered, "association", range(300)),
+    "additive-shuffled": (additive, partial(pyepi.scan, top=20), "association", range(50)),
+    "additive-boost": (additive, BOOST, "interaction", range(400)),
+    "additive-g2": (additive, partial(pyepi.scan, top=20), "interaction", range(400)),
+    "additive-g2-more": (additive, partial(pyepi.scan, top=20), "interaction", range(400, 1000)),
+    "pair-triples": (pair, partial(pyepi.scan, order=3, top=20), "interaction", range(200)),
 }
 
 
 def level(names):
     for name in names or CASES:
-        outcome, search, test, replicates = CASES[name]
+        outcome, search, test, seeds = CASES[name]
         options = {"test": test, "permutations": DRAWS, "threads": 1, "progress": False}
         tested = (
             pyepi.permutation_test(study(seed, outcome), search, seed=seed, **options)
-            for seed in range(replicates)
+            for seed in seeds
         )
         p = np.array([np.nanmin(result.columns[result.printed[-1]]) for result in tested])
         counts = np.bincount(np.rint(p * (DRAWS + 1)).astype(int), minlength=DRAWS + 2)[1:]
         shares = ", ".join(f"{np.mean(p <= at):.1%} <= {at}" for at in (0.05, 0.25, 0.5))
         print(
-            f"{name}, {replicates} data sets: {shares}; uniform p {stats.chisquare(counts)[1]:.2g}"
+            f"{name}, {len(seeds)} data sets: {shares}; uniform p {stats.chisquare(counts)[1]:.2g}"
         )
 
 
