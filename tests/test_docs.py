@@ -1,0 +1,45 @@
+"""Every `python` and `sh` block of the manual runs, in order, beside the public data."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PUBLIC = r"for_exercise|metabric|data_clinical|asthma\.csv|Hipster"
+
+
+def blocks(page):
+    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
+def test_examples_run(page, tmp_path, monkeypatch, request):
+    if any(re.search(PUBLIC, code) for _, code in blocks(page)):
+        for path in request.getfixturevalue("public_data").rglob("*"):
+            if path.is_file() and re.search(f"{PUBLIC}|subjects", path.name):
+                (tmp_path / path.name).symlink_to(path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    names = {"__name__": "__main__"}
+    for language, code in blocks(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        elif os.name == "posix":
+            script = f'pyepi() {{ "{sys.executable}" -m pyepi "$@"; }}\n{code}'
+            done = subprocess.run(["bash", "-ec", script], capture_output=True, text=True)
+            assert done.returncode == 0, f"{code}\n{done.stderr}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in {re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles}
