@@ -9,7 +9,7 @@ from setuptools import Extension, setup
 
 KERNELS = Path("pyepi/_ext")
 GENERATED = Path("build/kernels")
-SHARED = "pyepi._ext._cython_utilities"
+SHARED = "_cython_utilities"  # memoryview support, compiled once for all kernels
 
 # The flags of each back end. pyepi/_ext/simd.h checks the same features at run time.
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"]
@@ -22,18 +22,21 @@ CHECKED = bool(os.environ.get("PYEPI_CHECKED"))  # bounds checks on, for testing
 
 
 def extension(name: str, source: Path, flags: list[str]) -> Extension:
+    """Built for Python's stable ABI, so that one wheel serves every version from 3.11."""
     return Extension(
         f"pyepi._ext.{name}",
         [source.as_posix()],
         include_dirs=[KERNELS.as_posix()],
         depends=[(KERNELS / "simd.h").as_posix()],
         extra_compile_args=[] if os.name == "nt" else ["-O3", "-g0", "-fno-math-errno", *flags],
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        py_limited_api=True,
     )
 
 
 def extensions() -> list[Extension]:
     GENERATED.mkdir(parents=True, exist_ok=True)
-    found = [Extension(SHARED, [(GENERATED / "_cython_utilities.c").as_posix()])]
+    found = [extension(SHARED, GENERATED / f"{SHARED}.c", [])]
     for source in sorted(KERNELS.glob("*.pyx")):
         if "pyepi._ext.simd cimport" not in source.read_text(encoding="utf-8"):
             found.append(extension(source.stem, source, []))
@@ -51,7 +54,7 @@ setup(
         extensions(),
         build_dir="build/c",
         include_path=["."],
-        shared_utility_qualified_name=SHARED,
+        shared_utility_qualified_name=f"pyepi._ext.{SHARED}",
         compiler_directives={
             "language_level": 3,
             "boundscheck": CHECKED,
@@ -61,5 +64,5 @@ setup(
             "auto_pickle": False,
         },
     ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
+    options={"build_ext": {"parallel": os.cpu_count()}, "bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -7,6 +7,7 @@ which is the widest that the processor runs unless ``PYEPI_SIMD`` names another.
 Kernels release the GIL, trust the shapes that they are given, and write to the caller's arrays.
 """
 
+import functools
 import importlib
 import importlib.util
 import os
@@ -24,12 +25,15 @@ if importlib.util.find_spec("pyepi._ext.cpu") is None:
 
 from pyepi._ext import cpu
 
-BASELINE = "neon" if platform.machine().lower() in ("aarch64", "arm64") else "baseline"
+_ARM = platform.machine().lower() in ("aarch64", "arm64")
+BASELINE = "scalar" if cpu.baseline_lanes() == 1 else "neon" if _ARM else "baseline"
 
 
+@functools.cache
 def available() -> list[str]:
-    """The back ends that this processor runs, narrowest first."""
-    return [BASELINE, "avx2", "avx512"][: cpu.widest() + 1]
+    """The back ends that were built and that this processor runs, narrowest first."""
+    wider = ["avx2", "avx512"][: cpu.widest()]
+    return [BASELINE, *(b for b in wider if importlib.util.find_spec(f"{__name__}.search_{b}"))]
 
 
 def back_end() -> str:
@@ -44,11 +48,15 @@ def back_end() -> str:
 
 
 if TYPE_CHECKING:  # type checkers read each kernel's stub
-    from pyepi._ext import neighbors, packing, search, tally  # noqa: F401
+    from pyepi._ext import neighbors, packing, partition, search, tally  # noqa: F401
 else:
 
     def __getattr__(kernel: str) -> ModuleType:
-        if importlib.util.find_spec(f"{__name__}.{kernel}_baseline") is None:
-            raise AttributeError(kernel)
-        build = "baseline" if back_end() == BASELINE else back_end()
-        return importlib.import_module(f"{__name__}.{kernel}_{build}")
+        return _build(kernel, "baseline" if back_end() == BASELINE else back_end())
+
+
+@functools.cache
+def _build(kernel: str, suffix: str) -> ModuleType:
+    if importlib.util.find_spec(f"{__name__}.{kernel}_{suffix}") is None:
+        raise AttributeError(kernel)
+    return importlib.import_module(f"{__name__}.{kernel}_{suffix}")

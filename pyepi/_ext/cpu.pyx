@@ -1,7 +1,13 @@
 """What the processor can run."""
 
 cdef extern from "simd.h":
+    int LANES
     int widest_back_end()
+
+
+def baseline_lanes():
+    """1 if the compiler had no vector types."""
+    return LANES
 
 
 def widest():

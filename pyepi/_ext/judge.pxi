@@ -30,7 +30,7 @@ cdef class Judge:
     cdef Py_ssize_t waiting, survivors
 
     def __init__(self, job, Counter counter, levels, top, Py_ssize_t references):
-        """No table has more `levels` than these."""
+        # No table has more `levels` than these.
         self.counter, self.scorer, self.classes = counter, job.scorer, counter.classes
         self.observed_levels, self.rank = job.layout.observed_levels, job.layout.rank
         self.bayes = job.statistic == "bdeu"

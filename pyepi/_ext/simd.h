@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#if !defined(__GNUC__)
+#if !defined(__GNUC__) || defined(PYEPI_ONE_LANE)
 #define LANES 1
 #elif defined(__AVX512F__)
 #define LANES 16

@@ -27,7 +27,7 @@ TASK_SECONDS, CLUSTER_TASK_SECONDS = 0.1, 10
 LONGEST_SECONDS = 90 * 86_400
 CLUSTER_CORES = 10_000  # what a cluster may yet grow to, when judging if a search can finish
 MAX_SHARDS = 10_000
-SLOWDOWN = {"avx512": 1.0, "avx2": 1.6, "neon": 3.0, "baseline": 3.5}
+SLOWDOWN = {"avx512": 1.0, "avx2": 1.6, "neon": 3.0, "baseline": 3.5, "scalar": 12.0}
 
 
 @dataclass(frozen=True)

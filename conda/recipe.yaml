@@ -1,0 +1,43 @@
+# rattler-build build --recipe conda/recipe.yaml --channel conda-forge
+package:
+  name: pyepi
+  version: 0.1.0
+
+source:
+  path: ..
+
+build:
+  number: 0
+  script: python -m pip install . --no-deps --no-build-isolation
+  python:
+    entry_points:
+      - pyepi = pyepi.cli:main
+
+requirements:
+  build:
+    - ${{ compiler("c") }}
+  host:
+    - python >=3.11
+    - cython >=3.1
+    - pip
+    - setuptools >=77
+  run:
+    - python
+    - click >=8.2
+    - jinja2 >=3.1
+    - lazy-loader >=0.4
+    - matplotlib-base >=3.8
+    - numpy >=2.0
+    - pandas >=2.2.2
+    - rich >=13
+    - scipy >=1.13
+
+tests:
+  - script:
+      - pyepi info
+      - pyepi demo
+
+about:
+  summary: "Find variables that act together on an outcome: epistasis and clinical interactions"
+  license: BSD-3-Clause
+  license_file: LICENSE

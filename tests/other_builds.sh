@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Runs the kernel tests on another build, in a copy of the checkout:
+#   tests/other_builds.sh checked | scalar | arm [PYTEST ARGUMENTS]
+set -euo pipefail
+build=$1
+shift
+copy=$(mktemp -d)
+trap 'rm -rf "$copy"' EXIT
+cd "$(dirname "$0")/.."
+git ls-files -z | xargs -0 cp --parents -t "$copy"
+cd "$copy"
+export PYTHONPATH=$copy
+[ $# -gt 0 ] || set -- tests/test_{planes,search,beams,mdr,relief,cooling,independence,quality}.py
+
+case $build in
+checked)
+  PYEPI_CHECKED=1 CFLAGS="-fsanitize=address" LDFLAGS="-fsanitize=address" python setup.py -q build_ext -i
+  LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
+    ASAN_OPTIONS=detect_leaks=0 python -m pytest --capture=sys "$@"
+  ;;
+scalar)
+  CFLAGS=-DPYEPI_ONE_LANE _PYTHON_HOST_PLATFORM=linux-generic python setup.py -q build_ext -i
+  python -m pytest "$@"
+  ;;
+arm)
+  # Needs Debian's gcc-aarch64-linux-gnu and qemu-user. Python for Arm is unpacked, not installed.
+  apt=(-o APT::Architecture=arm64 -o APT::Architectures::=arm64 -o Dir::State="$copy/apt"
+    -o Dir::State::status="$copy/apt/status" -o Dir::Cache="$copy/apt")
+  mkdir -p apt/lists/partial apt/archives/partial root
+  touch apt/status
+  apt-get "${apt[@]}" -qq update
+  apt-get "${apt[@]}" -qq install -y --download-only --no-install-recommends python3 libstdc++6
+  for package in apt/archives/*.deb; do dpkg -x "$package" root; done
+  version=$(readlink root/usr/bin/python3 | tr -dc 0-9.)
+  pip install -q --target site --only-binary :all: --python-version "$version" \
+    --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
+    click hypothesis jinja2 lazy-loader matplotlib numpy pandas pytest rich scipy
+  CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" \
+    _PYTHON_HOST_PLATFORM=linux-aarch64 python setup.py -q build_ext -i
+  PYTHONPATH=$copy:$copy/site qemu-aarch64 -L root root/usr/bin/python3 -m pytest "$@"
+  ;;
+*) exit 2 ;;
+esac
