@@ -59,7 +59,7 @@ SHAPES = {
 
 
 def work(data, order):
-    """Cells to score, and row bits to add. Adding 50 bits takes about as long as scoring a count."""
+    """Counts to score, and row bits to add: 50 bits take about as long as one count."""
     commonest = data.counts.sum(axis=2).max(axis=1) / data.n_samples
     slots = data.n_levels.mean() - 1 + (data.n_missing > 0).mean()
     visited = data.n_samples * (1 - commonest.mean()) ** min(2, order - 1)

@@ -66,7 +66,7 @@ def test_the_chain_matches_the_enumerated_posterior(back_end, paper, levels, mis
         logs.append(log if levels ** len(group) <= y.sum() // 3 else -np.inf)
     posterior = np.exp(logs - logsumexp(logs))
 
-    result = pyepi.beam(dataset(codes, y), prior=0.3, iterations=300_000, paper=paper)
+    result = pyepi.beam(dataset(codes, y), group_prior=0.3, iterations=300_000, paper=paper)
     table = result.table.sort_values("variable")
     assert table.b.tolist() == pytest.approx([factors[v,] for v in range(5)])
     assert table.alone.to_numpy() == pytest.approx(posterior @ (labels == 1), abs=0.015)
@@ -105,7 +105,7 @@ def test_ld_does_not_hide_an_interaction_from_beam():
 
 def test_beam_sheds_markers_that_ride_along_with_a_strong_pair():
     data, truth = simulate.sample(simulate.xor(), cases=500, snps=60, noise_maf=0.01)
-    result = pyepi.beam(data, prior=0.2)
+    result = pyepi.beam(data, group_prior=0.2)
     assert result.table.jointly[2:].sum() > 1
     assert set(result.selected) == set(truth.variables)
 

@@ -180,7 +180,7 @@ def test_the_commands(tmp_path):
         rows = run(command, "--trace", trace).stdout.splitlines()[1:]
         assert sorted(row.split()[0] for row in rows) == ["v0", "v1", "v2"]
         assert "prune\tv3" in trace.read_text()
-    tested = run("conditional-test", "--variable", "v3", "--given", "v0", "--given", "v1")
+    tested = run("conditional-test", "--variables", "v3", "--given", "v0", "--given", "v1")
     assert "v3\tv0,v1\t5000" in tested.stdout
     assert "overwrite your data" in run("dasso-mb", "--trace", file).stderr
     assert "its own file" in run("dasso-mb", "--trace", trace, "--out", trace).stderr

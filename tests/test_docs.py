@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+import pyepi
+from pyepi.cli import main
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PUBLIC = r"for_exercise|metabric|data_clinical|asthma\.csv|Hipster"
@@ -43,3 +46,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in {re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles}
+
+
+def test_the_reference_names_every_function_and_command():
+    text = (ROOT / "docs/reference.md").read_text("utf-8")
+    assert [name for name in (*pyepi.__all__, *main.commands) if f"`{name}`" not in text] == []

@@ -133,7 +133,14 @@ def test_real_signals(tmp_path):
     path, out, rng = tmp_path / "c.json", tmp_path / "r.json", random.Random(0)
     left = [count_sets(((0, 700),) * 3)]
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGKILL, signal.SIGKILL, None):
-        command = [sys.executable, "-c", PROGRAM, path, "0" if number == signal.SIGKILL else "99", out]
+        command = [
+            sys.executable,
+            "-c",
+            PROGRAM,
+            path,
+            "0" if number == signal.SIGKILL else "99",
+            out,
+        ]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
             assert process.stderr.readline().startswith("Searching")
             if number:
@@ -165,7 +172,11 @@ def test_a_missing_repeated_or_foreign_shard_is_an_error(data):
         "Missing 1 of 3 shards: 2": [one, three],
         "Shard 1 is given twice": [one, two, three, one],
         "one of 4 shards": [one, two, pyepi.scan(data, shard=(3, 4))],
-        "statistic was g2, not boost": [one, two, pyepi.scan(data, statistic="boost", shard=(3, 3))],
+        "statistic was g2, not boost": [
+            one,
+            two,
+            pyepi.scan(data, statistic="boost", shard=(3, 3)),
+        ],
         "the data differ": [one, two, pyepi.scan(data.with_target(1 - data.y), shard=(3, 3))],
         "not a shard": [one, pyepi.scan(data)],
     }
@@ -184,6 +195,8 @@ def test_a_cluster_that_loses_a_worker(data, whole):
         assert_same(pyepi.exhaustive_igain(data, client=client), whole)
         options = {"max_order": 1, "permutations": 30}
         assert_same(pyepi.mdr(data, client=client, **options), pyepi.mdr(data, **options))
+        options = {"model": pyepi.simulate.xor(), "cases": 40, "snps": 20, "replicates": 6}
+        assert_same(pyepi.power(client=client, **options), pyepi.power(**options))
 
         victim, killed = next(iter(client.run(os.getpid).values())), threading.Event()
 

@@ -7,6 +7,7 @@ from scipy.special import expit
 
 import pyepi
 from pyepi import Dataset, InputError, follow_up, replicate
+from pyepi.io.output import save_table
 from tests.confounders import placed
 
 PAIR = [("X0", "X1")]
@@ -112,7 +113,7 @@ def test_renamed_snps_are_found_by_position(found):
     assert "by position" in row.note
 
 
-@pytest.mark.parametrize("suffix", ["tsv", "csv"])
+@pytest.mark.parametrize("suffix", ["tsv", "csv", "json"])
 def test_a_clinical_finding_replicates_from_its_files(tmp_path, suffix):
     def clinic(seed, mean_size):
         rng = np.random.default_rng(seed)
@@ -124,7 +125,12 @@ def test_a_clinical_finding_replicates_from_its_files(tmp_path, suffix):
     first, second = clinic(0, 30), clinic(1, 36)
     assert first.labels != second.labels
     findings = follow_up(first, pyepi.scan(first))
-    findings.save(tmp_path / f"found.{suffix}")
+    path = tmp_path / f"found.{suffix}"
+    if suffix == "json":
+        pyepi.save(findings, path)
+    else:
+        save_table(findings.columns, path)
+        save_table(findings.details["cells"], tmp_path / f"found.cells.{suffix}")
     row = replicate(second, tmp_path / f"found.{suffix}").table.iloc[0]
     assert (row.variables, row.verdict) == (("+drug", "size, mm"), "replicated")
     assert row.effect_ratio == pytest.approx(1, abs=0.25)

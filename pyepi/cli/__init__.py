@@ -12,10 +12,11 @@ import click
 
 import pyepi
 from pyepi.cli import commands
+from pyepi.cli.help import SectionedGroup
 from pyepi.errors import InputError
 
 
-class Commands(click.Group):
+class Commands(SectionedGroup):
     """Turns a user's mistake into a few plain lines."""
 
     def invoke(self, ctx: click.Context) -> Any:

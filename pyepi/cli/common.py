@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import pyepi
-from pyepi.cli.inputs import INPUT_OPTIONS, load
+from pyepi.cli.help import Sectioned
+from pyepi.cli.inputs import INPUT_OPTIONS, listed_names, load
 from pyepi.errors import InputError, import_extra
 
 if TYPE_CHECKING:
@@ -28,6 +29,18 @@ out = click.option(
     type=click.Path(path_type=Path),
     help="Write to this file: a table (.tsv or .csv), or the whole result (.json).",
 )
+
+
+def _names(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> Any:
+    context.meta.setdefault("lists", {})[option.name] = values  # --out must not replace an @FILE
+    return listed_names(values) if values else None
+
+
+def names_option(flag: str, text: str, required: bool = False) -> Any:
+    """Names as a,b,c or @FILE. The option may be repeated."""
+    return click.option(
+        flag, metavar="NAMES", multiple=True, callback=_names, required=required, help=text
+    )
 
 
 def _shard(context: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -72,7 +85,7 @@ def method_command(name: str) -> Callable[[Callable[..., Result]], click.Command
     def decorate(function: Callable[..., Result]) -> click.Command:
         def run(out: Path | None, quiet: bool, **options: Any) -> None:
             inputs = {str(option.name): options.pop(str(option.name)) for option in INPUT_OPTIONS}
-            check_out(out, inputs)
+            check_out(out, inputs | click.get_current_context().meta.get("lists", {}))
             if options.get("shard") and not (out and out.suffix.lower() == ".json"):
                 raise InputError("A shard is saved whole, for `pyepi merge`. Add --out NAME.json.")
             if (saved := options.get("checkpoint")) and out and saved.resolve() == out.resolve():
@@ -82,7 +95,7 @@ def method_command(name: str) -> Callable[[Callable[..., Result]], click.Command
                 click.echo(data, err=True)
             emit(function(data, progress=not quiet, **options), out, quiet)
 
-        command = out(quiet(threads(click.command(name)(function))))
+        command = out(quiet(threads(click.command(name, cls=Sectioned)(function))))
         command.params += INPUT_OPTIONS
         command.callback = run
         return command
@@ -99,15 +112,18 @@ def check_out(out: Path | None, inputs: dict[str, Any]) -> None:
     check_writable(out)
     if not out.is_file():
         return
-    read = [Path(value) for value in inputs.values() if isinstance(value, str | Path)]
+    given = [
+        v for value in inputs.values() for v in (value if isinstance(value, tuple) else [value])
+    ]
+    read = [Path(str(value).removeprefix("@")) for value in given if isinstance(value, str | Path)]
     genotypes = re.fullmatch(r"\.(bed|bim|t?fam|pgen|pvar|psam|t?ped|map)", out.suffix.lower())
-    if genotypes or any(p.is_file() and out.samefile(p) for p in read):
+    if genotypes or out.resolve() in [path.resolve() for path in read]:
         raise InputError(f"--out {out} would overwrite your data. Choose another name.")
 
 
 def emit(result: Result, out: Path | None, quiet: bool) -> None:
     """A terminal gets the summary and the first rows; a file or a pipe gets the whole table."""
-    from pyepi.io.output import atomic, write_table
+    from pyepi.io.output import save_table, write_table
 
     if out is None and sys.stdout.isatty():
         click.echo(f"\n{result}")
@@ -119,8 +135,7 @@ def emit(result: Result, out: Path | None, quiet: bool) -> None:
     elif out.suffix.lower() == ".json":
         pyepi.save(result, out)
     else:
-        with atomic(out) as file:
-            write_table(result.columns, file, "," if out.suffix.lower() == ".csv" else "\t")
+        save_table(result.columns, out)
     if not quiet:
         written = f"\n\nWrote {len(result):,} rows to {out}."
         click.echo(f"\n{result}{written}" if out else result.summary, err=True)

@@ -91,12 +91,12 @@ def read_file(options: dict[str, Any]) -> Dataset:
     }
     bins = _bins(given.pop("bin") or (), given.pop("cut") or ())
     for key in ("covariates", "columns", "exclude", "categorical"):
-        given[key] = _names(given[key]) if given[key] else None
+        given[key] = listed_names(given[key]) if given[key] else None
     given = {key: value for key, value in given.items() if value is not None}
     return pyepi.read(given.pop("file"), bins=bins, **given)
 
 
-def _names(values: Iterable[str]) -> list[str]:
+def listed_names(values: Iterable[str]) -> list[str]:
     """Names between commas, or from @FILE, one to a line. Quotes protect a comma."""
     import csv
 

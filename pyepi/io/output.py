@@ -73,3 +73,9 @@ def write_table(columns: Columns, file: IO[str], separator: str = "\t") -> None:
     writer = csv.writer(file, delimiter=separator, lineterminator="\n")
     writer.writerow(map(as_plain_text, text))
     writer.writerows(zip(*text.values(), strict=True))
+
+
+def save_table(columns: Columns, path: Path) -> None:
+    """As CSV if the name says so, and otherwise as TSV."""
+    with atomic(path) as file:
+        write_table(columns, file, "," if path.suffix.lower() == ".csv" else "\t")

@@ -34,7 +34,7 @@ def beam(
     data: Dataset,
     *,
     level: float | None = None,
-    prior: float = 0.01,
+    group_prior: float = 0.01,
     max_order: int = 5,
     iterations: int | None = None,
     paper: bool = False,
@@ -50,7 +50,7 @@ def beam(
         With two classes.
     level : float, optional
         Of the B tests, after Bonferroni's correction: 0.05 by default, and 0.1 with `paper`.
-    prior : float
+    group_prior : float
         A marker's prior probability of acting alone, and that of acting jointly.
     max_order : int
         The largest group. Its table may also have no more cells than a third of the cases.
@@ -87,7 +87,7 @@ def beam(
         iterations = p * p if paper else min(max(PER_SQUARE * p * p, ITERATIONS[0]), ITERATIONS[1])
     check_two_classes(data, "BEAM")
     check_between("level", level, 1e-300, 1)
-    check_between("prior", prior, 1e-300, 0.49)
+    check_between("group_prior", group_prior, 1e-300, 0.49)
     check_count("max_order", max_order, 1, 8)
     check_count("iterations", iterations)
     check_count("seed", seed, 0)
@@ -95,12 +95,16 @@ def beam(
     g2, null_mean = tests.screen((), thread_count(threads), lambda _: None)
 
     b = b_statistics(data.counts, data.n_levels[:, None])
-    outside = np.logaddexp(math.log1p(-2 * prior), math.log(prior) + b)  # groups 0 and 1 together
-    groups = _sample(data, math.log(prior) - outside, max_order, iterations, paper, seed, progress)
+    outside = np.logaddexp(
+        math.log1p(-2 * group_prior), math.log(group_prior) + b
+    )  # groups 0 and 1 together
+    groups = _sample(
+        data, math.log(group_prior) - outside, max_order, iterations, paper, seed, progress
+    )
     jointly = np.zeros(p)
     for group, share in groups.items():
         jointly[list(group)] += share
-    alone = np.maximum(1 - jointly, 0) * np.exp(math.log(prior) + b - outside)
+    alone = np.maximum(1 - jointly, 0) * np.exp(math.log(group_prior) + b - outside)
 
     rough = log_chi2_tail(g2, null_mean.round(6))
     near = np.flatnonzero(rough < math.log(MARGIN * level / p)).tolist()
@@ -124,7 +128,12 @@ def beam(
         summary += "\nA chain this short can miss a pair without main effects; a scan cannot."
     columns: Columns = {"variable": [data.names[v] for v in order.tolist()]}
     values = {"score": alone + jointly, "alone": alone, "jointly": jointly, "b": b}
-    options = {"level": level, "prior": prior, "max_order": max_order, "iterations": iterations}
+    options = {
+        "level": level,
+        "group_prior": group_prior,
+        "max_order": max_order,
+        "iterations": iterations,
+    }
     return Selection(
         columns | {name: column[order] for name, column in values.items()} | {"selected": chosen},
         summary,

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -12,7 +11,7 @@ from pyepi.data.dataset import Dataset
 from pyepi.data.planes import Codes, Strata
 from pyepi.engine import pool
 from pyepi.errors import InputError
-from pyepi.result import Columns, Result, format_p, p_columns, provenance
+from pyepi.result import Columns, Score, format_p, p_columns, provenance
 from pyepi.stats.conditional import G2, Floats, Screen, Table, calibrated_test, published_test
 
 Group = tuple[int, ...]  # columns of the data
@@ -23,24 +22,13 @@ BLOCK_CELLS = 1 << 19  # counts of one block of variables, which should stay in 
 BLOCK_VALUES = 1 << 24  # variables x samples of one block
 
 
-@dataclass(repr=False, eq=False, kw_only=True)
-class ConditionalTest(Result):
-    """The result of `conditional_test`. `p` stops near 1e-308; `log10_p` does not."""
-
-    n: int
-    g2: float
-    df: int
-    p: float
-    log10_p: float
-
-
 def conditional_test(
     data: Dataset,
-    variable: str | Sequence[str],
+    variables: str | Sequence[str],
     *,
     given: str | Sequence[str] = (),
     paper: bool = False,
-) -> ConditionalTest:
+) -> Score:
     """Test whether a variable tells anything about the target beyond what others tell.
 
     G² is summed over the joint states of `given`, on the rows complete in all the variables named.
@@ -50,7 +38,7 @@ def conditional_test(
     Parameters
     ----------
     data : Dataset
-    variable : str or list of str
+    variables : str or list of str
         Several names are tested jointly.
     given : str or list of str
     paper : bool
@@ -59,7 +47,7 @@ def conditional_test(
 
     Returns
     -------
-    ConditionalTest
+    Score
         With `n`, `g2`, `df`, `p` and `log10_p`, and the same as a table of one row.
 
     Examples
@@ -69,7 +57,7 @@ def conditional_test(
     >>> conditional_test(data, "a").p > 0.05, conditional_test(data, "a", given="b").p < 1e-50
     (True, True)
     """
-    tested, others = (tuple(data.index(names).tolist()) for names in (variable, given))
+    tested, others = (tuple(data.index(names).tolist()) for names in (variables, given))
     if not tested:
         raise InputError("Name at least one variable to test.")
     named = tested + others
@@ -79,18 +67,12 @@ def conditional_test(
     test = tests.test(tested, others)
     names, conditions = tests.names(tested), tests.names(others)
     log10_p = test.log_p / math.log(10)
-    columns = columns_of([test])
-    return ConditionalTest(
-        {"variables": [names], "given": [conditions]} | columns,
+    return Score(
+        {"variables": [names], "given": [conditions]} | columns_of([test]),
         f"{', '.join(names)} and the target, given {', '.join(conditions) or 'nothing'}: "
         f"p = {format_p(log10_p)} on {test.n:,} complete rows.",
-        provenance("conditional_test", data, variable=names, given=conditions, paper=paper),
+        provenance("conditional_test", data, variables=names, given=conditions, paper=paper),
         printed=("variables", "n", "g2", "df", "null_mean", "p"),
-        n=test.n,
-        g2=test.g2,
-        df=test.df,
-        p=float(columns["p"][0]),
-        log10_p=log10_p,
     )
 
 

@@ -208,7 +208,9 @@ class Search:
                 extender = extender or Extender(self.data, seeds, candidates, statistic, self.cells)
                 found = extender.best(unknown, self.threads, self.progress)
                 self.next |= {beam: found.get(place) for place, beam in enumerate(unknown)}
-            grown: list[Beam] = [(*beam, new) for beam in growing if (new := self.next[beam]) is not None]
+            grown: list[Beam] = [
+                (*beam, new) for beam in growing if (new := self.next[beam]) is not None
+            ]
             if accepts:
                 grown = [beam for beam, good in self._each(grown, accepts) if good]
             ended |= growing - {beam[:-1] for beam in grown}

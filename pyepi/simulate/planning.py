@@ -45,6 +45,7 @@ def power(
     seed: int = 0,
     threads: int | None = None,
     progress: bool | None = None,
+    client: Any = None,
 ) -> Result:
     """Simulate studies of each size, and count how often each method finds the model.
 
@@ -59,6 +60,8 @@ def power(
         What counts as success: see `evaluate`.
     snps, noise_maf, r2, missing
         See `sample`.
+    client : distributed.Client, optional
+        Run the replicates on a Dask cluster.
 
     Returns
     -------
@@ -94,7 +97,7 @@ def power(
     tasks = [(n, m, replicate) for n, m in reversed(sizes) for replicate in range(replicates)]
     scores: dict[Task, Scores] = {}
     with progress_bar(progress, "Power", sum(task[0] for task in tasks)) as advance:
-        for task, scores[task] in _run(trial, iter(tasks), pool.thread_count(threads)):
+        for task, scores[task] in _run(trial, iter(tasks), pool.thread_count(threads), client):
             advance(task[0])
 
     runs = [
@@ -165,14 +168,16 @@ def _accepted(method: Method, options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name in free}
 
 
-def _run(trial: Trial, tasks: Iterator[Task], threads: int) -> Iterator[tuple[Task, Scores]]:
+def _run(
+    trial: Trial, tasks: Iterator[Task], threads: int, client: Any
+) -> Iterator[tuple[Task, Scores]]:
     """Tasks come largest first. Long ones use the threads themselves; short ones run abreast."""
-    for task in tasks:
+    for task in tasks if client is None else ():
         started = time.monotonic()
         yield task, trial(task, threads)
         if (time.monotonic() - started) * threads < SHORT_SECONDS:
             break
-    yield from pool.run(trial, tasks, threads)
+    yield from pool.run(trial, tasks, threads, client)
 
 
 def _methods(methods: Any) -> dict[str, Method]:

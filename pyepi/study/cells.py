@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from pyepi.data.dataset import Dataset
-from pyepi.io.output import atomic, check_writable, write_table
 from pyepi.result import Columns
 from pyepi.study.logistic import Design
 
@@ -52,9 +51,3 @@ def joined(tables: Sequence[Columns]) -> Columns:
 
 def path_beside(findings: Path) -> Path:
     return findings.with_suffix(f".cells{findings.suffix}")
-
-
-def save(columns: Columns, path: Path) -> None:
-    check_writable(path)
-    with atomic(path) as file:
-        write_table(columns, file, "," if path.suffix.lower() == ".csv" else "\t")

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,8 +22,6 @@ from pyepi.study.linkage import Linkage
 from pyepi.study.logistic import Test
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from pyepi.study.cohort import Covariates
 
 Members = tuple[int, ...]  # columns, in the order of their names
@@ -36,26 +32,6 @@ EXPLAINED = 0.001  # a conditional p-value above this
 MAX_GIVEN = 5  # findings that one hit is conditioned on
 MAX_HITS = 10_000
 PRINTED = ("variables", "evidence", "p_interaction_adjusted", "p_joint_adjusted", "hits", "flag")
-
-
-@dataclass(repr=False, eq=False)
-class Findings(Result):
-    """A row for each independent finding."""
-
-    @cached_property
-    def hits(self) -> pd.DataFrame:
-        """Every hit, refitted, with the number of the finding that it belongs to."""
-        return Result(self.details["hits"], "", {}).table
-
-    @cached_property
-    def cells(self) -> pd.DataFrame:
-        """The cases, controls and adjusted odds ratio of each cell of each finding."""
-        return Result(self.details["cells"], "", {}).table
-
-    def save(self, path: str | Path) -> None:
-        """Write the table, and the cells beside it as NAME.cells.tsv. `replicate` reads both."""
-        cells.save(self.details["cells"], cells.path_beside(Path(path)))
-        cells.save(self.columns, Path(path))
 
 
 @dataclass(eq=False)
@@ -89,7 +65,7 @@ def follow_up(
     seed: int = 0,
     threads: int | None = None,
     progress: bool | None = None,
-) -> Findings:
+) -> Result:
     """Refit a search's hits with covariates, and reduce them to independent findings.
 
     Parameters
@@ -114,7 +90,7 @@ def follow_up(
 
     Returns
     -------
-    Findings
+    Result
         ``.table`` has a row per finding, ``.hits`` per hit, and ``.cells`` per cell of a finding.
 
     Examples
@@ -170,7 +146,7 @@ def follow_up(
         "follow_up", data, **options, tests=tests, top=top, seed=seed, search=search
     )
     columns = dict(sorted(columns.items(), key=lambda item: item[0].startswith("log10_")))
-    return Findings(columns, _summary(columns, len(refitted), cohort), record, PRINTED, details)
+    return Result(columns, _summary(columns, len(refitted), cohort), record, PRINTED, details)
 
 
 class _Review:
@@ -301,15 +277,15 @@ class _Review:
 def _summary(columns: Columns, n_hits: int, cohort: Cohort) -> str:
     rows = list(zip(columns["variables"], columns["evidence"], columns["flag"], strict=True))
     lines = []
-    for verdict, lead in (("interaction", "Interaction"), ("association", "Association")):
+    for kind, lead in (("interaction", "Interaction"), ("association", "Association")):
         found = [
             " × ".join(names) + f" ({flag})" * bool(flag)
             for names, evidence, flag in rows
-            if evidence == verdict
+            if evidence == kind
         ]
         more = f"; and {len(found) - 5:,} more" * (len(found) > 5)
         if found:
-            unshown = ", with no interaction shown" * (verdict == "association")
+            unshown = ", with no interaction shown" * (kind == "association")
             lines.append(f"{lead}{'s' * (len(found) > 1)}{unshown}: {'; '.join(found[:5])}{more}.")
         elif verdict == "interaction":
             lines.append(f"No interaction passes at the {LEVEL:.0%} search-wide level.")

@@ -9,6 +9,7 @@ from typing import Any
 from pyepi.data.dataset import Dataset
 from pyepi.errors import InputError
 from pyepi.io.output import as_plain_text
+from pyepi.io.results import load
 from pyepi.io.text import open_text
 from pyepi.methods.scanning import scan
 from pyepi.result import Result, Selection
@@ -18,9 +19,16 @@ Hits = Result | str | Path | Iterable[str | Sequence[str]]
 Table = dict[str, Sequence[Any]]
 
 
+def loaded(hits: Hits) -> Hits:
+    """The result itself, if `hits` is the path of one that was saved whole."""
+    is_whole = isinstance(hits, str | Path) and Path(hits).suffix.lower() == ".json"
+    return load(str(hits)) if is_whole else hits
+
+
 def table_of(hits: Any, known: Collection[str]) -> Table:
     """Columns by name. Sets are in `variables`; a selection has only `variable`."""
-    if isinstance(hits, Selection):
+    hits = loaded(hits)
+    if isinstance(hits, Selection) and "variable" in hits.columns:
         return {"variable": hits.selected}
     if isinstance(hits, Result):
         table: Table = {name: list(values) for name, values in hits.columns.items()}

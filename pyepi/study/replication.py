@@ -20,7 +20,7 @@ from pyepi.study import cells, snps
 from pyepi.study.alignment import align
 from pyepi.study.cohort import Cohort
 from pyepi.study.findings import MAX_HITS, follow_up
-from pyepi.study.hits import Hits, Names, Table, numbers, read_table, table_of
+from pyepi.study.hits import Hits, Names, Table, loaded, numbers, read_table, table_of
 from pyepi.study.logistic import Design, Floats, solve
 
 if TYPE_CHECKING:
@@ -64,8 +64,8 @@ def replicate(
     ----------
     data : Dataset
         The second cohort. SNPs are found by name or position, and their alleles are aligned.
-    hits : the result of `follow_up` or `run_study`, or the path of its table
-        The result of `follow_up`. With `discovery`, anything that `follow_up` takes.
+    hits : the result of `follow_up` or `run_study`, or the path where it was saved
+        With `discovery`, anything that `follow_up` takes.
     discovery : Dataset, optional
         The data in which the hits were found. They are followed up in it first.
     covariates, pcs
@@ -92,6 +92,7 @@ def replicate(
     how: dict[str, Any] = {"seed": seed, "threads": threads, "progress": progress}
     if top is not None:
         check_count("top", top, 1, MAX_HITS)
+    hits = loaded(hits)
     if discovery is not None and not _has_cells(hits):
         hits = follow_up(discovery, hits, **how)
     claims = _claims(hits, set(data.names))

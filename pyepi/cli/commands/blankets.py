@@ -72,13 +72,11 @@ def iamb(data: Dataset, **options: Any) -> Result:
 
 
 @common.method_command("conditional-test")
-@click.option(
-    "--variable", required=True, multiple=True, help="What to test. Repeat for a joint test."
-)
-@click.option("--given", multiple=True, help="What to condition on. May be repeated.")
+@common.names_option("--variables", "What to test; several are tested jointly.", required=True)
+@common.names_option("--given", "What to condition on.")
 @common.paper
 def conditional_test(
-    data: Dataset, variable: tuple[str, ...], given: tuple[str, ...], paper: bool, **_: Any
+    data: Dataset, variables: list[str], given: list[str] | None, paper: bool, **_: Any
 ) -> Result:
     """Test a variable against the target, given other variables."""
-    return pyepi.conditional_test(data, variable, given=given, paper=paper)
+    return pyepi.conditional_test(data, variables, given=given or (), paper=paper)

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 @common.method_command("beam")
 @click.option("--level", type=float, help="Of the B tests.  [default: 0.05; with --paper, 0.1]")
-@click.option("--prior", default=0.01, help="Of a marker acting alone, and of it acting jointly.")
+@click.option(
+    "--group-prior", default=0.01, help="Of a marker acting alone, and of it acting jointly."
+)
 @click.option("--max-order", default=5, help="The largest interacting group.")
 @click.option("--iterations", type=int, help="Steps of the chain.  [default: by the data's size]")
 @common.paper

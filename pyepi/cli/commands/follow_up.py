@@ -24,7 +24,7 @@ pcs = click.option(
 
 
 @common.method_command("follow-up")
-@click.option("--hits", required=True, type=_FILE, help="The table that a search saved with --out.")
+@click.option("--hits", required=True, type=_FILE, help="What a search saved with --out.")
 @pcs
 @click.option("--window", default=1_000_000, help="SNPs this close, in bp, are one locus.")
 @click.option("--tests", type=float, help="The Bonferroni multiplier.  [default: the search's]")
@@ -38,21 +38,23 @@ def follow_up(data: Dataset, hits: Path, **options: Any) -> Result:
     \b
       pyepi follow-up study.bed --hits hits.tsv --covariates SEX --out findings.tsv
     """
+    from pyepi.io.output import save_table
     from pyepi.study import cells
 
     given = click.get_current_context().params
     out = given["out"]
-    beside = cells.path_beside(out) if out and (out.is_file() or not out.exists()) else None
+    is_table = out and out.suffix.lower() != ".json" and (out.is_file() or not out.exists())
+    beside = cells.path_beside(out) if is_table else None
     for path in (out, beside):
         common.check_out(path, {name: value for name, value in given.items() if name != "out"})
     findings = pyepi.follow_up(data, hits, **options)
     if beside:
-        cells.save(findings.details["cells"], beside)
+        save_table(findings.details["cells"], beside)
     return findings
 
 
 @common.method_command("replicate")
-@click.option("--hits", required=True, type=_FILE, help="The table that follow-up saved.")
+@click.option("--hits", required=True, type=_FILE, help="What follow-up saved.")
 @click.option(
     "--discovery",
     type=_FILE,

@@ -9,7 +9,6 @@ import click
 
 import pyepi
 from pyepi.cli import common
-from pyepi.cli.commands.searches import names_option
 
 if TYPE_CHECKING:
     from pyepi import Dataset, Result
@@ -26,7 +25,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     help="Shuffle the labels, or draw them from a fit of the lower-order effects.",
 )
 @click.option("--permutations", default=1000, help="The most reruns.")
-@names_option("--strata", "Move labels only among samples that agree in these columns.")
+@common.names_option("--strata", "Move labels only among samples that agree in these columns.")
 @click.option("--filter", type=_FILE, help="The .json of the filter that chose what was searched.")
 @common.seed
 @common.scheduler

@@ -9,7 +9,6 @@ import click
 
 import pyepi
 from pyepi.cli import common
-from pyepi.cli.inputs import _names as listed_names
 
 if TYPE_CHECKING:
     from pyepi import Dataset, Result
@@ -17,14 +16,6 @@ if TYPE_CHECKING:
 
 def _numbers(context: click.Context, option: click.Parameter, text: str | None) -> Any:
     return text and [click.FLOAT(word, option, context) for word in text.split(",")]
-
-
-def _names(context: click.Context, option: click.Parameter, text: str | None) -> Any:
-    return None if text is None else listed_names(text)
-
-
-def names_option(flag: str, help: str, required: bool = False) -> Any:
-    return click.option(flag, metavar="A,B|@FILE", callback=_names, required=required, help=help)
 
 
 alpha = click.option("--alpha", default=54.0, help="Strength of the prior in the Bayes factor.")
@@ -60,8 +51,8 @@ def exhaustive_igain(data: Dataset, **options: Any) -> Result:
     default="g2",
     help="boost ranks pairs by interaction alone; the others count main effects too.",
 )
-@names_option("--variables", "Search only these.")
-@names_option("--against", "Search --variables against these.")
+@common.names_option("--variables", "Search only these: a,b,c or @FILE.")
+@common.names_option("--against", "Search --variables against these.")
 @alpha
 @prior
 @common.top
@@ -75,7 +66,7 @@ def scan(data: Dataset, **options: Any) -> Result:
 
 
 @common.method_command("score")
-@names_option("--variables", "The members of the set.", required=True)
+@common.names_option("--variables", "The members of the set.", required=True)
 @alpha
 @prior
 @common.paper

@@ -202,6 +202,7 @@ def _refuse(names: Iterable[str], reason: str) -> None:
 @click.option("--top", default=100, help="The K of in_top, power1 and power2.")
 @click.option("--plot", type=click.Path(path_type=Path), help="Draw to this .png, .svg or .pdf.")
 @common.paper
+@common.scheduler
 @common.out
 def power(
     model: Disease | None,
