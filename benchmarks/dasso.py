@@ -5,16 +5,12 @@ tail         the same far out in the tail, in sparse and odd tables
 noise        how often DASSO-MB selects anything from 10,000 noise SNPs
 networks     F1 against known Markov blankets (needs PYEPI_TEST_DATA)
 shapes       time and findings on data of unusual shape
-speed        the command beside `plink1.9 --model`, on 500,000 SNPs x 2,000 samples
 """
 
 import json
 import os
-import subprocess
 import sys
-import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +18,6 @@ import numpy as np
 import pyepi
 from pyepi import simulate
 from pyepi.data import planes
-from pyepi.io.bed import write_bed
 from pyepi.methods.independence import ConditionalTests
 from pyepi.stats.conditional import surprise
 
@@ -144,40 +139,8 @@ def shapes():
         )
 
 
-def timed(*command):
-    """Wall seconds and peak megabytes."""
-    started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
-
-
-def speed():
-    for effects in (0, 2, 4):
-        with tempfile.TemporaryDirectory() as folder:
-            bed = Path(folder, "study.bed")
-            with ProcessPoolExecutor(1) as maker:  # or the children's peaks would include ours
-                maker.submit(write_study, bed, effects).result()
-            stem, threads = bed.with_suffix(""), ["--threads", "2"]
-            commands = [
-                ["plink1.9", "--bfile", stem, "--model", "--allow-no-sex", "--out", stem, *threads],
-                [sys.executable, "-m", "pyepi", "dasso-mb", bed, "-q", *threads],
-            ]
-            plink, ours = np.median([[timed(*c) for c in commands] for _ in range(5)], axis=0)
-        print(
-            f"{effects} effects: PLINK {plink[0]:.2f} s, pyepi {ours[0]:.2f} s and "
-            f"{ours[1]:.0f} MB, ratio {plink[0] / ours[0]:.2f}"
-        )
-
-
-def write_study(bed, effects):
-    write_bed(with_effects(noise(p=500_000), effects, 0.5), bed)
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (calibration, tail, networks, shapes, speed)}
+    parts = {part.__name__: part for part in (calibration, tail, networks, shapes)}
     parts["noise"] = noise_studies
     if len(sys.argv) != 2 or sys.argv[1] not in parts:
         sys.exit(__doc__)

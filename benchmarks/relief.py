@@ -1,9 +1,6 @@
-"""Time the Relief methods.
+"""Time and peak memory of the rankers, on wide, tall and odd data.
 
-python benchmarks/relief.py peer     beside fast-select (pip install fast-select), answers checked
-python benchmarks/relief.py shapes   time and peak memory on wide, tall and odd data
-
-Name jobs after either word to run only those.
+python benchmarks/relief.py [SHAPE ...] [METHOD ...]
 """
 
 import pickle
@@ -12,65 +9,16 @@ import subprocess
 import sys
 import tempfile
 import time
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 import pyepi
-from pyepi.engine.pool import thread_count
 from pyepi.simulate import sample, xor
 
 METHODS = ("chi_square", "mutual_information", "relieff", "multisurf")
 METHODS += ("iterated_relieff", "evaporative_cooling")
-
-
-def seconds(function: Callable[[], object], repeats: int) -> np.ndarray:
-    """The median wall time and CPU time."""
-    times = []
-    for _ in range(repeats):
-        wall, cpu = time.perf_counter(), time.process_time()
-        function()
-        times.append((time.perf_counter() - wall, time.process_time() - cpu))
-    return np.median(times, axis=0)
-
-
-def weights(result: pyepi.Selection, data: pyepi.Dataset) -> np.ndarray:
-    return result.table.set_index("variable").score[data.names].to_numpy()
-
-
-def peer(jobs: list[str]) -> None:
-    """Both start from the same array of genotypes, with the peer's compilation left out."""
-    import fast_select
-
-    warnings.filterwarnings("ignore", "n_neighbors")
-    options = {"backend": "cpu", "n_jobs": thread_count(None)}
-    small = sample(xor(), cases=100, snps=300).data
-    X = small.codes().T
-    # ReliefF's tie rule is ours, so the exact checks are those without a last neighbour.
-    for ours, theirs in (
-        (pyepi.relieff(small, neighbors=100), fast_select.ReliefF(n_neighbors=100, **options)),
-        (pyepi.multisurf(small), fast_select.MultiSURF(**options)),
-    ):
-        theirs.fit(X, small.y)
-        np.testing.assert_allclose(weights(ours, small), theirs.feature_importances_, atol=1e-5)
-
-    for job, snps, cases, repeats in (("relieff", 10_000, 1000, 1), ("cooling", 1500, 500, 5)):
-        if jobs and job not in jobs:
-            continue
-        data = sample(xor(), cases=cases, snps=snps).data
-        X, y = np.ascontiguousarray(data.codes().T), data.y
-        model = fast_select.ReliefF(n_neighbors=10, **options)
-        theirs = seconds(lambda: model.fit(X, y), repeats)  # noqa: B023
-        ours = weights(pyepi.relieff(data, neighbors=10), data)
-        agreement = np.corrcoef(ours, model.feature_importances_)[0, 1]
-        assert agreement > 0.95, agreement
-        print(f"{snps:,} x {len(y):,}, (wall, CPU): peer {theirs.round(2)} s, r = {agreement:.4f}")
-        method = pyepi.relieff if job == "relieff" else pyepi.evaporative_cooling
-        for k in (10, None):
-            ours = seconds(lambda: method(pyepi.Dataset(X, y), neighbors=k, progress=False), 5)  # noqa: B023
-            print(f"  {job}, neighbors={k}: {ours.round(3)} s, {(theirs / ours).round(1)}x")
 
 
 def clinical() -> pyepi.Dataset:
@@ -115,21 +63,19 @@ def run(shape: str, method: str, file: str) -> None:
     with Path(file).open("rb") as stream:
         data = pickle.load(stream)
     options = {"keep": min(100, data.n_variables // 2)}
-    elapsed, cpu = seconds(lambda: getattr(pyepi, method)(data, **options), 1)
+    started = time.process_time()
+    getattr(pyepi, method)(data, **options)
+    cpu = time.process_time() - started
     usage = resource.getrusage(resource.RUSAGE_SELF)
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    print(f"{shape:15} {method:20} {elapsed:7.2f} s {megabytes:6.0f} MB  (CPU {cpu:.2f} s)")
+    print(f"{shape:15} {method:20} {cpu:7.2f} CPU s {megabytes:6.0f} MB")
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["peer", *jobs]:
-            peer(jobs)
-        case ["shapes", *jobs]:
-            shapes(jobs)
         case ["save", *words]:
             save(*words)
         case ["run", *words]:
             run(*words)
-        case _:
-            sys.exit(__doc__)
+        case jobs:
+            shapes(jobs)

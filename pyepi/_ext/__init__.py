@@ -48,7 +48,7 @@ def back_end() -> str:
 
 
 if TYPE_CHECKING:  # type checkers read each kernel's stub
-    from pyepi._ext import neighbors, packing, partition, search, tally  # noqa: F401
+    from pyepi._ext import contrasts, neighbors, packing, partition, quality, search, tally  # noqa: F401
 else:
 
     def __getattr__(kernel: str) -> ModuleType:

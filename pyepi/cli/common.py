@@ -16,12 +16,16 @@ from pyepi.cli.inputs import INPUT_OPTIONS, listed_names, load
 from pyepi.errors import InputError, import_extra
 
 if TYPE_CHECKING:
+    from pyepi.data.dataset import Dataset
     from pyepi.result import Result
 
 paper = click.option("--paper", is_flag=True, help="Run the method exactly as published.")
 seed = click.option("--seed", default=0, help="Seed of the random choices.")
 top = click.option("--top", default=100, help="How many rows to report.")
 threads = click.option("--threads", type=int, help="How many threads.  [default: all cores]")
+trace = click.option(
+    "--trace", type=click.Path(path_type=Path), help="Write each step of the method to this file."
+)
 quiet = click.option("--quiet", "-q", is_flag=True, help="No messages and no progress.")
 out = click.option(
     "--out",
@@ -139,3 +143,18 @@ def emit(result: Result, out: Path | None, quiet: bool) -> None:
     if not quiet:
         written = f"\n\nWrote {len(result):,} rows to {out}."
         click.echo(f"\n{result}{written}" if out else result.summary, err=True)
+
+
+def traced(
+    method: Callable[..., Result], data: Dataset, trace: Path | None, **options: Any
+) -> Result:
+    """Run a method, and write its trace if that was asked for."""
+    inputs = dict(click.get_current_context().params)
+    out, _ = inputs.pop("out"), inputs.pop("trace")
+    if trace and out and trace.resolve() == out.resolve():
+        raise InputError(f"--trace and --out both name {out}. Give each its own file.")
+    check_out(trace, inputs)
+    result = method(data, **options)
+    if trace:
+        emit(pyepi.Result(result.details["trace"], "", {}), trace, quiet=True)
+    return result

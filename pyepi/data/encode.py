@@ -5,19 +5,15 @@ from __future__ import annotations
 import numbers
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyepi._ext import recoding
 from pyepi.data import planes, spelling
 from pyepi.data.planes import MISSING, Bits, Codes
 from pyepi.errors import InputError
-
-if TYPE_CHECKING:
-    import pyepi._ext.recoding as recoding
-else:
-    from pyepi._ext import recoding
 
 MAX_LEVELS = 255
 MAX_CLASSES = 32

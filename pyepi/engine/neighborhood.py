@@ -9,7 +9,7 @@ pyepi/_ext/neighbors.pyx describes the layout.
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +18,6 @@ from pyepi import _ext
 from pyepi.data.dataset import Dataset
 from pyepi.engine import pool
 from pyepi.errors import InputError
-
-if TYPE_CHECKING:
-    import pyepi._ext.contrasts  # noqa: F401
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,6 @@ from pyepi.data.encode import Labels
 from pyepi.data.planes import MISSING, Bits
 from pyepi.engine import pool
 from pyepi.engine.progress import progress_bar
-
-if TYPE_CHECKING:
-    import pyepi._ext.quality  # noqa: F401
 
 Index = NDArray[np.intp]
 TASK_WORDS = 20_000_000  # pairs times words of samples in one task of pruning

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import pyepi
 from pyepi.cli import common
-from pyepi.errors import InputError
 
 if TYPE_CHECKING:
     from pyepi.data.dataset import Dataset
@@ -23,25 +20,6 @@ level = click.option(
 )
 prune_level = click.option("--prune-level", default=0.01, help="Prune at a p-value above this.")
 max_order = click.option("--max-order", default=1, help="2 also finds pairs without main effects.")
-trace = click.option(
-    "--trace",
-    type=click.Path(path_type=Path),
-    help="Write each admission and pruning, with its reason, to this file.",
-)
-
-
-def _traced(
-    method: Callable[..., Result], data: Dataset, trace: Path | None, **options: Any
-) -> Result:
-    inputs = dict(click.get_current_context().params)
-    out, _ = inputs.pop("out"), inputs.pop("trace")
-    if trace and out and trace.resolve() == out.resolve():
-        raise InputError(f"--trace and --out both name {out}. Give each its own file.")
-    common.check_out(trace, inputs)
-    result = method(data, **options)
-    if trace:
-        common.emit(pyepi.Result(result.details["trace"], "", {}), trace, quiet=True)
-    return result
 
 
 @common.method_command("dasso-mb")
@@ -53,22 +31,22 @@ def _traced(
     type=int,
     help="Prune given subsets up to this size.  [default: 3; with --paper, any]",
 )
-@trace
+@common.trace
 @common.paper
 def dasso_mb(data: Dataset, **options: Any) -> Result:
     """Select the few variables given which no other matters (DASSO-MB)."""
-    return _traced(pyepi.dasso_mb, data, **options)
+    return common.traced(pyepi.dasso_mb, data, **options)
 
 
 @common.method_command("iamb")
 @level
 @prune_level
 @max_order
-@trace
+@common.trace
 @common.paper
 def iamb(data: Dataset, **options: Any) -> Result:
     """Select a Markov blanket, pruning once at the end (IAMB)."""
-    return _traced(pyepi.iamb, data, **options)
+    return common.traced(pyepi.iamb, data, **options)
 
 
 @common.method_command("conditional-test")

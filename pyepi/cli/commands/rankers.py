@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import pyepi
 from pyepi.cli import common
-from pyepi.cli.commands.blankets import _traced
 
 if TYPE_CHECKING:
     from pyepi.data.dataset import Dataset
@@ -20,9 +18,6 @@ neighbors = click.option(
     "--neighbors",
     type=float,
     help="How many to take from each class, or what share of it.  [default: 0.2; with --paper, 10]",
-)
-trace = click.option(
-    "--trace", type=click.Path(path_type=Path), help="Write each variable removed to this file."
 )
 ANCHORS = "Seek the neighbours of only this many samples."
 anchors = click.option("--anchors", type=int, help=f"{ANCHORS}  [default: all]")
@@ -68,12 +63,12 @@ def multisurf(data: Dataset, **options: Any) -> Result:
 @neighbors
 @click.option("--batch", type=float, help=f"{BATCH}  [default: 0.1; with --paper, 0]")
 @refit_anchors
-@trace
+@common.trace
 @common.paper
 @common.seed
 def iterated_relieff(data: Dataset, **options: Any) -> Result:
     """Drop the variables that ReliefF ranks worst, and refit (TuRF)."""
-    return _traced(pyepi.iterated_relieff, data, **options)
+    return common.traced(pyepi.iterated_relieff, data, **options)
 
 
 @common.method_command("evaporative-cooling")
@@ -83,9 +78,9 @@ def iterated_relieff(data: Dataset, **options: Any) -> Result:
     "--batch", type=float, help=f"{BATCH}  [default: 0.1, then 0 near the end; with --paper, 0]"
 )
 @refit_anchors
-@trace
+@common.trace
 @common.paper
 @common.seed
 def evaporative_cooling(data: Dataset, **options: Any) -> Result:
     """Select variables by ReliefF and mutual information together."""
-    return _traced(pyepi.evaporative_cooling, data, **options)
+    return common.traced(pyepi.evaporative_cooling, data, **options)
