@@ -17,6 +17,7 @@ Box = tuple[tuple[int, int], ...]
 
 GROUP = 16  # the most lanes that a back end has
 SLOTS = 128  # of the widest back end's rows in a tile: four chunks, which stay in the cache
+ROW_BYTES = 16_000_000  # of a tile's rows, unless one chunk is larger
 CACHED_BYTES = 800_000  # of the tables that a tile keeps of its second members
 TABLE_BYTES = 32_000_000  # of the tables that a tile is working on
 
@@ -97,7 +98,8 @@ class Tiler:
         levels = self._most_levels(*last)
         slots = max(levels - 1 + math.ceil(self._means("missing", (last,))[0]), 1)
         group_bytes = GROUP * 4 * self._classes * cells * levels
-        return GROUP * max(min(SLOTS // slots, TABLE_BYTES // group_bytes), 1)
+        most = min(SLOTS, 32 * max(ROW_BYTES // (4 * GROUP * self._samples), 1))
+        return GROUP * max(min(most // slots, TABLE_BYTES // group_bytes), 1)
 
     def cut_to_fit(self, box: Box) -> list[Box]:
         """The halves of a box, or nothing if it fits the caches."""
