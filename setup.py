@@ -1,6 +1,7 @@
 """Builds the kernels. One that uses ``simd.pxd`` is compiled once per instruction set."""
 
 import os
+import re
 import sysconfig
 from pathlib import Path
 
@@ -49,20 +50,34 @@ def extensions() -> list[Extension]:
     return found
 
 
+def with_forced_inlining(module: Extension) -> Extension:
+    """Kernels specialise a loop by calling a `cdef inline` function with constants.
+
+    Cython has no way to insist on that, and its own helpers must not be forced.
+    """
+    source = Path(module.sources[0])
+    text = source.read_text(encoding="utf-8")
+    forced = re.sub(r"(?m)^static CYTHON_INLINE(?=[^(]* \**__pyx_f_)", "PRIMITIVE", text)
+    if '#include "simd.h"' in text and forced != text:
+        source.write_text(forced, encoding="utf-8")
+    return module
+
+
+modules = cythonize(
+    extensions(),
+    build_dir="build/c",
+    include_path=["."],
+    shared_utility_qualified_name=f"pyepi._ext.{SHARED}",
+    compiler_directives={
+        "language_level": 3,
+        "boundscheck": CHECKED,
+        "wraparound": False,
+        "initializedcheck": CHECKED,
+        "cdivision": True,
+        "auto_pickle": False,
+    },
+)
 setup(
-    ext_modules=cythonize(
-        extensions(),
-        build_dir="build/c",
-        include_path=["."],
-        shared_utility_qualified_name=f"pyepi._ext.{SHARED}",
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": CHECKED,
-            "wraparound": False,
-            "initializedcheck": CHECKED,
-            "cdivision": True,
-            "auto_pickle": False,
-        },
-    ),
+    ext_modules=[with_forced_inlining(module) for module in modules],
     options={"build_ext": {"parallel": os.cpu_count()}, "bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -24,9 +24,6 @@
 
 #if LANES > 1
 #define PRIMITIVE static inline __attribute__((always_inline))
-/* Kernels specialise a loop by calling an inline function with constants. */
-#undef CYTHON_INLINE
-#define CYTHON_INLINE inline __attribute__((always_inline))
 typedef uint32_t vu __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int32_t vi __attribute__((vector_size(4 * LANES)));
 typedef float vf __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
