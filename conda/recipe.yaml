@@ -10,6 +10,7 @@ build:
   number: 0
   script: python -m pip install . --no-deps --no-build-isolation
   python:
+    version_independent: true  # built for the stable ABI
     entry_points:
       - pyepi = pyepi.cli:main
 
@@ -17,12 +18,13 @@ requirements:
   build:
     - ${{ compiler("c") }}
   host:
-    - python >=3.11
+    - python 3.11.*
+    - python-abi3
     - cython >=3.1
     - pip
     - setuptools >=77
   run:
-    - python
+    - python >=3.11
     - click >=8.2
     - jinja2 >=3.1
     - lazy-loader >=0.4
