@@ -163,7 +163,7 @@ cdef class Scorer:
         cdef Table table
         cdef Py_ssize_t i
         cdef int axis
-        cdef int32_t[::1] scratch = np.empty(len(shape) * counts.shape[1], np.int32)
+        cdef int32_t[::1] scratch = np.empty(len(shape) * counts.shape[1] + 1, np.int32)
         table.order, table.cells = len(shape), counts.shape[1] // self.classes
         for axis in range(table.order):
             table.shape[axis] = shape[axis]
