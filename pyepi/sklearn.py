@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import pyepi
-from pyepi.data.clinical import DEFAULT_BINS, cut
-from pyepi.data.clinical import _equal_frequency as equal_frequency
+from pyepi.data.clinical import DEFAULT_BINS, cut, equal_frequency
 from pyepi.data.dataset import Dataset
 from pyepi.data.encode import MAX_LEVELS, MAX_UNBINNED, encode_small, factorize
 from pyepi.data.spelling import label

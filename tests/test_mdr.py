@@ -94,3 +94,8 @@ def test_mdr_needs_two_classes_with_a_sample_for_each_fold():
     for y in (np.arange(60) % 3, np.arange(60) < 5):
         with pytest.raises(pyepi.InputError, match="two classes of at least 10"):
             pyepi.mdr(dataset(genotypes(60, 4), y))
+
+
+def test_a_power_study_takes_mdr():
+    result = pyepi.power(pyepi.simulate.xor(), "mdr", cases=100, snps=10, replicates=3)
+    assert result.table.power[0] == 1

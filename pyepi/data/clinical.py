@@ -40,7 +40,7 @@ def cut(values: NDArray[np.float64], bins: Bins, name: str) -> Levels:
     """
     if not isinstance(bins, Iterable):
         check_count(f"The number of bins of {name}", bins, 2, MAX_LEVELS - 1)
-        edges = _equal_frequency(values, bins)
+        edges = equal_frequency(values, bins)
     else:
         edges = np.asarray(bins, float)
         if not 0 < edges.size < MAX_LEVELS - 1 or not (np.diff(edges, prepend=-np.inf) > 0).all():
@@ -52,7 +52,7 @@ def cut(values: NDArray[np.float64], bins: Bins, name: str) -> Levels:
     return np.where(np.isnan(values), -1, np.searchsorted(edges, values)), labels
 
 
-def _equal_frequency(values: NDArray[np.float64], bins: int) -> NDArray[np.float64]:
+def equal_frequency(values: NDArray[np.float64], bins: int) -> NDArray[np.float64]:
     """Each bin takes as nearly as ties allow an equal share of what is left."""
     found, counts = np.unique(values[values == values], return_counts=True)
     below = counts.cumsum()

@@ -149,13 +149,13 @@ def conclusion(columns: Columns, top: int | None, singles: bool = False) -> str:
     }
     passes = f"at the {LEVEL:.0%} search-wide level"
     if found["interaction"]:
-        lead = f"Found {_listed(found['interaction'], 'interaction')}, {passes}."
+        lead = f"Found {listed(found['interaction'], 'interaction')}, {passes}."
     elif singles and found["association"]:
-        lead = f"Found {_listed(found['association'], 'associated variable')}, {passes}."
+        lead = f"Found {listed(found['association'], 'associated variable')}, {passes}."
     elif found["association"]:
         lead = (
             f"No interaction passes {passes}. Associated with the outcome, but not shown to "
-            f"interact: {_listed(found['association'], 'set')}."
+            f"interact: {listed(found['association'], 'set')}."
         )
     else:
         lead = f"Nothing passes {passes}." + " Chance could explain every row." * bool(rows)
@@ -164,6 +164,6 @@ def conclusion(columns: Columns, top: int | None, singles: bool = False) -> str:
     return lead
 
 
-def _listed(names: list[str], noun: str) -> str:
+def listed(names: list[str], noun: str) -> str:
     shown = "; ".join(names[:3]) + "; ..." * (len(names) > 3)
     return f"{len(names):,} {noun}{'s' * (len(names) > 1)} ({shown})"

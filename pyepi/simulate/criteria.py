@@ -87,7 +87,8 @@ def best_jaccard(sets: Iterable[Names], true_set: Iterable[str]) -> float:
 def _rows(result: Answer) -> tuple[list[Names], list[set[str]], list[set[str]]]:
     """The rows ranked, those returned, and those called interactions."""
     if isinstance(result, Selection):
-        ranked: list[Names] = [(name,) for name in result.columns["variable"]]
+        sets = result.columns.get("variables")  # MDR selects one set, and ranks sets
+        ranked: list[Names] = list(zip(result.columns["variable"]) if sets is None else sets)
         return ranked, [{name} for name in result.selected], []
     if isinstance(result, Result) and {"variables", "evidence"} <= result.columns.keys():
         ranked = list(result.columns["variables"])

@@ -158,11 +158,11 @@ class Trial:
         )
         shared = {"threads": threads, "progress": False, "seed": seed}
         shared |= {"paper": True} if self.paper else {}
-        answers = (method(data, **_accepted(method, shared)) for method in self.methods)
+        answers = (method(data, **accepted(method, shared)) for method in self.methods)
         return [evaluate(answer, truth, top=self.top) for answer in answers]
 
 
-def _accepted(method: Method, options: dict[str, Any]) -> dict[str, Any]:
+def accepted(method: Method, options: dict[str, Any]) -> dict[str, Any]:
     """The options that the method takes, and has not been given already."""
     free = inspect.signature(method).parameters.keys() - getattr(method, "keywords", {}).keys()
     return {name: value for name, value in options.items() if name in free}
@@ -202,8 +202,8 @@ def _named(text: str) -> Method:
     """From ``name:option=value,...`` to one of pyepi's methods with those options."""
     name, _, listed = text.partition(":")
     name = name.strip().replace("-", "_")
-    if not _is_method(name):
-        known = filter(_is_method, dir(pyepi))
+    if not is_method(name):
+        known = filter(is_method, dir(pyepi))
         raise InputError(f"There is no method {name!r}. {suggestion(name, known)}")
     method, options = getattr(pyepi, name), {}
     for item in filter(None, listed.split(",")):
@@ -217,7 +217,7 @@ def _named(text: str) -> Method:
     return partial(method, **options)
 
 
-def _is_method(name: str) -> bool:
+def is_method(name: str) -> bool:
     """Whether this public name is a method that needs nothing but the data."""
     function = getattr(pyepi, name, None)
     if not inspect.isfunction(function) or not function.__module__.startswith("pyepi.methods"):

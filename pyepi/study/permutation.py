@@ -16,8 +16,7 @@ from pyepi.engine.progress import announce, duration
 from pyepi.engine.resampling import MAX_DRAWS, Shuffle, resampled_p
 from pyepi.errors import InputError, check_choice, check_count
 from pyepi.io.results import load
-from pyepi.methods.evidence import LEVEL
-from pyepi.methods.evidence import _listed as listed
+from pyepi.methods.evidence import LEVEL, listed
 from pyepi.result import Result, provenance
 from pyepi.simulate.planning import SHORT_SECONDS
 from pyepi.stats.scores import Floats

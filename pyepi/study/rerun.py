@@ -11,8 +11,7 @@ import pyepi
 from pyepi.data.dataset import Dataset
 from pyepi.errors import InputError
 from pyepi.result import Result, Selection
-from pyepi.simulate.planning import _accepted as accepted
-from pyepi.simulate.planning import _is_method as is_method
+from pyepi.simulate.planning import accepted, is_method
 
 Pipeline = Callable[..., Result | None]
 
