@@ -50,11 +50,12 @@ def search(
     top: int,
     run: Run,
     threshold: float | None = None,
+    cutoff: float = -np.inf,
     identity: dict[str, Any] | None = None,
 ) -> tuple[Top, int]:
     """The best sets of two or more variables in `space`, and how many were examined.
 
-    A checkpoint belongs to the run with this `identity`.
+    Sets below `cutoff` are left out. A checkpoint belongs to the run with this `identity`.
     """
     threads = pool.thread_count(run.threads)
     job = Job(arrange(data, space.parts), statistic, prior, threshold, top)
@@ -62,7 +63,7 @@ def search(
         singles = score_tables(data.counts, data.n_levels[:, None], job.scorer)
         job.floors[:] = singles.log_bf[job.layout.column]
     boxes = _shard(job, space.boxes(), run)
-    best = Top(top, space.orders[-1], np.full(job.lists(space.orders[-1]).stop, -np.inf))
+    best = Top(top, space.orders[-1], np.full(job.lists(space.orders[-1]).stop, cutoff))
     total = sum(map(count_sets, boxes))
 
     with Checkpoint(run.checkpoint, identity, boxes, best) as checkpoint:
