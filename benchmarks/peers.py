@@ -131,7 +131,7 @@ class Job:
 
 
 XOR, TEN, BOOST = pyepi.simulate.xor(), {"neighbors": 10}, {"statistic": "boost"}
-MAIN = pyepi.simulate.noisy_or(*[pyepi.simulate.main_effect(2, 0.3)] * 2)
+MAIN = pyepi.simulate.noisy_or(*[pyepi.simulate.main_effect(odds_ratio=2)] * 2)
 JOBS = {
     "pairs": Job("pairs", 20_000, 2000, "Fiuncho", "scan", {"order": 2}),
     "boost": Job("BOOST", 20_000, 2000, "PLINK BOOST", "scan", BOOST),
