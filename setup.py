@@ -19,6 +19,8 @@ BACK_ENDS: dict[str, list[str]] = {"baseline": []}
 if sysconfig.get_platform().endswith("x86_64"):
     BACK_ENDS |= {"avx2": AVX2, "avx512": AVX2 + AVX512}
 
+# Kernels read the same memory as bytes, words and vectors, so they need -fno-strict-aliasing.
+FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-strict-aliasing"]
 CHECKED = bool(os.environ.get("PYEPI_CHECKED"))  # bounds checks on, for testing the kernels
 
 
@@ -29,7 +31,7 @@ def extension(name: str, source: Path, flags: list[str]) -> Extension:
         [source.as_posix()],
         include_dirs=[KERNELS.as_posix()],
         depends=[(KERNELS / "simd.h").as_posix()],
-        extra_compile_args=[] if os.name == "nt" else ["-O3", "-g0", "-fno-math-errno", *flags],
+        extra_compile_args=[] if os.name == "nt" else [*FLAGS, *flags],
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
     )

@@ -179,7 +179,7 @@ def chart(medians, path):
     axes = Figure((8, 0.3 * len(jobs) + 0.9), layout="constrained").subplots()
     bars = axes.barh(labels, np.array(ratios) - 1, 0.65, left=1, color=style.PALETTE[0])
     axes.bar_label(bars, [f"{ratio:.{ratio < 10:d}f}×" for ratio in ratios], padding=3)
-    axes.set(xscale="log", xlabel="the peer's time over pyepi's", xlim=(None, 2 * max(ratios)))
+    axes.set(xscale="log", xlabel="the peer's time over ours (API)", xlim=(0.35, 2.5 * max(ratios)))
     axes.invert_yaxis()
     axes.xaxis.set_major_formatter("{x:g}")
     axes.spines[["top", "right"]].set_visible(False)

@@ -46,7 +46,7 @@ class Commands(SectionedGroup):
 def main() -> None:
     """Find variables that act together on an outcome. New here? Try `pyepi demo`."""
     # Once loaded, OpenBLAS spins its idle threads on the cores that the search is about to use.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "8")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
 
 
 for _module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
