@@ -40,14 +40,16 @@ def extension(name: str, source: Path, flags: list[str]) -> Extension:
 def extensions() -> list[Extension]:
     GENERATED.mkdir(parents=True, exist_ok=True)
     found = [extension(SHARED, GENERATED / f"{SHARED}.c", [])]
-    for source in sorted(KERNELS.glob("*.pyx")):
+    for source in sorted(KERNELS.rglob("*.pyx")):
         if "pyepi._ext.simd cimport" not in source.read_text(encoding="utf-8"):
-            found.append(extension(source.stem, source, []))
+            name = ".".join(source.relative_to(KERNELS).with_suffix("").parts)
+            found.append(extension(name, source, []))
             continue
         for back_end, flags in BACK_ENDS.items():
             wrapper = GENERATED / f"{source.stem}_{back_end}.pyx"
-            if not wrapper.exists():
-                wrapper.write_text(f'include "{source.as_posix()}"\n')
+            text = f'include "{source.as_posix()}"\n'
+            if not wrapper.exists() or wrapper.read_text() != text:  # a rewrite forces a rebuild
+                wrapper.write_text(text)
             found.append(extension(wrapper.stem, wrapper, flags))
     return found
 

@@ -18,7 +18,7 @@ import numpy as np
 import pyepi
 from pyepi import simulate
 from pyepi.data import planes
-from pyepi.methods.independence import ConditionalTests
+from pyepi.methods.selectors.independence import ConditionalTests
 from pyepi.stats.conditional import surprise
 
 RNG = np.random.default_rng(0)

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 import pyepi
 from pyepi import simulate
-from pyepi.study.logistic import Design
+from pyepi.stats.logistic import Design
 from tests import confounders as traps
 
 main = click.Group(help=__doc__)

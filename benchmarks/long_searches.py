@@ -11,7 +11,7 @@ from pathlib import Path
 from measure import PYEPI, command, header, row, seconds
 
 import pyepi
-from pyepi.engine import pool
+from pyepi.runtime import pool
 
 
 def noise(snps, samples=2000):

@@ -22,7 +22,7 @@ import pandas as pd
 from measure import PYEPI, command, header, row, seconds
 
 import pyepi
-from pyepi.engine.pool import thread_count
+from pyepi.runtime.pool import thread_count
 
 THREADS = thread_count(None)
 

@@ -1,7 +1,7 @@
 # rattler-build build --recipe conda/recipe.yaml --channel conda-forge
 package:
   name: pyepi
-  version: 0.1.0
+  version: 0.2.0
 
 source:
   path: ..
@@ -33,6 +33,7 @@ requirements:
     - pandas >=2.2.2
     - rich >=13
     - scipy >=1.13
+    - threadpoolctl >=3.5
 
 tests:
   - script:

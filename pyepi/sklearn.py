@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import pyepi
-from pyepi.data.clinical import DEFAULT_BINS, cut, equal_frequency
+from pyepi.data.bins import DEFAULT_BINS, cut, equal_frequency
 from pyepi.data.dataset import Dataset
 from pyepi.data.encode import MAX_LEVELS, MAX_UNBINNED, encode_small, factorize
-from pyepi.data.spelling import label
+from pyepi.data.labelling import label
 from pyepi.errors import check_choice, check_count
 
 try:

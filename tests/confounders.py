@@ -1,23 +1,25 @@
 """Studies without an interaction, in which a search is apt to report one."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import expit
 
 from pyepi import Dataset, simulate
-from pyepi.data.dataset import Variants
+from pyepi.data.variables import Variants
 
 
 def placed(X, y, position=None, chromosome=None):
     """Genotypes ``X[sample, snp]`` with alleles, by default each SNP far from the others."""
     count = X.shape[1]
     data = Dataset(X, y)
-    data.variants = Variants(
+    variants = Variants(
         np.full(count, "1", object) if chromosome is None else np.asarray(chromosome, object),
         np.arange(1, count + 1) * 2_000_000 if position is None else np.asarray(position),
         np.full(count, "A", object),
         np.full(count, "G", object),
     )
-    return data
+    return data.replace(variables=replace(data.variables, variants=variants))
 
 
 def noise(seed):

@@ -149,7 +149,7 @@ def test_step_plr_allows_for_the_number_of_variables():
 
 def test_swsfs_is_a_plain_svm_on_the_top_variables():
     svm = pytest.importorskip("sklearn.svm")
-    from pyepi.methods.swsfs import _Classifier
+    from pyepi.methods.comparators.swsfs import _Classifier
 
     rng = np.random.default_rng(0)
     codes = rng.integers(3, size=(12, 300))

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 import pyepi
 import pyepi.simulate
 from pyepi.cli import main
-from pyepi.data.shuffle import shuffled
+from pyepi.data.folds import shuffled
 from tests import naive_relief as naive
 from tests.naive_relief import dataset, table
 

@@ -101,3 +101,37 @@ def test_with_covariates_takes_them_out_of_the_search():
     assert adjusted.names == ["a"]
     assert adjusted.covariates.to_numpy().tolist() == frame[["Age", "sex"]].to_numpy().tolist()
     assert data.covariates is None
+
+
+def test_a_data_set_cannot_be_changed():
+    rng = np.random.default_rng(0)
+    X = rng.integers(3, size=(400, 5))
+    frame = pd.DataFrame({"age": rng.normal(size=400)})
+    data = Dataset(X, X[:, 0] > 0, covariates=frame)
+    checksum, shuffled = data.checksum, rng.permutation(data.y)
+    assert pyepi.chi_square(data).table.p.min() < 1e-50
+    for copy in (data, pickle.loads(pickle.dumps(data))):
+        for name in ("y", "bits", "names", "covariates", "outcome", "counts"):
+            with pytest.raises(AttributeError, match="with_target"):
+                setattr(copy, name, shuffled)
+        for array in (copy.y, copy.bits, copy.counts):
+            with pytest.raises(ValueError, match="read-only"):
+                array[0] = 0
+    for table in (frame, data.covariates):
+        table.loc[0, "age"] = 99
+    assert data.covariates.age.max() < 9
+    assert data.take().checksum == checksum
+    assert pyepi.chi_square(data.with_target(shuffled)).table.p.min() > 1e-3
+    with pytest.raises(InputError, match="from 0 to 1"):
+        data.with_target(data.y + 1)
+
+
+def test_the_checksum_covers_the_covariates():
+    def checksum(**covariates):
+        table = pd.DataFrame(covariates) if covariates else None
+        return Dataset([[0], [1], [2]], [0, 1, 1], covariates=table).checksum
+
+    kinds = [{}, {"a": [1, 2, 3]}, {"a": [1, 2, 4]}, {"b": [1, 2, 3]}, {"a": [1, 2, np.nan]}]
+    kinds += [{"a": ["x", "y", "y"]}, {"a": ["x", "y", "x"]}, {"a": ["x", "z", "z"]}]
+    assert len({checksum(**kind) for kind in kinds}) == len(kinds)
+    assert checksum(a=[1, 2, 3]) == checksum(a=[1.0, 2.0, 3.0])

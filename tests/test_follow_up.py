@@ -9,10 +9,10 @@ from scipy.special import expit
 import pyepi
 from pyepi import Dataset, InputError, follow_up, simulate
 from pyepi.cli import main
-from pyepi.data.tables import count_tables
+from pyepi.data.cells import count_tables
 from pyepi.io.bed import write_bed
+from pyepi.stats.logistic import Design
 from pyepi.stats.tests import interaction_test
-from pyepi.study.logistic import Design
 from tests import confounders
 from tests.confounders import placed
 
@@ -289,3 +289,8 @@ def test_commands(tmp_path, monkeypatch):
     assert "--discovery" in run("replicate two.bed --hits hits.tsv").stderr
     assert "overwrite" in run("follow-up one.bed --hits hits.tsv -o hits.tsv").stderr
     assert "overwrite" in run("replicate two.bed --hits found.tsv -o found.cells.tsv").stderr
+
+
+def test_the_summary_says_when_no_interaction_passes():
+    data = confounders.noise(0)
+    assert "No interaction passes" in pyepi.follow_up(data, pyepi.scan(data)).summary

@@ -10,8 +10,8 @@ from scipy import stats
 
 import pyepi
 from pyepi.data import planes
-from pyepi.methods import independence
-from pyepi.methods.independence import ConditionalTests
+from pyepi.methods.selectors import independence
+from pyepi.methods.selectors.independence import ConditionalTests
 from pyepi.stats.conditional import calibrated_test, surprise
 
 

@@ -14,10 +14,11 @@ import numpy as np
 import pytest
 
 import pyepi
-from pyepi.engine import checkpoint, pool, search
+from pyepi.engine import checkpoint, search
 from pyepi.engine.job import Job
 from pyepi.engine.tiles import count_sets
 from pyepi.io import documents
+from pyepi.runtime import pool
 from tests.generated import dataset, genotypes
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")

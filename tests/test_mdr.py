@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pyepi
-from pyepi.methods.multifactor import assign_folds
+from pyepi.data.folds import deal_folds, shuffled
 from tests.generated import awkward, dataset, genotypes, members
 
 
@@ -35,7 +35,7 @@ def accuracies(X, y, chosen, held):
 )
 def test_mdr_equals_its_definition(back_end, arguments):
     X, y = awkward(*arguments)
-    fold = assign_folds(y, 5, seed=3)
+    fold = deal_folds(shuffled(dataset(X, y), seed=3), 5)
     result = pyepi.mdr(dataset(X, y), max_order=3, folds=5, seed=3, top=1000)
     rows = dict(zip(members(result), result.table.itertuples(), strict=True))
 
@@ -57,7 +57,7 @@ def test_mdr_equals_its_definition(back_end, arguments):
 
 def test_folds_are_stratified():
     y = (np.arange(1000) < 105).astype(np.uint8)
-    fold = assign_folds(y, 10, seed=0)
+    fold = deal_folds(shuffled(dataset(genotypes(1000, 20, (0.1, 0.5)), y), seed=0), 10)
     assert set(np.bincount(fold)) == {100}
     assert set(np.bincount(fold[y == 1])) == {10, 11}
 
@@ -99,3 +99,9 @@ def test_mdr_needs_two_classes_with_a_sample_for_each_fold():
 def test_a_power_study_takes_mdr():
     result = pyepi.power(pyepi.simulate.xor(), "mdr", cases=100, snps=10, replicates=3)
     assert result.table.power[0] == 1
+
+
+def test_the_order_of_rows_changes_nothing():
+    X, y = awkward(400, [3] * 12, missing=0.02)
+    rows = np.random.default_rng(0).permutation(400)
+    assert pyepi.mdr(dataset(X[rows], y[rows])).table.equals(pyepi.mdr(dataset(X, y)).table)

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 import pyepi
 from pyepi.cli import main
-from pyepi.engine.resampling import Shuffle
+from pyepi.inference.resampling import Shuffle
 
 ASSOCIATION, INTERACTION = "p_association_permutation", "p_interaction_bootstrap"
 run = partial(pyepi.permutation_test, threads=1)

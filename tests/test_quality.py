@@ -13,7 +13,7 @@ from scipy.stats import fisher_exact
 import pyepi
 from pyepi import InputError
 from pyepi.cli import main
-from pyepi.study import snps
+from pyepi.genetics import snps
 from tests.studies import Study
 
 PLINK = shutil.which("plink1.9")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import pyepi
 from pyepi import InputError
 from pyepi.cli import main
-from pyepi.data.clinical import cut
+from pyepi.data.bins import cut
 from tests.studies import Study, write
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import pyepi
-from pyepi.data.shuffle import shuffled
+from pyepi.data.folds import shuffled
 from pyepi.engine import neighborhood
-from pyepi.methods.relief import Plan
+from pyepi.methods.selectors.relief import Plan
 from tests import naive_relief as naive
 from tests.naive_relief import dataset, table
 

@@ -12,8 +12,7 @@ from scipy.special import expit
 import pyepi
 from pyepi import Dataset, InputError, simulate
 from pyepi.cli import main
-from pyepi.report import folder
-from pyepi.study import pipeline
+from pyepi.study import folder, pipeline
 from pyepi.study.plan import make_plan
 from tests import confounders
 

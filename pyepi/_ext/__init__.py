@@ -1,5 +1,6 @@
 """The compiled kernels, and the choice of vector back end.
 
+Each folder holds one family of kernels, and a plain kernel is imported from there.
 A kernel that uses ``simd.pxd`` is written once and built as ``<kernel>_<back end>``. Use it as
 ``_ext.tally.tally(...)``: each look-up of ``_ext.tally`` gives the build for the back end in use,
 which is the widest that the processor runs unless ``PYEPI_SIMD`` names another.
@@ -48,7 +49,11 @@ def back_end() -> str:
 
 
 if TYPE_CHECKING:  # type checkers read each kernel's stub
-    from pyepi._ext import contrasts, neighbors, packing, partition, quality, search, tally  # noqa: F401
+    from pyepi._ext.codes import packing, tally  # noqa: F401
+    from pyepi._ext.genetics import quality  # noqa: F401
+    from pyepi._ext.relief import contrasts, neighbors  # noqa: F401
+    from pyepi._ext.sets import search  # noqa: F401
+    from pyepi._ext.tables import partition  # noqa: F401
 else:
 
     def __getattr__(kernel: str) -> ModuleType:

@@ -2,44 +2,37 @@
 
 from __future__ import annotations
 
+import dataclasses
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi.data import planes, spelling
-from pyepi.data.encode import Labels, encode_table, encode_target
-from pyepi.data.planes import MISSING, Bits, Codes
-from pyepi.data.sheet import Sheet, locate
+from pyepi.data import planes
+from pyepi.data.annotations import Annotations, RawColumns
+from pyepi.data.encode import encode_table, encode_target
+from pyepi.data.labelling import GENOTYPES, Labels
+from pyepi.data.outcomes import Classes
+from pyepi.data.planes import MISSING, Bits, Codes, read_only
+from pyepi.data.variables import Index, Variables, Variants, all_different
 from pyepi.errors import InputError, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_SAMPLES = 16_000_000  # the kernels count in floats, which are exact to 2**24
-GENOTYPES = ("0", "1", "2")
-
-
-@dataclass(frozen=True)
-class Variants:
-    """Where each SNP lies. Its code is the number of copies of its `counted` allele."""
-
-    chromosome: NDArray[Any]
-    position: NDArray[np.int64]
-    counted: NDArray[Any]
-    other: NDArray[Any]
-
-    def take(self, index: NDArray[np.intp]) -> Variants:
-        return Variants(**{field: values[index] for field, values in vars(self).items()})
+SUGGESTED = 5000  # variables whose names are offered for a misspelt column
+PARTS = ("variables", "outcome", "annotations", "notes")
 
 
 class Dataset:
     """Discrete variables and the class of each sample.
+
+    A data set never changes: `take`, `with_target` and `with_covariates` give new ones.
 
     Parameters
     ----------
@@ -59,15 +52,9 @@ class Dataset:
     (3, 2, ['snp', 'drug'])
     """
 
-    bits: Bits  # see pyepi.data.planes
-    y: Codes  # each sample's place in `classes`; of two classes, 1 is the cases
-    classes: Labels
-    names: list[str]
-    labels: list[Labels]  # labels[variable][code]; a code need not occur
-    samples: list[str] | None
-    variants: Variants | None
-    covariates: pd.DataFrame | None
-    sheets: tuple[Sheet, ...]  # the raw columns of the files, a row for each sample
+    variables: Variables
+    outcome: Classes
+    annotations: Annotations
     notes: tuple[str, ...]  # what reading and QC did to the data, a sentence each
 
     def __init__(
@@ -95,7 +82,8 @@ class Dataset:
             raise InputError(f"There are {len(names):,} names for {X.shape[1]:,} columns.")
         target, classes = encode_target(y)
         bits, labels = encode_table(X, names)
-        packed = Dataset.from_bits(bits, target, classes, names, labels, covariates=covariates)
+        own = None if covariates is None else covariates.copy()
+        packed = Dataset.from_bits(bits, target, classes, names, labels, covariates=own)
         vars(self).update(vars(packed))
 
     @classmethod
@@ -110,134 +98,185 @@ class Dataset:
         samples: list[str] | None = None,
         variants: Variants | None = None,
         covariates: pd.DataFrame | None = None,
-        sheets: tuple[Sheet, ...] = (),
-        notes: tuple[str, ...] = (),
-        names_differ: bool = False,
     ) -> Dataset:
-        """A data set from packed codes, genotypes unless `labels` says otherwise.
-
-        Samples whose `y` is MISSING are dropped, and so are classes without a sample.
-        With `names_differ`, the caller has made sure that no name is repeated.
-        """
-        _check_shape(len(y), names, covariates)
-        if not names_differ and not all_different(names):
+        """A data set from packed codes, genotypes unless `labels` says otherwise."""
+        if not all_different(names):
             name, times = Counter(names).most_common(1)[0]
             raise InputError(f"{times} variables are named {name!r}. Give each its own name.")
+        if covariates is not None and len(covariates) != len(y):
+            raise InputError(f"There are {len(covariates):,} rows of covariates for {len(y):,}.")
+        variables = Variables(bits, len(y), names, labels or [GENOTYPES] * len(names), variants)
+        return cls.of(variables, y, classes, Annotations(samples, covariates))
+
+    @classmethod
+    def of(
+        cls,
+        variables: Variables,
+        y: Codes,
+        classes: Labels,
+        annotations: Annotations,
+        notes: tuple[str, ...] = (),
+    ) -> Dataset:
+        """Samples whose `y` is MISSING are dropped, and so are classes without a sample."""
+        if len(y) > MAX_SAMPLES:
+            raise InputError(f"There are {len(y):,} samples; the limit is {MAX_SAMPLES:,}.")
         known = np.flatnonzero(y != MISSING)
-        present, y_known = np.unique(y[known], return_inverse=True)
-        if len(present) < 2:
-            found = f"only the class {classes[present[0]]!r}" if len(present) else "no values"
-            raise InputError(f"The target has {found}. Two or more classes are needed.")
-        self = cls.__new__(cls)
-        self.bits, self.samples, self.covariates, self.sheets = bits, samples, covariates, sheets
+        outcome = Classes.of(y[known], classes)
         if len(known) < len(y):
-            self.bits, self.samples, self.covariates, self.sheets = self._rows(known)
-        self.y, self.classes = y_known.astype(np.uint8), tuple(classes[k] for k in present)
-        self.names, self.labels = names, labels or [GENOTYPES] * len(names)
-        self.variants, self.notes = variants, notes
-        return self
+            variables, annotations = variables.take_rows(known), annotations.take(known)
+        return cls._joined(
+            variables=variables, outcome=outcome, annotations=annotations, notes=notes
+        )
+
+    @classmethod
+    def _joined(cls, **parts: Any) -> Dataset:
+        if not len(parts["variables"]):
+            raise InputError("No variables are left to search.")
+        data = cls.__new__(cls)
+        vars(data).update(parts)
+        return data
+
+    def replace(self, **parts: Any) -> Dataset:
+        """With other `variables`, `outcome`, `annotations` or `notes`, for the same samples."""
+        return self._joined(**{name: getattr(self, name) for name in PARTS} | parts)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise dataclasses.FrozenInstanceError(
+            f"A Dataset cannot be changed, so {name!r} cannot be set. Make a new one with "
+            "with_target, with_covariates or take."
+        )
+
+    def __delattr__(self, name: str) -> NoReturn:
+        self.__setattr__(name, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Unpickled arrays are writeable, so they are locked again."""
+        return _unpickled, ({name: getattr(self, name) for name in PARTS},)
 
     @property
-    def n_samples(self) -> int:
-        return len(self.y)
+    def bits(self) -> Bits:
+        return self.variables.bits
+
+    @property
+    def names(self) -> list[str]:
+        return self.variables.names
+
+    @property
+    def labels(self) -> list[Labels]:
+        """``labels[variable][code]``. A code need not occur."""
+        return self.variables.labels
+
+    @property
+    def variants(self) -> Variants | None:
+        return self.variables.variants
+
+    @property
+    def width(self) -> int:
+        return self.variables.width
+
+    @property
+    def name_ranks(self) -> Index:
+        return self.variables.name_ranks
 
     @property
     def n_variables(self) -> int:
-        return len(self.names)
+        return len(self.variables)
+
+    @property
+    def n_samples(self) -> int:
+        return self.variables.n_samples
+
+    @property
+    def y(self) -> Codes:
+        """Each sample's place in `classes`. Of two classes, 1 is the cases."""
+        return self.outcome.codes
+
+    @property
+    def classes(self) -> Labels:
+        return self.outcome.labels
 
     @property
     def n_classes(self) -> int:
-        return len(self.classes)
+        return len(self.outcome.labels)
 
-    @cached_property
-    def class_sizes(self) -> NDArray[np.intp]:
-        return np.bincount(self.y)
+    @property
+    def class_sizes(self) -> Index:
+        return self.outcome.sizes
 
-    @cached_property
-    def width(self) -> int:
-        """Every code is below this."""
-        return max(1, max(map(len, self.labels)))
+    @property
+    def samples(self) -> list[str] | None:
+        """The ID of each sample, if the data has any."""
+        return self.annotations.ids
+
+    @property
+    def covariates(self) -> pd.DataFrame | None:
+        """A copy, with a row for each sample."""
+        table = self.annotations.covariates
+        return None if table is None else table.copy()
+
+    @property
+    def sheets(self) -> tuple[RawColumns, ...]:
+        return self.annotations.sheets
 
     @cached_property
     def counts(self) -> NDArray[np.int32]:
         """``counts[variable, code, class]``, without the missing values."""
         everyone = planes.Strata(np.zeros(self.n_samples, int), 1, self.y, self.n_classes)
-        return everyone.count(self.bits, self.width)[:, 0]
+        return read_only(everyone.count(self.bits, self.width)[:, 0])
 
     @cached_property
-    def n_levels(self) -> NDArray[np.intp]:
+    def n_levels(self) -> Index:
         """How many levels each variable shows; 1 if it is always missing."""
-        return np.maximum(np.count_nonzero(np.einsum("vck->vc", self.counts), axis=1), 1)
+        return read_only(np.maximum(np.count_nonzero(np.einsum("vck->vc", self.counts), axis=1), 1))
 
     @cached_property
-    def n_missing(self) -> NDArray[np.intp]:
-        return self.n_samples - np.einsum("vck->v", self.counts).astype(np.intp)
-
-    @cached_property
-    def name_ranks(self) -> NDArray[np.intp]:
-        """Each variable's place in the order of names, which breaks every tie."""
-        ranks = np.empty(self.n_variables, np.intp)
-        ranks[sorted(range(self.n_variables), key=self.names.__getitem__)] = range(len(ranks))
-        return ranks
+    def n_missing(self) -> Index:
+        return read_only(self.n_samples - np.einsum("vck->v", self.counts).astype(np.intp))
 
     @cached_property
     def checksum(self) -> str:
-        """SHA-256 of the names, the codes and the classes."""
+        """SHA-256 of the names, the outcome, the codes and the covariates."""
         digest = hashlib.sha256("\0".join(self.names).encode())
-        digest.update(self.y.data)
+        digest.update(self.outcome.digest())
         digest.update(self.bits.data)
+        digest.update(self.annotations.digest)
         return digest.hexdigest()
 
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return dict(zip(self.names, range(self.n_variables), strict=True))
-
-    def index(self, names: str | Iterable[str]) -> NDArray[np.intp]:
+    def index(self, names: str | Iterable[str]) -> Index:
         """The columns of the named variables."""
-        wanted = [names] if isinstance(names, str) else [str(name) for name in names]
-        for name in wanted:
-            if name not in self._places:
-                raise InputError(f"There is no variable {name!r}. {suggestion(name, self.names)}")
-        return np.array([self._places[name] for name in wanted], np.intp)
+        return self.variables.index(names)
 
-    def codes(self, columns: Sequence[int] | NDArray[np.intp] | slice = slice(None)) -> Codes:
+    def codes(self, columns: Sequence[int] | Index | slice = slice(None)) -> Codes:
         """``codes[variable, sample]`` of some columns, a byte each, MISSING where missing."""
-        index = columns if isinstance(columns, slice) else np.asarray(columns, np.intp)
-        return planes.unpack(self.bits[index], self.n_samples)
+        return self.variables.codes(columns)
 
     def take(self, *, columns: Any = None, rows: Any = None, note: str | None = None) -> Dataset:
         """Some of the variables and samples, each given as indices or as a mask."""
-        bits, samples, covariates, sheets = self.bits, self.samples, self.covariates, self.sheets
-        y, names, labels, variants = self.y, self.names, self.labels, self.variants
+        variables, outcome, annotations = self.variables, self.outcome, self.annotations
+        if columns is not None:
+            variables = variables.take_columns(np.arange(self.n_variables)[columns])
+            if not all_different(variables.names):
+                raise InputError("A variable is taken twice. Take each one once.")
         if rows is not None:
             rows = np.arange(self.n_samples)[rows]
             if not len(rows):
                 raise InputError("No samples are left.")
-            y, (bits, samples, covariates, sheets) = y[rows], self._rows(rows)
-        if columns is not None:
-            columns = np.arange(self.n_variables)[columns]
-            bits, variants = bits[columns], variants and variants.take(columns)
-            names, labels = [names[i] for i in columns], [labels[i] for i in columns]
-        return Dataset.from_bits(
-            bits,
-            y,
-            self.classes,
-            names,
-            labels,
-            samples=samples,
-            variants=variants,
-            covariates=covariates,
-            sheets=sheets,
-            notes=(*self.notes, note) if note else self.notes,
+            variables, outcome = variables.take_rows(rows), outcome.take(rows)
+            annotations = annotations.take(rows)
+        notes = (*self.notes, note) if note else self.notes
+        return self.replace(
+            variables=variables, outcome=outcome, annotations=annotations, notes=notes
         )
 
-    def with_target(self, y: Codes) -> Dataset:
-        """The same variables, not copied, with other class codes: for permutations."""
-        other = Dataset.__new__(Dataset)
-        stale = ("class_sizes", "counts", "checksum")
-        vars(other).update({key: value for key, value in vars(self).items() if key not in stale})
-        other.y = y
-        return other
+    def with_target(self, y: Any) -> Dataset:
+        """The same variables, not copied, with each sample's new place in `classes`."""
+        codes = np.array(y, np.uint8)
+        if codes.shape != self.y.shape or (codes != y).any() or codes.max() >= self.n_classes:
+            raise InputError(
+                f"y must have a class from 0 to {self.n_classes - 1} for each of the "
+                f"{self.n_samples:,} samples."
+            )
+        return self.replace(outcome=Classes.of(codes, self.classes))
 
     def covariate_table(self, names: str | Iterable[str]) -> pd.DataFrame:
         """Columns by name, unbinned, a row for each sample: numbers as floats, else text.
@@ -254,67 +293,71 @@ class Dataset:
         return pd.DataFrame({name: self._raw(name) for name in wanted}, range(self.n_samples))
 
     def _raw(self, name: str) -> Any:
-        given = [] if self.covariates is None else list(self.covariates.columns)
-        if self.covariates is not None and name in given:
-            return self.covariates[name].array
-        if any(sheet.find(name) is not None for sheet in self.sheets):
-            sheet, column = locate(self.sheets, name)
-            return sheet.values(column)
-        if name not in self._places:
+        table = self.annotations.covariates
+        given = [] if table is None else list(table.columns)
+        if table is not None and name in given:
+            return table[name].array
+        for sheet in self.sheets:
+            if (column := sheet.find(name)) is not None:
+                return sheet.values(column)
+        if name not in self.variables.places:
             others = [*map(str, given), *(n for sheet in self.sheets for n in sheet.names)]
-            raise InputError(
-                f"There is no column {name!r}. {suggestion(name, others + self.names[:5000])}"
-            )
-        labels, codes = self.labels[self._places[name]], self.codes(self.index(name))[0]
-        numbers = np.array([*map(spelling.number, labels), np.nan])
-        values = np.array([*labels, None]) if np.isnan(numbers[:-1]).any() else numbers
-        return values[np.minimum(codes, len(labels))]
+            advice = suggestion(name, others + self.names[:SUGGESTED])
+            raise InputError(f"There is no column {name!r}. {advice}")
+        [column] = self.index(name)
+        labels = self.labels[column]
+        try:
+            values = np.array([*labels, np.nan], float)
+        except ValueError:
+            values = np.array([*labels, None])
+        return values[np.minimum(self.codes([column])[0], len(labels))]
 
-    def with_covariates(self, names: str | Iterable[str]) -> Dataset:
-        """With these columns as its `covariates`, and no longer among its variables."""
-        table = self.covariate_table(names)
+    def with_covariates(self, covariates: str | Iterable[str] | pd.DataFrame) -> Dataset:
+        """With these columns as its `covariates`, and no longer among its variables.
+
+        A DataFrame is indexed by sample ID, or has its rows in the data's order.
+        """
+        table = self.covariates_from(covariates).rename(columns=str)
         asked = {*table.columns}
         for sheet in self.sheets:
             asked |= {sheet.names[i] for n in table.columns if (i := sheet.find(n)) is not None}
         searched = np.array([name not in asked for name in self.names])
-        other = self.take(columns=None if searched.all() else searched)
-        other.covariates = table
-        return other
+        other = self if searched.all() else self.take(columns=searched)
+        return other.replace(annotations=dataclasses.replace(self.annotations, covariates=table))
 
-    def _rows(
-        self, rows: NDArray[np.intp]
-    ) -> tuple[Bits, list[str] | None, pd.DataFrame | None, tuple[Sheet, ...]]:
-        return (
-            planes.take_samples(self.bits, rows),
-            None if self.samples is None else [self.samples[i] for i in rows],
-            None if self.covariates is None else self.covariates.iloc[rows],
-            tuple(sheet.take(rows=rows) for sheet in self.sheets),
-        )
+    def covariates_from(self, covariates: Any) -> pd.DataFrame:
+        """From names or a DataFrame, a table with a row for each sample, in the data's order."""
+        if not hasattr(covariates, "columns"):
+            if np.ndim(covariates) > 1:
+                raise InputError("Give covariates as a list of names, or as a DataFrame.")
+            return self.covariate_table(covariates)
+        table: pd.DataFrame = covariates
+        if self.samples and table.index.is_unique:
+            if set(self.samples) <= set(table.index):
+                return table.loc[self.samples]
+            if not table.index.equals(table.reset_index(drop=True).index):
+                raise InputError(
+                    "The index of the covariates must hold every sample's ID, or count the rows "
+                    "from 0."
+                )
+        if len(table) != self.n_samples:
+            raise InputError(f"There are {len(table):,} rows of covariates for {self.n_samples:,}.")
+        return table
 
     def __repr__(self) -> str:
-        sizes = zip(self.classes, self.class_sizes, strict=True)
         missing = self.n_missing.sum() / (self.n_samples * self.n_variables)
         head = (
-            f"{self.n_samples:,} samples ({', '.join(f'{name}: {n:,}' for name, n in sizes)}), "
-            f"{self.n_variables:,} variables, {missing:.1%} missing."
+            f"{self.n_samples:,} samples ({self.outcome}), {self.n_variables:,} variables, "
+            f"{missing:.1%} missing."
         )
         return "\n".join([head, *self.notes])
 
 
+def _unpickled(parts: dict[str, Any]) -> Dataset:
+    read_only(parts["variables"].bits)
+    read_only(parts["outcome"].codes)
+    return Dataset._joined(**parts)
+
+
 def _reordered(first: pd.Index, second: pd.Index) -> bool:
     return not first.equals(second) and set(first) == set(second)
-
-
-def all_different(names: list[str]) -> bool:
-    """Sorting the hashes takes a third of the time of building a set of half a million names."""
-    hashes = np.sort(np.fromiter(map(hash, names), np.int64, len(names)))
-    return bool((hashes[1:] != hashes[:-1]).all()) or len(set(names)) == len(names)
-
-
-def _check_shape(n_samples: int, names: list[str], covariates: pd.DataFrame | None) -> None:
-    if not names:
-        raise InputError("No variables are left to search.")
-    if n_samples > MAX_SAMPLES:
-        raise InputError(f"There are {n_samples:,} samples; the limit is {MAX_SAMPLES:,}.")
-    if covariates is not None and len(covariates) != n_samples:
-        raise InputError(f"There are {len(covariates):,} rows of covariates for {n_samples:,}.")

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi._ext import recoding
-from pyepi.data import planes, spelling
+from pyepi._ext.codes import recoding
+from pyepi.data import labelling, planes
+from pyepi.data.labelling import Labels
 from pyepi.data.planes import MISSING, Bits, Codes
 from pyepi.errors import InputError
 
@@ -20,7 +21,6 @@ MAX_CLASSES = 32
 MAX_UNBINNED = 12  # a column with more different numbers than this is a measurement
 BLOCK_CELLS = 1 << 20
 
-Labels = tuple[str, ...]
 Levels = tuple[NDArray[np.intp], list[Any]]  # each sample's place in a list of values, or -1
 
 
@@ -51,19 +51,19 @@ def factorize(values: Any) -> Levels:
 def _sorted(places: NDArray[np.intp], found: list[Any]) -> Levels:
     if all(isinstance(value, numbers.Real) for value in found):
         return merge(places, found, sorted(found))
-    return merge(places, [spelling.label(value) for value in found])
+    return merge(places, [labelling.label(value) for value in found])
 
 
 def merge(places: NDArray[np.intp], values: Sequence[Any], order: Any = None) -> Levels:
     """Make one level of equal values. Those not in `order`, and "", become missing."""
-    order = sorted(set(values) - {""}, key=spelling.natural) if order is None else order
+    order = sorted(set(values) - {""}, key=labelling.natural) if order is None else order
     rank = {value: i for i, value in enumerate(order)}
     return np.array([*(rank.get(value, -1) for value in values), -1], np.intp)[places], list(order)
 
 
 def as_codes(levels: Levels) -> tuple[Codes, Labels]:
     places, found = levels
-    return places.astype(np.uint8), tuple(map(spelling.label, found))  # -1 wraps to MISSING
+    return places.astype(np.uint8), tuple(map(labelling.label, found))  # -1 wraps to MISSING
 
 
 def _looks_continuous(found: list[Any]) -> bool:
@@ -83,7 +83,7 @@ def encode_column(values: Any, name: str, limit: int = MAX_LEVELS) -> tuple[Code
             f"A variable has at most {limit} levels. Bin it or leave it out, or let "
             "pyepi.read(frame, target=...) do both."
         )
-    if all(isinstance(value, str) for value in found) and (calls := spelling.genotypes(found)):
+    if all(isinstance(value, str) for value in found) and (calls := labelling.genotypes(found)):
         places, found = merge(places, calls)
     return as_codes((places, found))
 
@@ -100,7 +100,7 @@ def as_classes(levels: Levels) -> tuple[Codes, Labels]:
             f"have 2 to {MAX_CLASSES} classes. Bin it first, such as with y > numpy.median(y)."
         )
     codes, classes = as_codes(levels)
-    if len(classes) == 2 and spelling.case_first(*classes):
+    if len(classes) == 2 and labelling.case_first(*classes):
         return np.where(codes == MISSING, codes, codes ^ 1), classes[::-1]
     return codes, classes
 

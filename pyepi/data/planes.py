@@ -5,6 +5,8 @@ the codes of 64 samples. There are just enough planes to keep all ones free to m
 genotype takes two bits. The places after the last sample read as missing.
 """
 
+from typing import Any, NamedTuple, TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,8 +14,15 @@ from pyepi import _ext
 
 Bits = NDArray[np.uint64]
 Codes = NDArray[np.uint8]
+Array = TypeVar("Array", bound=NDArray[Any])
 
 MISSING = 255  # the code of a missing value, when unpacked
+
+
+def read_only(array: Array) -> Array:
+    """Lock an array that cached values depend on."""
+    array.flags.writeable = False
+    return array
 
 
 def empty(n_variables: int, n_samples: int, width: int) -> Bits:
@@ -42,6 +51,32 @@ def take_samples(bits: Bits, samples: NDArray[np.integer]) -> Bits:
     taken = np.empty((*bits.shape[:2], words), np.uint64)
     _ext.packing.take_samples(bits.reshape(-1, bits.shape[2]), padded, taken.reshape(-1, words))
     return taken
+
+
+class Grouping(NamedTuple):
+    """Samples sorted into groups, such as the classes. Each group starts a new word."""
+
+    samples: NDArray[np.intp]  # the sample at each place, or -1 in the padding
+    starts: NDArray[np.int64]  # the word at which each group starts, and the last ends
+    sizes: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, groups: NDArray[np.integer], count: int) -> "Grouping":
+        """From the group of each sample, a number below `count`."""
+        sizes = np.bincount(groups, minlength=count)
+        starts = np.concatenate([[0], np.cumsum(-(-sizes // 64))])
+        samples = np.full(64 * starts[-1], -1)
+        for group, size in enumerate(sizes):
+            samples[64 * starts[group] :][:size] = np.flatnonzero(groups == group)
+        return cls(samples, starts, sizes)
+
+    @property
+    def places(self) -> NDArray[np.int32]:
+        """The place of each sample."""
+        filled = np.flatnonzero(self.samples >= 0)
+        places = np.empty(len(filled), np.int32)
+        places[self.samples[filled]] = filled
+        return places
 
 
 class Strata:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi.data.dataset import Variants
+from pyepi.data.variables import Variants
 from pyepi.errors import InputError
 
 _ALIASES = {"23": "X", "24": "Y", "25": "XY", "26": "MT", "M": "MT"}

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from pyepi.engine.progress import announce
 from pyepi.engine.tiles import Box
 from pyepi.engine.top import Top
 from pyepi.errors import InputError
 from pyepi.io.documents import differences, read_document, write_document
 from pyepi.io.output import check_writable
+from pyepi.runtime.progress import announce
 
 FORMAT, VERSION = "pyepi checkpoint", 1
 NOTE_SECONDS, SAVE_SECONDS = 0.5, 20

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi import _ext
-from pyepi._ext.scores import Scorer
+from pyepi._ext.tables.scores import Scorer
 from pyepi.engine.layout import Layout
 from pyepi.engine.tiles import Box, Tiler, leaves
 from pyepi.engine.top import Found, Top

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pyepi.data import planes
 from pyepi.data.dataset import Dataset
-from pyepi.engine.pool import blocks
+from pyepi.runtime.pool import blocks
 
 Ints = NDArray[np.int64]
 
@@ -39,10 +39,7 @@ class Layout:
 
 def arrange(data: Dataset, parts: list[NDArray[np.intp]]) -> Layout:
     """Lay out the columns in `parts`, one part after another."""
-    class_words = np.concatenate([[0], np.cumsum(-(-data.class_sizes // 64))])
-    samples = np.full(64 * class_words[-1], -1)
-    for k, size in enumerate(data.class_sizes):
-        samples[64 * class_words[k] :][:size] = np.flatnonzero(data.y == k)
+    samples, class_words, _ = planes.Grouping.of(data.y, data.n_classes)
 
     totals = np.einsum("vck->vc", data.counts)
     minority = 1 - totals.max(axis=1) / data.n_samples

@@ -4,7 +4,7 @@ A fit has three passes over a block of anchors: count the differences from every
 those counts for neighbours, and add up the pairs found. One block is in memory at a time. If it
 holds every anchor it is kept, and a later fit only subtracts the variables that left and adds up
 the pairs that changed. All sums are exact, so that equals a fit from scratch to the last bit.
-pyepi/_ext/neighbors.pyx describes the layout.
+pyepi/_ext/relief/neighbors.pyx describes the layout.
 """
 
 import itertools
@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 
 from pyepi import _ext
 from pyepi.data.dataset import Dataset
-from pyepi.engine import pool
+from pyepi.data.planes import Grouping
 from pyepi.errors import InputError
+from pyepi.runtime import pool
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
@@ -67,13 +68,9 @@ class Neighborhood:
         self.columns = np.argsort(data.name_ranks)[::-1].copy()
         self.gaps = bool(data.n_missing.any())
 
-        sizes = data.class_sizes
-        self.starts = np.concatenate([[0], np.cumsum(-(-sizes // 64))])
-        self.n_places = 64 * int(self.starts[-1])
-        self.places = np.empty(data.n_samples, np.int32)
-        self.places[np.argsort(data.y, kind="stable")] = np.concatenate(
-            [64 * start + np.arange(size) for start, size in zip(self.starts, sizes, strict=False)]
-        )
+        by_class = Grouping.of(data.y, data.n_classes)
+        sizes, self.starts, self.places = by_class.sizes, by_class.starts, by_class.places
+        self.n_places = len(by_class.samples)
         self.anchors = np.sort(self.places[anchors])
         anchored = np.bincount(data.y[anchors], minlength=data.n_classes)
         self.shares = sizes / (data.n_samples - sizes[:, None])

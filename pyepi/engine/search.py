@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 
 from pyepi import _ext
 from pyepi.data.dataset import Dataset
-from pyepi.engine import pool
 from pyepi.engine.checkpoint import Checkpoint
 from pyepi.engine.job import Job
 from pyepi.engine.layout import arrange
-from pyepi.engine.progress import amount, announce, duration, progress_bar
 from pyepi.engine.space import Space
 from pyepi.engine.tiles import Box, count_sets, leaves
 from pyepi.engine.top import Top
 from pyepi.errors import InputError, check_count
+from pyepi.runtime import pool
+from pyepi.runtime.progress import amount, announce, duration, progress_bar
 from pyepi.stats.priors import Prior
 from pyepi.stats.scores import score_tables
 

@@ -8,10 +8,19 @@ from numpy.typing import NDArray
 
 from pyepi import _ext
 from pyepi.data import planes
-from pyepi.data.dataset import GENOTYPES, Dataset, Variants
+from pyepi.data.dataset import Dataset
+from pyepi.data.labelling import GENOTYPES
 from pyepi.data.planes import Bits
+from pyepi.data.variables import Variants
 from pyepi.errors import InputError
-from pyepi.io.genotypes import BLOCK_BYTES, FAM_COLUMNS, Genotypes, Source, pedigree, variants_of
+from pyepi.io.genotypes import (
+    BLOCK_BYTES,
+    FAM_COLUMNS,
+    Genotypes,
+    Source,
+    read_fam,
+    variants_of,
+)
 from pyepi.io.text import companion, fields_of, lines_of
 
 MAGIC = b"\x6c\x1b\x01"
@@ -20,7 +29,7 @@ BIM = [("chr", "O"), ("id", "O"), ("cm", "U1"), ("bp", "i8"), ("a1", "O"), ("a2"
 
 def open_bed(path: Path) -> Source:
     fam, bim = companion(path, ".fam"), companion(path, ".bim")
-    samples = pedigree(fam, fields_of(fam, 6))
+    samples = read_fam(fam)
 
     def genotypes() -> Genotypes:
         ids, variants = read_bim(bim)

@@ -13,12 +13,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi.data import planes, spelling
+from pyepi.data import planes
 from pyepi.data.dataset import Dataset
 from pyepi.data.planes import MISSING
-from pyepi.data.sheet import Sheet
 from pyepi.errors import InputError
 from pyepi.io.output import as_plain_text, atomic
+from pyepi.io.sheets import spelling
+from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.text import Row, lines_of, ragged
 
 SEPARATORS = ("\t", ";", ",", "|", " ")  # the first wins a tie; " " is any white space

@@ -5,10 +5,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from pyepi.data.sheet import Sheet
 from pyepi.errors import InputError, suggestion
-from pyepi.io.genotypes import Source, pedigree
-from pyepi.io.text import companion, fields_of, kind_of
+from pyepi.io.genotypes import Source, read_fam
+from pyepi.io.sheets.sheet import Sheet
+from pyepi.io.text import companion, kind_of
 
 GENOTYPE_READERS = {
     ".bed": ("bed", "open_bed"),
@@ -70,5 +70,5 @@ def read_sheet(table: Any, worksheet: str | None, known_ids: Collection[str] = (
     if kind in WORKBOOKS:
         return tables.read_workbook(path, worksheet, known_ids)
     if kind in (".fam", ".tfam"):
-        return pedigree(path, fields_of(path, 6))
+        return read_fam(path)
     return tables.read_arff(path) if kind == ".arff" else delimited.read_delimited(path, known_ids)

@@ -6,18 +6,20 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi.data.clinical import listing
-from pyepi.data.dataset import Variants, all_different
+from pyepi.data.labelling import GENOTYPES, Labels
 from pyepi.data.planes import Bits
 from pyepi.data.regions import hemizygous, in_regions
-from pyepi.data.sheet import Sheet
+from pyepi.data.variables import Variables, Variants, all_different
 from pyepi.errors import InputError, suggestion
-from pyepi.io.text import Row
+from pyepi.io.sheets.columns import listing
+from pyepi.io.sheets.sheet import Sheet
+from pyepi.io.text import Row, fields_of, lines_of
 
 FAM_COLUMNS = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
 BLOCK_BYTES = 1 << 20
@@ -53,13 +55,21 @@ def variants_of(
     )
 
 
-def pedigree(source: object, rows: Iterable[Row]) -> Sheet:
-    """The six columns of a .fam. Sex 0 is unknown."""
+def read_fam(path: Path) -> Sheet:
+    """GEMMA keeps further phenotypes after the sixth column. They are named PHENOTYPE2, ..."""
+    _, first = next(lines_of(path), (0, ""))
+    width = max(len(first.split()), len(FAM_COLUMNS))
+    further = [f"PHENOTYPE{i}" for i in range(2, width - len(FAM_COLUMNS) + 2)]
+    return pedigree(path, fields_of(path, width), further)
+
+
+def pedigree(source: object, rows: Iterable[Row], further: Sequence[str] = ()) -> Sheet:
+    """The six columns of a .fam, and any `further` ones. Sex 0 is unknown."""
     known = (
-        (line, [*cells[:4], "" if cells[4] in ("0", "-9") else cells[4], cells[5]])
+        (line, [*cells[:4], "" if cells[4] in ("0", "-9") else cells[4], *cells[5:]])
         for line, cells in rows
     )
-    return Sheet.build(str(source), FAM_COLUMNS, known, target="PHENOTYPE")
+    return Sheet.build(str(source), [*FAM_COLUMNS, *further], known, target="PHENOTYPE")
 
 
 def unique_names(ids: list[str], variants: Variants) -> tuple[list[str], list[str]]:
@@ -80,8 +90,8 @@ def unique_names(ids: list[str], variants: Variants) -> tuple[list[str], list[st
 
 def fetch_chosen(
     source: Source, columns: list[str], exclude: list[str], regions: list[str], notes: list[str]
-) -> dict[str, Any]:
-    """The chosen variants, as arguments of `Dataset.from_bits`. Adds to `notes`."""
+) -> Variables:
+    """The chosen variants. Adds to `notes`."""
     genotypes = source.genotypes()
     variants = genotypes.variants
     names, renamed = unique_names(genotypes.ids, variants)
@@ -114,12 +124,8 @@ def fetch_chosen(
             "stand in for sex. Adjust for it, or leave them out with --region autosomes or QC."
         )
     _check_memory(len(index), len(source.samples))
-    return {
-        "bits": genotypes.fetch(index),
-        "names": names,
-        "variants": variants,
-        "names_differ": True,
-    }
+    labels: list[Labels] = [GENOTYPES] * len(names)
+    return Variables(genotypes.fetch(index), len(source.samples), names, labels, variants)
 
 
 def _check_memory(n_variants: int, n_samples: int) -> None:

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from pyepi.data import planes
 from pyepi.data.planes import MISSING, Bits
-from pyepi.data.sheet import Sheet
 from pyepi.errors import InputError, import_extra
-from pyepi.io.genotypes import BLOCK_BYTES, Genotypes, Source, pedigree, variants_of
+from pyepi.io.genotypes import BLOCK_BYTES, Genotypes, Source, read_fam, variants_of
+from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.text import companion, fields_of, lines_of
 
 
@@ -69,7 +69,7 @@ def _reason(error: RuntimeError) -> str:
 def _read_psam(path: Path) -> Sheet:
     comments = list(itertools.takewhile(lambda row: row[1].startswith("#"), lines_of(path)))
     if not comments:
-        return pedigree(path, fields_of(path, 6))
+        return read_fam(path)
     names = comments[-1][1][1:].split()
     if "IID" not in names[:2]:
         raise InputError(f"{path}, line {comments[-1][0]}: the header must start #FID or #IID.")

@@ -11,10 +11,18 @@ from numpy.typing import NDArray
 
 from pyepi.data import planes
 from pyepi.data.planes import MISSING, Bits, Codes
-from pyepi.data.sheet import Vocabulary
 from pyepi.errors import InputError
 from pyepi.io.bed import position
-from pyepi.io.genotypes import BLOCK_BYTES, Genotypes, Source, in_memory, pedigree, variants_of
+from pyepi.io.genotypes import (
+    BLOCK_BYTES,
+    Genotypes,
+    Source,
+    in_memory,
+    pedigree,
+    read_fam,
+    variants_of,
+)
+from pyepi.io.sheets.sheet import Vocabulary
 from pyepi.io.text import Row, companion, fields_of, lines_of, ragged
 
 NO_CALL = "0.N?"
@@ -116,7 +124,7 @@ def open_ped(path: Path) -> Source:
 
 def open_tped(path: Path) -> Source:
     tfam = companion(path, ".tfam")
-    samples = pedigree(tfam, fields_of(tfam, 6))
+    samples = read_fam(tfam)
 
     def genotypes() -> Genotypes:
         words, sites, seen, packed = Vocabulary(), [], [], []

@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyepi.data import outcome
-from pyepi.data.clinical import DEFAULT_BINS, Bins, Encoder, as_list, listing
+from pyepi.data.annotations import Annotations
+from pyepi.data.bins import DEFAULT_BINS, Bins
 from pyepi.data.dataset import Dataset
 from pyepi.data.planes import MISSING
-from pyepi.data.sheet import Sheet, locate
+from pyepi.data.variables import Variables
 from pyepi.errors import InputError, check_choice, check_count
-from pyepi.io import formats, joining
+from pyepi.io import formats
 from pyepi.io.genotypes import fetch_chosen
+from pyepi.io.sheets import joining, outcome
+from pyepi.io.sheets.columns import Encoder, as_list, listing
+from pyepi.io.sheets.sheet import Sheet, locate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -161,7 +164,9 @@ def read(
         notes.append(f"Kept as covariates, and not searched: {listing(wanted)}.")
     samples = identity.names if identity else None
     if source:
-        parts = fetch_chosen(source, as_list(columns), as_list(exclude), as_list(regions), notes)
+        variables = fetch_chosen(
+            source, as_list(columns), as_list(exclude), as_list(regions), notes
+        )
     else:  # bins, and what is constant, depend only on the samples that are searched
         if len(known) < len(y):
             sheets = [sheet.take(rows=known) for sheet in sheets]
@@ -173,14 +178,12 @@ def read(
         bits, labels = encoder.encode(chosen)
         if not labels:
             raise InputError(" ".join([f"{main.source} has no column to search.", *encoder.notes]))
-        parts = {"bits": bits, "labels": labels, "names": [table.names[i] for i in encoder.kept]}
-        notes += encoder.notes + (outcome.follow_up_notes(parts["names"]) if time else [])
+        variables = Variables(bits, len(y), [table.names[i] for i in encoder.kept], labels)
+        notes += encoder.notes + (outcome.follow_up_notes(variables.names) if time else [])
         if len(main.names) > MAX_RAW_COLUMNS:
             same = {i for i, each in zip(encoder.kept, labels, strict=True) if each[0][0] != "<"}
             sheets[-1] = sheets[-1].take(columns=sorted(set(range(len(main.names))) - same))
-    data = Dataset.from_bits(
-        y=y, classes=classes, samples=samples, sheets=tuple(sheets), notes=tuple(notes), **parts
-    )
+    data = Dataset.of(variables, y, classes, Annotations(samples, None, (*sheets,)), (*notes,))
     return data.with_covariates(wanted) if wanted else data
 
 

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyepi.data import encode, spelling
-from pyepi.data.sheet import Sheet, Vocabulary, headings
+from pyepi.data import encode, labelling
 from pyepi.errors import InputError, import_extra, suggestion
 from pyepi.io.delimited import HEAD_LINES, from_rows
+from pyepi.io.sheets import spelling
+from pyepi.io.sheets.sheet import Sheet, Vocabulary, headings
 from pyepi.io.text import Row, lines_of, ragged
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def from_frame(frame: pd.DataFrame) -> Sheet:
     vocabulary, cells = Vocabulary(), []
     for _, column in columns:
         places, found = encode.factorize(column)
-        cells.append(vocabulary.row([*map(spelling.label, found), ""])[places])
+        cells.append(vocabulary.row([*map(labelling.label, found), ""])[places])
     names = headings(source, [name for name, _ in columns])
     kinds = [column.dtype for _, column in columns]
     categorical = frozenset(n for n, kind in zip(names, kinds, strict=True) if kind == "category")
@@ -67,7 +68,7 @@ def read_workbook(path: Path, worksheet: str | None, known_ids: Collection[str] 
         raise InputError(f"Choose a sheet of {path} with --worksheet: {', '.join(pages)}.")
     page: list[Any] = next(iter(pages.values()), [])
     used = [i for i, column in enumerate(zip(*page, strict=True)) if any(c != "" for c in column)]
-    rows = ((n, [spelling.label(row[i]) for i in used]) for n, row in enumerate(page, 1))
+    rows = ((n, [labelling.label(row[i]) for i in used]) for n, row in enumerate(page, 1))
     sheet = from_rows(str(path), list(itertools.islice(rows, HEAD_LINES)), rows, known_ids)
     chosen = [f"Read the worksheet {name!r} of {path}." for name in pages if len(names) > 1]
     return replace(sheet, notes=(*chosen, *sheet.notes))

@@ -11,9 +11,9 @@ import numpy as np
 
 from pyepi.data import planes
 from pyepi.data.planes import MISSING, Codes
-from pyepi.data.sheet import Sheet
 from pyepi.errors import InputError, import_extra
 from pyepi.io.genotypes import BLOCK_BYTES, Genotypes, Source, in_memory, variants_of
+from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.text import kind_of, lines_of
 
 NO_CALL, NO_ALLELE = -1, -2  # cyvcf2's marks for "." and for the end of a call of low ploidy

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyepi.errors import InputError, check_choice, check_count
-from pyepi.report import style
+from pyepi.followup.cells import SEPARATOR
+from pyepi.report import style, wording
 from pyepi.report.scans import table_of
 from pyepi.result import Result
-from pyepi.study import wording
-from pyepi.study.cells import SEPARATOR
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

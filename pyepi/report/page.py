@@ -11,13 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pyepi.engine.progress import amount
+from pyepi.inference.evidence import LEVEL
 from pyepi.io.output import atomic, check_writable
-from pyepi.methods.evidence import LEVEL
-from pyepi.report import findings, scans
+from pyepi.report import findings, scans, wording
 from pyepi.result import Result, format_p
-from pyepi.study import wording
-from pyepi.study.plan import NOUNS
+from pyepi.runtime.progress import amount
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,7 +48,7 @@ def write_report(study: Result, path: str | Path) -> None:
         **study.provenance,
         wording=wording,
         level=f"{LEVEL:.0%}",
-        nouns=NOUNS,
+        nouns=wording.NOUNS,
         found=found,
         described=described,
         placed=placed,

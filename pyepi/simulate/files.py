@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from pyepi.data import planes
-from pyepi.data.dataset import GENOTYPES, Dataset
-from pyepi.engine.pool import blocks
+from pyepi.data.dataset import Dataset
+from pyepi.data.labelling import GENOTYPES
 from pyepi.errors import InputError, check_choice
 from pyepi.io.bed import write_bed
 from pyepi.io.output import as_plain_text, atomic, check_writable
+from pyepi.runtime.pool import blocks
 from pyepi.simulate.models import as_noisy_or
 from pyepi.simulate.sampling import Simulation
 

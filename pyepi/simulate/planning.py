@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 import pyepi
-from pyepi.engine import pool
-from pyepi.engine.progress import progress_bar
 from pyepi.errors import InputError, check_between, check_choice, check_count, suggestion
 from pyepi.result import Columns, Result
+from pyepi.runtime import pool
+from pyepi.runtime.pool import within_threads
+from pyepi.runtime.progress import progress_bar
 from pyepi.simulate.criteria import CRITERIA, Answer, evaluate
 from pyepi.simulate.models import Disease, Floats, as_noisy_or
 from pyepi.simulate.sampling import sample
@@ -28,6 +29,7 @@ SHORT_SECONDS = 0.5  # a replicate that takes longer on one thread would hold up
 Z = 1.959964
 
 
+@within_threads
 def power(
     model: Disease | None,
     methods: str | Method | Sequence[str | Method] | Mapping[str, str | Method] | None = None,

@@ -11,10 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data import planes
-from pyepi.data.dataset import GENOTYPES, MAX_SAMPLES, Dataset, Variants
+from pyepi.data.dataset import MAX_SAMPLES, Dataset
+from pyepi.data.labelling import GENOTYPES
+from pyepi.data.outcomes import Classes
 from pyepi.data.planes import MISSING, Bits, Codes
-from pyepi.engine import pool
+from pyepi.data.variables import Variants
 from pyepi.errors import InputError, check_between, check_count
+from pyepi.runtime import pool
 from pyepi.simulate.models import (
     Disease,
     Floats,
@@ -259,16 +262,8 @@ def plant(
                 f"At prevalence {prevalence:g} some risks would pass 1. "
                 f"This model allows at most {prevalence / risk.max():.3g}."
             )
-    planted = Dataset.from_bits(
-        data.bits,
-        (rng.random(data.n_samples) < risk).astype(np.uint8),
-        CLASSES,
-        data.names,
-        data.labels,
-        samples=data.samples,
-        variants=data.variants,
-        covariates=data.covariates,
-        sheets=data.sheets,
+    planted = data.replace(
+        outcome=Classes.of((rng.random(data.n_samples) < risk).astype(np.uint8), CLASSES),
         notes=(*data.notes, "The phenotype is simulated."),
     )
     return Simulation(planted, _truth(model or joined, planted, places, causal))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi._ext import conditional
+from pyepi._ext.tables import conditional
 from pyepi.stats.tails import log_chi2_tail
 
 Table = NDArray[np.integer]  # counts[stratum, level, class]

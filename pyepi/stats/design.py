@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pyepi.data.cells import Cells
 from pyepi.data.planes import MISSING, Codes
 
 
@@ -17,3 +18,17 @@ def indicators(codes: Codes, sizes: NDArray[np.integer]) -> NDArray[np.float64]:
     """
     shown = np.flatnonzero(sizes)
     return np.where(codes[:, None] == MISSING, sizes[shown] / sizes.sum(), codes[:, None] == shown)
+
+
+def cell_indicators(codes: Codes) -> NDArray[np.float64]:
+    """``[column, sample]``: a covariate for each joint level but one, NaN where one is missing."""
+    cells = Cells.of(codes)
+    columns = cells.of_sample == np.arange(1, len(cells))[:, None]
+    return np.where(cells.of_sample >= 0, columns, np.nan)
+
+
+def standardised(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Less the median, over the median distance from it, so that no outlier sets the scale."""
+    centred = values - np.nanmedian(values)
+    distances = abs(centred[abs(centred) > 0])
+    return centred / np.median(distances) if len(distances) else centred

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi._ext.scores import Scorer
+from pyepi._ext.tables.scores import Scorer
 
 Floats = NDArray[np.float64]
 Tables = NDArray[np.int32]  # tables[set, level of its first variable, ..., of its last, class]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyepi._ext.gamma import log_tails
+from pyepi._ext.tables.gamma import log_tails
 
 
 def log_chi2_tail(statistic: ArrayLike, df: ArrayLike) -> NDArray[np.float64]:

@@ -12,7 +12,7 @@ from functools import lru_cache, reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi._ext import loglinear
+from pyepi._ext.tables import loglinear
 from pyepi.stats.scores import Floats, Tables
 from pyepi.stats.tails import log_chi2_tail
 
@@ -21,13 +21,13 @@ MAX_RANK_SIZE = 2500  # rows of a matrix; past this the degrees of freedom are b
 
 
 @dataclass(frozen=True)
-class Test:
+class TableTests:
     statistic: Floats
     df: NDArray[np.int64]
     log_p: Floats
 
 
-def joint_test(tables: Tables, g2: Floats) -> Test:
+def joint_test(tables: Tables, g2: Floats) -> TableTests:
     """Does the class depend on the cell? `g2` is each table's G²."""
     counts = tables.reshape(len(tables), -1, tables.shape[-1])
     cells, classes = counts.sum(axis=2), counts.sum(axis=1)
@@ -36,10 +36,10 @@ def joint_test(tables: Tables, g2: Floats) -> Test:
     means = _mean_deviances(cells[:, :, None] * shares[:, None, :]).sum(axis=1)
     df = np.maximum(occupied - 1, 0) * free
     inflation = np.maximum(means / np.maximum(occupied * free, 1), 1)
-    return Test(g2, df, log_chi2_tail(g2, df * inflation))
+    return TableTests(g2, df, log_chi2_tail(g2, df * inflation))
 
 
-def interaction_test(tables: Tables) -> Test:
+def interaction_test(tables: Tables) -> TableTests:
     """Does the logistic model with every lower-order term fail to fit? For pairs, this is BOOST."""
     counts = np.ascontiguousarray(tables).reshape(len(tables), -1)
     deviance, fitted = np.empty(len(tables)), np.empty(counts.shape)
@@ -53,7 +53,7 @@ def interaction_test(tables: Tables) -> Test:
     excess = np.maximum(means - free[:, None], 0).sum(axis=1)
     unsettled = np.count_nonzero(means > 1e-3, axis=1) * free
     inflation = np.minimum(1 + excess / np.sqrt(np.maximum(unsettled * df, 1)), MAX_INFLATION)
-    return Test(deviance, df, log_chi2_tail(deviance / inflation, df))
+    return TableTests(deviance, df, log_chi2_tail(deviance / inflation, df))
 
 
 def _free_classes(tables: Tables) -> NDArray[np.int64]:

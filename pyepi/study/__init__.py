@@ -1,1 +1,1 @@
-"""QC, follow-up of hits, and the pipeline from files to findings."""
+"""The whole study: its plan, its searches and its folder."""

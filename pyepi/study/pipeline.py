@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-import copy
 import inspect
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyepi.data.dataset import GENOTYPES, Dataset
-from pyepi.engine.progress import announce
-from pyepi.engine.resampling import MAX_DRAWS
+from pyepi.data.dataset import Dataset
+from pyepi.data.labelling import GENOTYPES
 from pyepi.errors import InputError, check_choice, check_count
-from pyepi.methods.evidence import LEVEL
+from pyepi.followup.findings import PRINTED, follow_up
+from pyepi.followup.permutation import permutation_test
+from pyepi.genetics import quality, snps
+from pyepi.inference.background import Background
+from pyepi.inference.evidence import LEVEL
+from pyepi.inference.resampling import MAX_DRAWS
+from pyepi.report import wording
+from pyepi.report.wording import BOOTSTRAP
 from pyepi.result import Columns, Result, provenance, take_rows
-from pyepi.study import cells, quality, snps, wording
-from pyepi.study.cohort import Cohort, covariates_of
-from pyepi.study.findings import PRINTED, follow_up
-from pyepi.study.permutation import permutation_test
+from pyepi.runtime.progress import announce
 from pyepi.study.plan import ERROR_SHARES, Plan, make_plan
 from pyepi.study.searches import REFITS, Searches
-from pyepi.study.wording import BOOTSTRAP
 
 if TYPE_CHECKING:
-    from pyepi.study.cohort import Covariates
+    from pyepi.inference.background import Covariates
 
 INFLATED = 1.1  # the genomic inflation factor that deserves a word
 ENOUGH_TESTS = 1000  # for that factor to be steady
@@ -56,7 +58,8 @@ def analyse(
     how: dict[str, Any] = {"threads": threads, "progress": progress}
 
     notes, details = data.notes, dict[str, Columns]()
-    data = _with_covariates(data, covariates)
+    if covariates is not None:  # as part of the data, they lose the samples that QC removes
+        data = data.with_covariates(covariates)
     if qc or qc == {} or (qc is None and _has_genotypes(data)):
         limits = dict(qc) if isinstance(qc, Mapping) else {}
         for name in limits:
@@ -69,8 +72,8 @@ def analyse(
     if data.n_levels.max() < 2:
         raise InputError("No variable takes more than one value, so there is nothing to search.")
     # Covariates or components that cannot be had are refused before the search.
-    cohort = Cohort(data, None, pcs or 0, seed=seed, **how)
-    record["options"]["covariates"] = cohort.names
+    background = Background(data, None, pcs or 0, seed=seed, **how)
+    record["options"]["covariates"] = background.names
 
     plan = make_plan(data, budget, max_order)
     announce(progress, plan.describe(threads))
@@ -99,21 +102,9 @@ def analyse(
         "log10_thresholds": [math.log10(LEVEL) - tests[order] for order in tests],
     }
     study = Result(findings, "", record, PRINTED, details)
-    record["cautions"] = _cautions(study) + plan.gaps + _unrefitted(study, searches, cohort)
+    record["cautions"] = _cautions(study) + plan.gaps + _unrefitted(study, searches, background)
     study.summary = wording.summary(study)
     return study
-
-
-def _with_covariates(data: Dataset, covariates: Covariates) -> Dataset:
-    """They become part of the data, so that they lose the samples that QC removes."""
-    if covariates is None:
-        return data
-    table = covariates_of(data, covariates)
-    if not hasattr(covariates, "columns"):
-        return data.with_covariates(table.columns)
-    data = copy.copy(data)
-    data.covariates = table.rename(columns=str)
-    return data.with_covariates(data.covariates.columns)
 
 
 def _has_genotypes(data: Dataset) -> bool:
@@ -141,8 +132,8 @@ def _bootstrap(
 
     import pandas as pd
 
-    adjusted = copy.copy(data)
-    adjusted.covariates = pd.DataFrame(Cohort(data, None, pcs, seed=seed, **how).covariates.T)
+    columns = pd.DataFrame(Background(data, None, pcs, seed=seed, **how).covariates.T)
+    adjusted = data.replace(annotations=replace(data.annotations, covariates=columns))
     tested = permutation_test(
         adjusted, rerun, test="interaction", permutations=permutations, seed=seed, **how
     )
@@ -156,7 +147,7 @@ def _evidence(
     hits, table = refits.details["hits"], refits.details["cells"]
     kept = set(refits.columns["variables"][:count])
     names = sorted({name for members in kept for name in members})
-    levels = [(n, level) for n in names for level in cells.level_names(data, data.index(n)[0])]
+    levels = [(n, level) for n in names for level in data.variables.level_names(data.index(n)[0])]
     numbers = [number if number <= count else 0 for number in hits["finding"]]
     return {
         "hits": hits | {"finding": numbers, "search": [origin[s] for s in hits["variables"]]},
@@ -193,10 +184,10 @@ def _cautions(study: Result) -> list[str]:
     return lines
 
 
-def _unrefitted(study: Result, searches: Searches, cohort: Cohort) -> list[str]:
+def _unrefitted(study: Result, searches: Searches, background: Background) -> list[str]:
     """What the refits had to leave out."""
     lines = []
-    if lacking := int(np.count_nonzero(~cohort.complete)):
+    if lacking := int(np.count_nonzero(~background.complete)):
         lines.append(
             f"Left out of the refits for lack of a covariate: {wording.counted(lacking, 'sample')}."
         )
@@ -204,7 +195,7 @@ def _unrefitted(study: Result, searches: Searches, cohort: Cohort) -> list[str]:
         " × ".join(hit["variables"])
         for hit in wording.rows(study.details["hits"])
         if math.isnan(hit["p_joint"])
-        and searches.found[tuple(cohort.data.index(hit["variables"]))].evidence == "interaction"
+        and searches.found[tuple(background.data.index(hit["variables"]))].evidence == "interaction"
     ]
     if untested:
         lines.append(

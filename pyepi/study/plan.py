@@ -14,16 +14,16 @@ from numpy.typing import NDArray
 from pyepi import _ext
 from pyepi.data.dataset import Dataset
 from pyepi.engine.layout import arrange
-from pyepi.engine.progress import amount, duration
 from pyepi.engine.search import SLOWDOWN
 from pyepi.engine.space import Space
 from pyepi.engine.tiles import Tiler
+from pyepi.report.wording import NOUNS
 from pyepi.result import Columns
-from pyepi.study.logistic import MAX_PARAMETERS
+from pyepi.runtime.progress import amount, duration
+from pyepi.stats.logistic import MAX_PARAMETERS
 
 Index = NDArray[np.intp]
 
-NOUNS = {1: "variables", 2: "pairs", 3: "triples", 4: "sets of four", 5: "sets of five"}
 ERROR_SHARES = {1: 0.3, 2: 0.6, 3: 0.07, 4: 0.02, 5: 0.01}
 TIME_SHARES = {2: 0.7, 3: 0.15, 4: 0.02, 5: 0.01}
 COOLING_SHARE, BEAM_SHARE = 0.02, 0.02

@@ -13,16 +13,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyepi._ext.scores import Scorer
+from pyepi._ext.tables.scores import Scorer
 from pyepi.data.dataset import Dataset
-from pyepi.engine.progress import is_shown
 from pyepi.engine.search import Run, search
 from pyepi.engine.space import Space
-from pyepi.methods.cooling import evaporative_cooling
-from pyepi.methods.dasso import dasso_mb
-from pyepi.methods.evidence import LEVEL, assess, ranked_sets
-from pyepi.methods.multiple_beams import mbs_igain
+from pyepi.inference.evidence import LEVEL, assess, ranked_sets
+from pyepi.methods.selectors.dasso_mb import dasso_mb
+from pyepi.methods.selectors.evaporative_cooling import evaporative_cooling
+from pyepi.methods.sets.mbs import mbs_igain
 from pyepi.result import Columns
+from pyepi.runtime.progress import is_shown
 from pyepi.stats.priors import Prior, cell_prior
 from pyepi.stats.scores import Scores, score_tables
 from pyepi.stats.tests import joint_test

@@ -24,8 +24,8 @@ BUDGET = 0.25  # core-minutes: enough for every triple
 @common.threads
 def demo(out: Path | None, seed: int, threads: int | None) -> None:
     """Hide a three-way interaction in a simulated study, find it, and write a report."""
-    from pyepi.report.folder import REPORT, check_folder
-    from pyepi.study import wording
+    from pyepi.report import wording
+    from pyepi.study.folder import REPORT, check_folder
 
     names = (Path("pyepi-demo" + f"-{n}" * (n > 1)) for n in itertools.count(1))
     out = out or next(name for name in names if not name.exists() and not name.is_symlink())

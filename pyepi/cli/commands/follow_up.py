@@ -38,8 +38,8 @@ def follow_up(data: Dataset, hits: Path, **options: Any) -> Result:
     \b
       pyepi follow-up study.bed --hits hits.tsv --covariates SEX --out findings.tsv
     """
+    from pyepi.followup import cells
     from pyepi.io.output import save_table
-    from pyepi.study import cells
 
     given = click.get_current_context().params
     out = given["out"]
@@ -69,7 +69,7 @@ def replicate(data: Dataset, hits: Path, discovery: Path | None, **options: Any)
     \b
       pyepi replicate cohort2.bed --hits findings.tsv
     """
-    from pyepi.study import cells
+    from pyepi.followup import cells
 
     given = click.get_current_context().params
     inputs = {"hits": hits, "cells": cells.path_beside(hits), "discovery": discovery}

@@ -9,7 +9,7 @@ import pyepi
 def info() -> None:
     """Show the version, the vector back end and the default threads."""
     from pyepi import _ext
-    from pyepi.engine.pool import thread_count
+    from pyepi.runtime.pool import thread_count
 
     click.echo(f"pyepi {pyepi.__version__}, Python {platform.python_version()}")
     click.echo(f"back end: {_ext.back_end()} (available: {', '.join(_ext.available())})")

@@ -47,7 +47,8 @@ def study(out: Path, quiet: bool, qc: bool | None, **options: Any) -> None:
       pyepi study cohort.bed --covariates SEX --out results
       pyepi study clinic.csv --target died --out results
     """
-    from pyepi.report.folder import REPORT, budget_of, check_folder
+    from pyepi.study.folder import REPORT, check_folder
+    from pyepi.study.run import budget_of
 
     inputs = {str(o.name): options.pop(str(o.name)) for o in (*READ_OPTIONS, *QC_OPTIONS)}
     limits = qc_limits(inputs)

@@ -1,0 +1,1 @@
+"""Packing codes into bit planes, and counting them."""

@@ -1,0 +1,1 @@
+"""Exact tests and linkage disequilibrium of genotypes."""

@@ -1,0 +1,1 @@
+"""Counting, screening and judging the sets of one tile."""

@@ -1,0 +1,116 @@
+# Takes counted sets through the screen and the exact score to the top lists. Each kind of search
+# has its own judge; this is what they share.
+
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from pyepi._ext.arena cimport Arena
+from pyepi._ext.tables.scores cimport Scorer, Table
+from pyepi._ext.simd cimport LANES, lowest_bit, vf
+
+import numpy as np
+
+
+cdef class Judge:
+    cdef Arena arena
+    cdef Counter counter
+    cdef Scorer scorer
+    cdef const int64_t[::1] observed_levels, rank
+    cdef int classes
+    cdef bint bayes
+    cdef Sets sets
+    cdef Reference *references
+    cdef Table table
+    cdef int32_t *counts
+    # Candidates wait here until `flush` hands them to the top lists.
+    cdef object top
+    cdef bint single
+    cdef double[::1] cutoffs, scores
+    cdef int64_t[::1] lists
+    cdef int64_t[:, ::1] found
+    cdef Py_ssize_t waiting, survivors
+
+    def __init__(self, job, Counter counter, levels, top, Py_ssize_t references):
+        # No table has more `levels` than these.
+        self.counter, self.scorer, self.classes = counter, job.scorer, counter.classes
+        self.observed_levels, self.rank = job.layout.observed_levels, job.layout.rank
+        self.bayes = job.statistic == "bdeu"
+        self.top, self.cutoffs, self.single = top, top.cutoffs.copy(), top.limit == 1
+        room = min(max(top.limit * len(top.cutoffs), 64), 4096)
+        self.scores, self.lists = np.empty(room), np.empty(room, np.int64)
+        self.found = np.empty((room, top.width), np.int64)
+
+        size = int(np.prod(levels)) * self.classes
+        self.arena = Arena()
+        self.references = <Reference *> self.arena.take(references * sizeof(Reference))
+        self.sets.references = self.references
+        self.sets.scratch = <vf *> self.arena.take(max(levels) * self.classes * sizeof(vf))
+        self.sets.tables = <vf *> self.arena.take(size * sizeof(vf))
+        self.counts = <int32_t *> self.arena.take((len(levels) + 1) * size * sizeof(int32_t))
+        self.table.counts, self.table.order = self.counts, len(levels)
+
+    cdef int consider(self, Py_ssize_t *positions, Py_ssize_t lanes) except -1 nogil:
+        """Judge the sets made of the first variables in `positions` and each of the top `lanes`."""
+        return 0
+
+    cdef inline uint32_t enter_group(self, Py_ssize_t g, Py_ssize_t lanes) noexcept nogil:
+        """Point `sets` at a group, and give a mask of those of its lanes that are in use."""
+        cdef const Group *group = self.counter.groups + g
+        self.sets.slot, self.sets.z_levels = group.slot, group.levels
+        self.sets.z_missing = group.missing
+        return (<uint32_t> 1 << min(LANES, lanes - g * LANES)) - 1
+
+    cdef inline uint32_t same_prior(
+        self, Py_ssize_t g, uint32_t lanes, int64_t *levels
+    ) noexcept nogil:
+        """Those of the lanes whose prior is the first one's. BDeu's depends on their `levels`."""
+        cdef uint32_t alike = 0
+        cdef int lane
+        levels[0] = 1
+        if not self.bayes or self.scorer.sizes.shape[0] == 1:
+            return lanes
+        levels[0] = self.observed_levels[self.counter.last(g, lowest_bit(lanes))]
+        for lane in range(LANES):
+            alike |= (self.observed_levels[self.counter.last(g, lane)] == levels[0]) << lane
+        return alike & lanes
+
+    cdef inline int32_t class_sizes(self, const vf *line, int32_t *sizes) noexcept nogil:
+        """Read the sizes of the classes in a block's cell, and give their sum."""
+        cdef int32_t n = 0
+        cdef int k
+        for k in range(self.classes):
+            sizes[k] = <int32_t> (<const float *> (line + k * self.sets.stride))[0]
+            n += sizes[k]
+        return n
+
+    cdef int32_t *load_table(self, int lane) noexcept nogil:
+        """Copy one of the stored tables to `table`. Gives the scratch that follows it."""
+        cdef const float *source = <const float *> self.sets.tables + lane
+        cdef int32_t *counts = self.counts
+        cdef Py_ssize_t i, cells = self.sets.contexts * self.sets.v_levels * self.sets.z_levels
+        for i in range(cells * self.classes):
+            counts[i] = <int32_t> source[i * LANES]
+        self.table.cells = cells
+        self.survivors += 1
+        return counts + cells * self.classes
+
+    cdef int keep(self, Py_ssize_t which, const Py_ssize_t *members, double score) except -1 nogil:
+        """Offer a set to one of the lists."""
+        cdef int axis
+        if not score >= self.cutoffs[which]:
+            return 0
+        if self.single:
+            self.cutoffs[which] = score
+        self.scores[self.waiting], self.lists[self.waiting] = score, which
+        for axis in range(self.found.shape[1]):
+            self.found[self.waiting, axis] = self.rank[members[axis]]
+        self.waiting += 1
+        if self.waiting == self.scores.shape[0]:
+            with gil:
+                self.flush()
+        return 0
+
+    cdef flush(self):
+        n, self.waiting = self.waiting, 0
+        if n:
+            self.top.add(self.scores.base[:n], self.found.base[:n], self.lists.base[:n])
+            self.cutoffs = self.top.cutoffs.copy()

@@ -1,0 +1,65 @@
+"""What is known of the samples, besides the variables and the outcome."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class RawColumns(Protocol):
+    """The columns of a file as they were written, with a row for each sample."""
+
+    @property
+    def names(self) -> list[str]: ...
+
+    def find(self, name: str) -> int | None:
+        """The column of this name, in any letter case."""
+
+    def values(self, column: int) -> NDArray[Any]:
+        """A column as floats with NaN, or else as text with None."""
+
+    def text(self, column: int) -> list[str]: ...
+
+    def take(self, *, rows: Any = None) -> Self: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Annotations:
+    """Each part has a row for each sample."""
+
+    ids: list[str] | None = None
+    covariates: pd.DataFrame | None = None
+    sheets: tuple[RawColumns, ...] = ()
+
+    def take(self, rows: NDArray[np.intp]) -> Annotations:
+        return replace(
+            self,
+            ids=None if self.ids is None else [self.ids[i] for i in rows],
+            covariates=None if self.covariates is None else self.covariates.iloc[rows],
+            sheets=tuple(sheet.take(rows=rows) for sheet in self.sheets),
+        )
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Of the covariates' names and values. Empty without any."""
+        if self.covariates is None or self.covariates.empty:
+            return b""
+        digest = hashlib.sha256()
+        for name, column in self.covariates.items():
+            if column.dtype.kind in "biuf":
+                values, levels = column.to_numpy(float, na_value=np.nan), []
+                values = np.where(np.isnan(values), np.nan, values)  # NaN has many bit patterns
+            else:
+                codes, found = column.factorize()
+                values, levels = codes.astype(float), list(found)
+            digest.update("\0".join(map(str, [name, *levels, ""])).encode())
+            digest.update(values.tobytes())
+        return digest.digest()

@@ -1,0 +1,50 @@
+"""What is to be explained."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyepi.data.labelling import Labels
+from pyepi.data.planes import Codes, read_only
+from pyepi.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """The class of each sample. Of two classes, 1 is the cases."""
+
+    codes: Codes  # each sample's place in `labels`
+    labels: Labels
+
+    def __post_init__(self) -> None:
+        read_only(self.codes)
+
+    @classmethod
+    def of(cls, codes: Codes, labels: Labels) -> Classes:
+        """Without the classes that no sample has."""
+        present, renumbered = np.unique(codes, return_inverse=True)
+        if len(present) < 2:
+            found = f"only the class {labels[present[0]]!r}" if len(present) else "no values"
+            raise InputError(f"The target has {found}. Two or more classes are needed.")
+        return cls(renumbered.astype(np.uint8), tuple(labels[k] for k in present))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @cached_property
+    def sizes(self) -> NDArray[np.intp]:
+        return read_only(np.bincount(self.codes))
+
+    def take(self, rows: NDArray[np.intp]) -> Classes:
+        return Classes.of(self.codes[rows], self.labels)
+
+    def digest(self) -> bytes:
+        """Its share of a data set's checksum."""
+        return self.codes.tobytes()
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name}: {n:,}" for name, n in zip(self.labels, self.sizes, strict=True))

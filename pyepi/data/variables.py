@@ -1,0 +1,101 @@
+"""The variables that are searched, without any outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyepi.data import planes
+from pyepi.data.labelling import Labels
+from pyepi.data.planes import Bits, Codes, read_only
+from pyepi.errors import InputError, suggestion
+
+Index = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Variants:
+    """Where each SNP lies. Its code is the number of copies of its `counted` allele."""
+
+    chromosome: NDArray[Any]
+    position: NDArray[np.int64]
+    counted: NDArray[Any]
+    other: NDArray[Any]
+
+    def take(self, index: Index) -> Variants:
+        return Variants(**{field: values[index] for field, values in vars(self).items()})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Variables:
+    """Packed codes with their names, labels and positions."""
+
+    bits: Bits  # see pyepi.data.planes
+    n_samples: int
+    names: list[str]
+    labels: list[Labels]  # labels[variable][code]; a code need not occur
+    variants: Variants | None = None
+
+    def __post_init__(self) -> None:
+        read_only(self.bits)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def width(self) -> int:
+        """Every code is below this."""
+        return max(1, max(map(len, self.labels)))
+
+    @cached_property
+    def name_ranks(self) -> Index:
+        """Each variable's place in the order of names, which breaks every tie."""
+        ranks = np.empty(len(self), np.intp)
+        ranks[sorted(range(len(self)), key=self.names.__getitem__)] = range(len(self))
+        return read_only(ranks)
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """The column of each name."""
+        return dict(zip(self.names, range(len(self)), strict=True))
+
+    def index(self, names: str | Iterable[str]) -> Index:
+        wanted = [names] if isinstance(names, str) else [str(name) for name in names]
+        for name in wanted:
+            if name not in self.places:
+                raise InputError(f"There is no variable {name!r}. {suggestion(name, self.names)}")
+        return np.array([self.places[name] for name in wanted], np.intp)
+
+    def codes(self, columns: Sequence[int] | Index | slice = slice(None)) -> Codes:
+        index = columns if isinstance(columns, slice) else np.asarray(columns, np.intp)
+        return planes.unpack(self.bits[index], self.n_samples)
+
+    def level_names(self, column: int) -> Sequence[str]:
+        """What each code stands for. A SNP's levels are its genotypes, such as A/G."""
+        if self.variants is None:
+            return self.labels[column]
+        other, counted = self.variants.other[column], self.variants.counted[column]
+        return [f"{other}/{other}", "/".join(sorted([other, counted])), f"{counted}/{counted}"]
+
+    def take_columns(self, columns: Index) -> Variables:
+        return replace(
+            self,
+            bits=self.bits[columns],
+            names=[self.names[i] for i in columns],
+            labels=[self.labels[i] for i in columns],
+            variants=self.variants and self.variants.take(columns),
+        )
+
+    def take_rows(self, rows: Index) -> Variables:
+        return replace(self, bits=planes.take_samples(self.bits, rows), n_samples=len(rows))
+
+
+def all_different(names: list[str]) -> bool:
+    """Sorting the hashes takes a third of the time of building a set of half a million names."""
+    hashes = np.sort(np.fromiter(map(hash, names), np.int64, len(names)))
+    return bool((hashes[1:] != hashes[:-1]).all()) or len(set(names)) == len(names)

@@ -1,0 +1,1 @@
+"""From hits to findings, and their checks by replication and permutation."""

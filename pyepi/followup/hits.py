@@ -1,0 +1,117 @@
+"""The sets to follow up, from a result, a saved table or a list."""
+
+import csv
+import math
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from pyepi.data.dataset import Dataset
+from pyepi.errors import InputError
+from pyepi.io.output import as_plain_text
+from pyepi.io.results import load
+from pyepi.io.text import open_text
+from pyepi.methods.sets.scan import scan
+from pyepi.result import Result, Selection
+
+Names = tuple[str, ...]
+Hits = Result | str | Path | Iterable[str | Sequence[str]]
+Table = dict[str, Sequence[Any]]
+
+
+def loaded(hits: Hits) -> Hits:
+    """The result itself, if `hits` is the path of one that was saved whole."""
+    is_whole = isinstance(hits, str | Path) and Path(hits).suffix.lower() == ".json"
+    return load(str(hits)) if is_whole else hits
+
+
+def table_of(hits: Any, known: Collection[str]) -> Table:
+    """Columns by name. Sets are in `variables`; a selection has only `variable`."""
+    hits = loaded(hits)
+    if isinstance(hits, Selection) and "variable" in hits.columns:
+        return {"variable": hits.selected}
+    if isinstance(hits, Result):
+        table: Table = {name: list(values) for name, values in hits.columns.items()}
+    elif isinstance(hits, str | Path):
+        table = read_table(Path(hits))
+    elif hasattr(hits, "columns"):
+        table = hits.to_dict("list")
+    else:
+        table = {"variables": [(row,) if isinstance(row, str) else row for row in hits]}
+    if "variables" in table:
+        rows = table["variables"]
+        table["variables"] = [split(r, known) if isinstance(r, str) else tuple(r) for r in rows]
+    elif "variable" not in table:
+        place = hits if isinstance(hits, str | Path) else "The table of hits"
+        raise InputError(f"{place} has no column `variables`. Save a search's hits with --out.")
+    return table
+
+
+def read_table(path: Path) -> Table:
+    """A table that pyepi wrote, as text."""
+    with open_text(path) as file:
+        reader = csv.reader(file, delimiter="," if path.suffix.lower() == ".csv" else "\t")
+        header, rows = next(reader, []), []
+        for row in filter(None, reader):
+            if len(row) != len(header):
+                raise InputError(
+                    f"{path}, line {reader.line_num}: {len(row)} fields, not {len(header)}."
+                )
+            rows.append([text[1:] if as_plain_text(text[1:]) == text else text for text in row])
+    return {name: [row[i] for row in rows] for i, name in enumerate(header)}
+
+
+def numbers(table: Table, column: str) -> list[float]:
+    try:
+        return [math.nan if value == "NA" else float(value) for value in table[column]]
+    except (KeyError, ValueError) as error:
+        raise InputError(f"The saved hits need a column {column!r} of numbers: {error}.") from error
+
+
+def split(text: str, known: Collection[str]) -> Names:
+    """Names joined by commas. A known name may hold commas itself.
+
+    >>> split("age,size, mm,sex", {"size, mm"})
+    ('age', 'size, mm', 'sex')
+    """
+    pieces, names = text.split(","), []
+    while pieces:
+        whole = (n for n in range(len(pieces), 1, -1) if ",".join(pieces[:n]) in known)
+        length = next(whole, 1)
+        names.append(",".join(pieces[:length]))
+        del pieces[:length]
+    return tuple(names)
+
+
+def candidates(data: Dataset, hits: Hits, top: int, threads: int | None) -> dict[Names, float]:
+    """Each set, with log10 of the multiplier that allows for the search that found it."""
+    table = table_of(hits, set(data.names))
+    if "variables" not in table:
+        return _of_selection(data, list(table["variable"])[:top], top, threads)
+    sets = [tuple(sorted(map(str, names))) for names in table["variables"]]
+    for names in sets:
+        if not names or len(set(data.index(names))) < len(names):
+            raise InputError(f"A set must name one or more different variables, not {names!r}.")
+    if "log10_tests" in table:
+        tests = numbers(table, "log10_tests")
+    else:
+        tests = [_all_sets(data, len(names), len(set(map(len, sets)))) for names in sets]
+    return dict(list(zip(sets, tests, strict=True))[:top])
+
+
+def _all_sets(data: Dataset, size: int, n_sizes: int) -> float:
+    return math.log10(n_sizes * math.comb(data.n_variables, size))
+
+
+def _of_selection(
+    data: Dataset, names: list[str], top: int, threads: int | None
+) -> dict[Names, float]:
+    """The variables and their best pairs. The selection saw the outcome, so all pairs count."""
+    data.index(names)
+    sets = [(name,) for name in names]
+    if len(names) > 1:
+        pairs = scan(
+            data, statistic="boost", variables=names, top=top, threads=threads, progress=False
+        )
+        sets += pairs.columns["variables"]
+    return {members: _all_sets(data, len(members), 2) for members in sets}

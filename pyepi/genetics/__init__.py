@@ -1,0 +1,1 @@
+"""Quality control, ancestry, linkage and alleles."""

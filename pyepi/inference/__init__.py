@@ -1,0 +1,1 @@
+"""What is true of a set: the background, the refit and the verdict."""

@@ -1,0 +1,1 @@
+"""Tables as people type them, and what their cells mean."""

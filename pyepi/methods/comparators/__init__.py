@@ -1,0 +1,1 @@
+"""The methods that DASSO-MB was published against."""

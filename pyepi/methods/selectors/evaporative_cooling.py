@@ -1,0 +1,170 @@
+"""Evaporative cooling (McKinney et al. 2007)."""
+
+import functools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyepi._ext.relief import bayes
+from pyepi.data import planes
+from pyepi.data.dataset import Dataset
+from pyepi.data.folds import deal_folds, shuffled
+from pyepi.engine.neighborhood import Index
+from pyepi.methods.selectors.filters import information
+from pyepi.methods.selectors.relief import BATCH, Plan, largest, schedule, trace
+from pyepi.result import Selection
+from pyepi.runtime import pool
+
+Sums = NDArray[np.int64]
+
+FOLDS = 5
+TRIALS = (0, -1, 1, -2, 2, -3, 3)  # changes of temperature in tenths, the smallest first
+SINGLY = 2000  # variables leave one at a time once this few remain,
+SINGLY_PAIRS = 1000**2  # or fewer, in proportion, where a refit has more pairs of samples than this
+
+
+def evaporative_cooling(
+    data: Dataset,
+    *,
+    keep: int = 100,
+    neighbors: float | None = None,
+    batch: float | None = None,
+    anchors: int | None = None,
+    paper: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Selection:
+    """Select variables by evaporative cooling (McKinney et al. 2007).
+
+    Each step removes the variable with the most free energy, ε − T·μ. The energy ε is low for a
+    high ReliefF weight, which sees interactions; μ is the scaled mutual information, which sees
+    main effects. The temperature T moves to where naive Bayes does best on what would remain.
+
+    Parameters
+    ----------
+    data : Dataset
+    keep : int
+        How many variables to end with.
+    neighbors : int or float, optional
+        As for `relieff`.
+    batch : float, optional
+        The share of the remaining variables to remove in a step; 0 removes one. By default 0.1,
+        and then one once 2,000 remain (fewer, with more than 1,000 samples).
+    anchors : int, optional
+        Seek the neighbours of only this many samples. By default of at most 5,000.
+    paper : bool
+        Use plain accuracy, not balanced. By default take 10 neighbours, of every sample, and
+        remove one variable in a step.
+    seed : int
+        Draws the five folds and any anchors.
+
+    Returns
+    -------
+    Selection
+        The variables kept: `variable`, `score` (T·μ − ε), `weight` and `information` (μ).
+        ``.trace`` has the others, in the order they left: `step`, `variable`, `remaining`,
+        `temperature` and `accuracy`. The accuracy is of variables chosen on the same samples, so
+        it flatters them.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).integers(3, size=(400, 200))
+    >>> result = evaporative_cooling(Dataset(X, (X[:, 3] + X[:, 7]) % 2), keep=2)
+    >>> sorted(result.selected), len(result.trace)
+    (['X3', 'X7'], 198)
+    """
+    plan = Plan.relieff(data, neighbors, keep, anchors, seed, paper, refits=True)
+    if batch is None and not paper:
+        singly = min(SINGLY, SINGLY * SINGLY_PAIRS // (len(plan.anchors) * data.n_samples))
+        steps = schedule(data.n_variables, keep, BATCH, singly)
+    else:
+        steps = schedule(data.n_variables, keep, batch or 0)
+
+    with plan.fit("Evaporative cooling", threads, progress, steps) as relief:
+        classifier = NaiveBayes(data, seed, not paper, relief.threads)
+        _, scaled = information(data)
+        tenths = 10
+        removed, temperatures, accuracies = [], [], []
+        for count in steps:
+            energy, mu = _energy(relief.weights()), scaled[relief.columns]
+            trials = [tenths + change for change in TRIALS if tenths + change >= 0]
+            worst = largest(energy - np.array(trials)[:, None] / 10 * mu, count)
+            best, accuracy = classifier.remove_best(relief.columns[worst])
+            tenths = trials[best]
+            removed.append(relief.columns[worst[best]])
+            temperatures.append(tenths / 10)
+            accuracies.append(accuracy)
+            relief.remove(worst[best])
+
+    weights, mu = relief.weights(), scaled[relief.columns]
+    values = {"score": tenths / 10 * mu - _energy(weights), "weight": weights, "information": mu}
+    options = {"neighbors": neighbors, "batch": batch, "paper": paper}
+    result = plan.result("evaporative_cooling", "evaporative cooling", relief, values, **options)
+    result.details["trace"] = trace(data, removed, temperature=temperatures, accuracy=accuracies)
+    return result
+
+
+def _energy(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From 0 for the best ReliefF weight to 1 for the worst."""
+    below = weights.max() - weights
+    return below / (below.max() or 1)
+
+
+class NaiveBayes:
+    """The cross-validated accuracy of naive Bayes, as variables leave.
+
+    Logarithms are in fixed point, so subtracting a variable leaves no trace of it.
+    """
+
+    def __init__(self, data: Dataset, seed: int, balanced: bool, threads: int) -> None:
+        self.data, self.threads = data, threads
+        self.folds = deal_folds(shuffled(data, seed), FOLDS)
+        strata = planes.Strata(self.folds, FOLDS, data.y, data.n_classes)
+        self.counts = strata.count(data.bits, data.width)
+        whole = np.arange(data.n_samples + data.width + 1)
+        self.logs = np.rint(np.log(np.maximum(whole, 1)) * 2**32).astype(np.int64)
+        self.sums = self._terms(np.arange(data.n_variables))
+        self.credit = 1 / (data.n_classes * data.class_sizes) if balanced else None
+        if not balanced:
+            self.sums += self.logs[data.class_sizes - strata.sizes + 1][self.folds].T
+
+    def remove_best(self, choices: Index) -> tuple[int, float]:
+        """Remove the first of the rows of variables whose loss leaves the best accuracy.
+
+        Returns its place among the choices, and that accuracy.
+        """
+        sums = self.sums
+        if choices.shape[1] > 1:  # batches are mostly alike
+            shared = np.bincount(choices.ravel()) == len(choices)
+            sums = sums - self._terms(np.flatnonzero(shared))
+            choices = choices[~shared[choices]].reshape(len(choices), -1)
+        best, best_accuracy, seen = 0, -1.0, set()
+        for place, columns in enumerate(choices):
+            if columns.tobytes() not in seen:
+                seen.add(columns.tobytes())
+                without = sums - self._terms(columns)
+                accuracy = self._accuracy(without)
+                if accuracy > best_accuracy + 1e-12:
+                    best, best_accuracy, self.sums = place, accuracy, without
+        return best, best_accuracy
+
+    def _terms(self, columns: Index) -> Sums:
+        shape = (self.data.n_classes, self.data.n_samples)
+
+        def add(block: slice) -> Sums:
+            sums, some = np.zeros(shape, np.int64), columns[block]
+            bayes.add_terms(self.data.codes(some), self.counts[some], self.folds, self.logs, sums)
+            return sums
+
+        blocks = pool.blocks(len(columns), max(16, (1 << 22) // self.data.n_samples))
+        if len(blocks) <= 1:
+            return add(slice(None))
+        return functools.reduce(np.add, (sums for _, sums in pool.run(add, blocks, self.threads)))
+
+    def _accuracy(self, sums: Sums) -> float:
+        correct = np.zeros(self.data.n_classes, np.int64)
+        bayes.count_correct(sums, self.data.y, correct)
+        if self.credit is None:
+            return int(correct.sum()) / self.data.n_samples
+        return float(correct @ self.credit)

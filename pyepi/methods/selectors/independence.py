@@ -1,0 +1,173 @@
+"""Is the target independent of some variables, given others? The conditional G² test."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from pyepi.data.cells import Cells, tabulate
+from pyepi.data.dataset import Dataset
+from pyepi.data.planes import Codes, Strata
+from pyepi.errors import InputError
+from pyepi.result import Columns, Score, format_p, p_columns, provenance
+from pyepi.runtime import pool
+from pyepi.stats.conditional import G2, Floats, Screen, Table, calibrated_test, published_test
+
+Group = tuple[int, ...]  # columns of the data
+
+MAX_CELLS = 50_000_000  # of one table
+GRID_CELLS = 4096  # a table up to this size is counted with its empty strata
+BLOCK_CELLS = 1 << 19  # counts of one block of variables, which should stay in the cache
+BLOCK_VALUES = 1 << 24  # variables x samples of one block
+
+
+def conditional_test(
+    data: Dataset,
+    variables: str | Sequence[str],
+    *,
+    given: str | Sequence[str] = (),
+    paper: bool = False,
+) -> Score:
+    """Test whether a variable tells anything about the target beyond what others tell.
+
+    G² is summed over the joint states of `given`, on the rows complete in all the variables named.
+    Its p-value is that of shuffling the classes within those states, by a saddlepoint
+    approximation, so it holds in sparse tables. It allows for no search.
+
+    Parameters
+    ----------
+    data : Dataset
+    variables : str or list of str
+        Several names are tested jointly.
+    given : str or list of str
+    paper : bool
+        Use χ² on the degrees of freedom of Han, Park and Chen (2010), which rejects far too often
+        in sparse tables.
+
+    Returns
+    -------
+    Score
+        With `n`, `g2`, `df`, `p` and `log10_p`, and the same as a table of one row.
+
+    Examples
+    --------
+    >>> a, b = np.random.default_rng(0).integers(2, size=(2, 200))
+    >>> data = Dataset(np.c_[a, b], a ^ b, names=["a", "b"])
+    >>> conditional_test(data, "a").p > 0.05, conditional_test(data, "a", given="b").p < 1e-50
+    (True, True)
+    """
+    tested, others = (tuple(data.index(names).tolist()) for names in (variables, given))
+    if not tested:
+        raise InputError("Name at least one variable to test.")
+    named = tested + others
+    if repeated := [column for column in named if named.count(column) > 1]:
+        raise InputError(f"{data.names[repeated[0]]!r} is named twice. Name each variable once.")
+    tests = ConditionalTests(data, paper)
+    test = tests.test(tested, others)
+    names, conditions = tests.names(tested), tests.names(others)
+    log10_p = test.log_p / math.log(10)
+    return Score(
+        {"variables": [names], "given": [conditions]} | columns_of([test]),
+        f"{', '.join(names)} and the target, given {', '.join(conditions) or 'nothing'}: "
+        f"p = {format_p(log10_p)} on {test.n:,} complete rows.",
+        provenance("conditional_test", data, variables=names, given=conditions, paper=paper),
+        printed=("variables", "n", "g2", "df", "null_mean", "p"),
+    )
+
+
+def columns_of(tests: Sequence[G2], **more_log_p: Floats) -> Columns:
+    """The columns that describe tests."""
+    fields = ("n", "g2", "df", "null_mean")
+    columns: Columns = {field: [getattr(test, field) for test in tests] for field in fields}
+    return columns | p_columns(p=np.array([test.log_p for test in tests]), **more_log_p)
+
+
+class ConditionalTests:
+    """Conditional tests on one data set. It remembers them, since a search asks again and again."""
+
+    def __init__(self, data: Dataset, paper: bool) -> None:
+        self.data, self.paper = data, paper
+        self._tests: dict[tuple[Group, Group], G2] = {}
+        self._cells = lru_cache(max(8, BLOCK_VALUES // 4 // data.n_samples))(self._cells_of)
+        self._codes, self._grid = lru_cache(64)(self._column), lru_cache(1024)(self.count_grid)
+
+    def names(self, columns: Sequence[int]) -> tuple[str, ...]:
+        return tuple(self.data.names[column] for column in columns)
+
+    def by_name(self, columns: Sequence[int]) -> Group:
+        return tuple(sorted(columns, key=self.data.names.__getitem__))
+
+    def n_strata(self, given: Sequence[int]) -> int:
+        return len(self._cells(self.by_name(given)))
+
+    def test(self, tested: Group, given: Sequence[int]) -> G2:
+        key = self.by_name(tested), self.by_name(given)
+        if key not in self._tests:
+            self._tests[key] = self._test(*key)
+        return self._tests[key]
+
+    def _test(self, tested: Group, given: Group) -> G2:
+        table = self._table(tested, given)
+        if not self.paper:
+            return calibrated_test(table)
+        sizes = [math.prod(self.n_strata([v]) for v in group) for group in (tested, given)]
+        return published_test(table, *sizes)
+
+    def _table(self, tested: Group, given: Group) -> Table:
+        """``counts[stratum, level, class]`` of the complete rows."""
+        group, classes = self.by_name(tested + given), self.data.n_classes
+        if math.prod(len(self.data.labels[v]) + 1 for v in group) * classes <= GRID_CELLS:
+            grid = self._grid(group).transpose([*map(group.index, given + tested), len(group)])
+            return grid.reshape(math.prod(grid.shape[: len(given)]), -1, classes)
+        levels, strata = self._cells(tested), self._cells(given)
+        shape = (len(strata) + 1, len(levels) + 1, classes)  # incomplete rows come first
+        if math.prod(shape) > MAX_CELLS:
+            raise InputError(
+                f"{', '.join(self.names(group))} make a table of {math.prod(shape):,} "
+                f"cells; the limit is {MAX_CELLS:,}. Merge levels, or use fewer variables."
+            )
+        places = strata.of_sample + 1, levels.of_sample + 1, self.data.y
+        counts = np.bincount(np.ravel_multi_index(places, shape), minlength=math.prod(shape))
+        return counts.reshape(shape)[1:, 1:]
+
+    def _column(self, column: int) -> Codes:
+        return self.data.codes([column])
+
+    def count_grid(self, group: Group) -> Table:
+        """Counts with an axis per variable, then the class. One serves each member's test."""
+        shape = [max(len(self.data.labels[v]), 1) for v in group]
+        table = tabulate([*map(self._codes, group)], shape, self.data.outcome)[0]
+        return table.astype(np.int64)
+
+    def _cells_of(self, columns: Group) -> Cells:
+        if not columns:
+            return Cells.of(self.data.codes([]))
+        return self._cells(columns[:-1]).split(self._codes(columns[-1])[0])
+
+    def screen(
+        self, given: Sequence[int], threads: int, advance: Callable[[float], None]
+    ) -> tuple[Floats, Floats]:
+        """G² and its null mean for every variable. `advance` is told of the variables done."""
+        data, classes = self.data, self.data.n_classes
+        g2, mean = np.zeros((2, data.n_variables))
+        given_cells = self._cells(self.by_name(given))
+        states, count = given_cells.of_sample + 1, len(given_cells)  # incomplete rows come first
+        sizes = np.bincount(states * classes + data.y, minlength=(count + 1) * classes)
+        mixed = np.count_nonzero(sizes.reshape(-1, classes), axis=1) > 1  # the others add nothing
+        mixed[0] = False
+        if not mixed.any():
+            return g2, mean
+        numbers = np.where(mixed, mixed.cumsum() - 1, -1)
+        strata = Strata(numbers[states], int(mixed.sum()), data.y, classes)
+        screen, width = Screen(strata.sizes), data.width
+        cells = strata.sizes.size * width
+        size = min(BLOCK_CELLS // cells, BLOCK_VALUES // data.n_samples) // 160 * 160
+        size = size or min(max(16 * BLOCK_CELLS // cells, 1), 160)  # 160 SNPs fill the vectors
+
+        def count_block(block: slice) -> None:
+            g2[block], mean[block] = screen(strata.count(data.bits[block], width))
+
+        for block, _ in pool.run(count_block, pool.blocks(data.n_variables, size), threads):
+            advance(block.stop - block.start)
+        return g2, mean

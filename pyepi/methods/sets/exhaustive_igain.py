@@ -1,0 +1,106 @@
+"""Exhaustive-IGain (Zeng, Jiang and Neapolitan 2016)."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pyepi.data.dataset import Dataset
+from pyepi.engine.search import Run, search
+from pyepi.engine.space import MAX_ORDER, Space
+from pyepi.errors import check_between, check_count
+from pyepi.inference.evidence import MAX_TOP, assess, ranked_sets, set_result
+from pyepi.result import Result, provenance
+from pyepi.stats.priors import cell_prior, log_model_prior
+
+
+def exhaustive_igain(
+    data: Dataset,
+    *,
+    max_order: int = 3,
+    threshold: float = 0.2,
+    alpha: float = 54,
+    top: int = 100,
+    prior: Sequence[float] | None = None,
+    paper: bool = False,
+    threads: int | None = None,
+    progress: bool | None = None,
+    checkpoint: str | Path | None = None,
+    shard: tuple[int, int] | None = None,
+    client: Any = None,
+) -> Result:
+    """Examine every set of 2 to `max_order` variables for interaction.
+
+    A set is kept if its interaction power exceeds `threshold` and it scores higher than each of
+    its non-empty subsets on the same rows. Those kept are ranked by log Bayes factor. Noise often
+    passes that rule, so read the `evidence` column.
+
+    Parameters
+    ----------
+    data : Dataset
+    max_order : int
+        The largest set, from 2 to 8.
+    threshold : float
+        The least share of a set's information gain that no split of it accounts for.
+    alpha : float
+        The strength of the prior: each cell has ``alpha / 9`` imagined samples.
+    top : int
+        How many sets to report.
+    prior : list of float, optional
+        For BNPP, the prior probability of one model of 0, 1, ... `max_order` variables.
+    paper : bool
+        Score by BDeu, and give every model the same prior, as published.
+    threads : int, optional
+        By default, all the cores that this process may use.
+    progress : bool, optional
+        By default shown in a terminal or a notebook.
+    checkpoint : path, optional
+        Save progress there, and resume from it if it exists.
+    shard : (int, int), optional
+        ``(i, n)`` searches only the i-th of n equal parts, counted from 1, for `merge` to join.
+    client : distributed.Client, optional
+        Search on a Dask cluster.
+
+    Returns
+    -------
+    Result
+        One row per set, best first. `score` is `log_bf`.
+
+    References
+    ----------
+    Zeng Z, Jiang X, Neapolitan R (2016). Discovering causal interactions using Bayesian network
+    scoring and information gain. BMC Bioinformatics 17:221.
+
+    Examples
+    --------
+    >>> import numpy as np, pyepi
+    >>> X = np.random.default_rng(0).integers(2, size=(400, 10))
+    >>> hits = pyepi.exhaustive_igain(pyepi.Dataset(X, X[:, 1] ^ X[:, 4] ^ X[:, 7]))
+    >>> hits.table.loc[0, ["variables", "evidence"]].tolist()
+    [('X1', 'X4', 'X7'), 'interaction']
+    """
+    check_count("max_order", max_order, 2, MAX_ORDER)
+    check_between("threshold", threshold, 0, 1)
+    check_count("top", top, 1, MAX_TOP)
+    space = Space.of(data, range(2, max_order + 1))
+    cells = cell_prior(alpha, data.class_sizes, data.n_levels, space.orders[-1], paper)
+    models = log_model_prior(prior, data.n_variables, space.orders[-1], paper)
+
+    record = provenance(
+        "exhaustive_igain",
+        data,
+        max_order=max_order,
+        threshold=threshold,
+        alpha=alpha,
+        top=top,
+        prior=prior,
+        paper=paper,
+        shard=shard,
+    )
+
+    run = Run(threads, progress, client, checkpoint, shard)
+    best, examined = search(
+        data, space, "bdeu", cells, threshold=threshold, top=top, run=run, identity=record
+    )
+    columns = assess(data, *ranked_sets(data, best), space.log_tests, cells, models, threads)
+    method = "Exhaustive-IGain examined {}; score is the log Bayes factor."
+    return set_result(columns, space, method, record, examined)

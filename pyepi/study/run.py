@@ -1,0 +1,120 @@
+"""`run_study`: the analysis, and then its folder."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pyepi.errors import InputError, check_between
+from pyepi.runtime.pool import thread_count, within_threads
+from pyepi.study.folder import check_folder, write_folder
+from pyepi.study.pipeline import analyse
+from pyepi.study.plan import speed
+
+if TYPE_CHECKING:
+    from pyepi.data.dataset import Dataset
+    from pyepi.inference.background import Covariates
+    from pyepi.result import Result
+
+BUDGET = 10  # core-minutes
+
+
+@within_threads
+def run_study(
+    data: Dataset,
+    *,
+    out: str | Path | None = None,
+    covariates: Covariates = None,
+    pcs: int | None = None,
+    qc: bool | Mapping[str, Any] | None = None,
+    budget: float | None = None,
+    minutes: float | None = None,
+    max_order: int = 5,
+    window: int = 1_000_000,
+    permutations: int = 0,
+    overwrite: bool = False,
+    command: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Result:
+    """Go from data to findings: QC, the searches that fit a budget, follow-up, and a report.
+
+    The chance of any false finding, over all the searches together, is at most 5%.
+
+    Parameters
+    ----------
+    data : Dataset
+    out : path, optional
+        The folder for report.html, the tables, and study.json, which `load` reads back.
+    covariates : list of str, or DataFrame, optional
+        Findings are adjusted for these, and they are not searched. By default ``data.covariates``.
+    pcs, window
+        As for `follow_up`.
+    qc : bool, or dict of the options of `qc`, optional
+        By default QC runs on genotype files, and on a table's SNPs if they are typed like AG.
+    budget : float, optional
+        The most that the searches may cost, in minutes of one fast core: 10 by default. A budget
+        gives the same plan and findings on every machine.
+    minutes : float, optional
+        Instead, the budget that this machine's `threads` get through in this time.
+    max_order : int
+        The largest set, from 1 to 5. Sets too large for the sample to fill are left out.
+    permutations : int
+        If an interaction is found, check it by rerunning the searches up to this many times, as
+        `permutation_test` does. This adds `p_interaction_bootstrap`, and is outside the budget.
+    overwrite : bool
+        Replace an earlier study in `out`. Other files there are never touched.
+    command : str, optional
+        What the report gives as the way to run the study again. By default, this call.
+
+    Returns
+    -------
+    Result
+        A row for each independent finding, with the columns of `follow_up`. Its other tables are
+        `hits`, `cells`, `singles`, `plan`, `blanket` and `levels`, and `qc`, `removed` and
+        `cooling` if those steps ran.
+
+    Examples
+    --------
+    >>> import pyepi
+    >>> data, truth = pyepi.simulate.sample(pyepi.simulate.xor(), cases=300, snps=30)
+    >>> first = run_study(data).table.iloc[0]
+    >>> first.evidence, set(first.variables) == set(truth.variables)
+    ('interaction', True)
+    """
+    budget = budget_of(budget, minutes, threads)
+    if out is not None:
+        check_folder(Path(out), overwrite)
+    study = analyse(
+        data,
+        covariates=covariates,
+        pcs=pcs,
+        qc=qc,
+        budget=budget,
+        max_order=max_order,
+        window=window,
+        permutations=permutations,
+        seed=seed,
+        threads=thread_count(threads),
+        progress=progress,
+    )
+    options = study.provenance["options"]
+    given = (f"{name}={value!r}" for name, value in options.items() if value not in (None, []))
+    study.provenance["command"] = command or f"pyepi.run_study(data, {', '.join(given)})"
+    if out is not None:
+        write_folder(study, Path(out), overwrite)
+    return study
+
+
+def budget_of(budget: float | None, minutes: float | None, threads: int | None) -> float:
+    if minutes is None:
+        budget = BUDGET if budget is None else budget
+    elif budget is None:
+        check_between("minutes", minutes, 0.01, 100_000)
+        budget = float(f"{minutes * speed(thread_count(threads)):.3g}")
+    else:
+        raise InputError("Give a budget or minutes, not both.")
+    check_between("budget", budget, 0.001, 1e9)
+    return budget

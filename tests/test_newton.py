@@ -1,0 +1,50 @@
+"""The one solver: it converges whatever the scale of a column, and says when it has not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy.special import expit
+
+import pyepi
+from pyepi.stats import newton
+from pyepi.stats.logistic import Design
+
+
+def confounded(seed):
+    """`a` follows z, and z alone sets the risk."""
+    rng = np.random.default_rng(seed)
+    z = rng.normal(size=600)
+    return rng.binomial(2, expit(1.5 * z)), z, (rng.random(600) < expit(1.5 * z)).astype(np.uint8)
+
+
+@pytest.mark.parametrize("outlier", [1e4, 999_999_999, 1e15])
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_an_outlier_does_not_stall_the_fit(outlier, unit):
+    a, z, y = confounded(0)
+    case = y.argmax()
+    others = np.delete(np.arange(600), case)
+    expected = sm.Logit(1.0 * y[others], sm.add_constant(z[others])).fit(disp=0)
+    z[case] = outlier
+    fit = Design.of(np.zeros((1, 600), np.uint8), y, 2, unit * z[None]).full
+    assert fit.converged
+    assert fit.deviance == pytest.approx(-2 * expected.llf, abs=1e-5)
+    data = pyepi.Dataset(a[:, None], y, ["a"], covariates=pd.DataFrame({"z": unit * z}))
+    assert pyepi.follow_up(data, ["a"]).table.p_joint[0] > 0.01
+
+
+def test_separation_converges_to_the_limit():
+    x = np.linspace(-1, 1, 40)
+    fit = Design.of(np.zeros((1, 40), np.uint8), (x > 0).astype(np.uint8), 2, x[None]).full
+    assert fit.converged
+    assert fit.deviance < 1e-6
+
+
+def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):
+    a, z, y = confounded(1)
+    monkeypatch.setattr(newton, "MAX_STEPS", 1)
+    design = Design.of(a[None].astype(np.uint8), y, 2, z[None])
+    assert not design.full.converged
+    assert np.isnan(design.joint.log_p)
+    data = pyepi.Dataset(a[:, None], y, ["a"])
+    assert pyepi.follow_up(data, ["a"]).table.flag[0] == "the fit did not converge"
