@@ -379,6 +379,8 @@ def test_public_plink_files_equal_plink(public_data, tmp_path):
             [PLINK, flag, path.with_suffix(""), *export], capture_output=True, check=True
         )
         (ours, codes), (theirs, expected) = genotypes_of(path), genotypes_of(tmp_path / "p.raw")
-        assert ours.ids == theirs.ids
-        other = (ours.variants.counted != theirs.variants.counted)[:, None] & (codes != 255)
+        placed = ours.variants.position >= 0  # PLINK leaves out the others
+        assert np.array(ours.ids)[placed].tolist() == theirs.ids
+        codes = codes[placed]
+        other = (ours.variants.counted[placed] != theirs.variants.counted)[:, None] & (codes != 255)
         np.testing.assert_array_equal(np.where(other, 2 - codes, codes), expected, path.name)

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pyepi.data.encode import factorize
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -31,6 +33,22 @@ class RawColumns(Protocol):
     def take(self, *, rows: Any = None) -> Self: ...
 
 
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """Rows that belong together: the visits of one patient, or a matched set."""
+
+    name: str
+    codes: NDArray[np.intp]  # equal for the rows of one cluster
+
+    @classmethod
+    def of(cls, name: str, values: Any) -> Clusters:
+        """From a value for each row. A row without one is a cluster by itself."""
+        codes, found = factorize(values)
+        codes = codes.copy()
+        codes[codes < 0] = len(found) + np.arange(np.count_nonzero(codes < 0))
+        return cls(name, codes)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Annotations:
     """Each part has a row for each sample."""
@@ -38,6 +56,7 @@ class Annotations:
     ids: list[str] | None = None
     covariates: pd.DataFrame | None = None
     sheets: tuple[RawColumns, ...] = ()
+    clusters: Clusters | None = None
 
     def take(self, rows: NDArray[np.intp]) -> Annotations:
         return replace(
@@ -45,6 +64,7 @@ class Annotations:
             ids=None if self.ids is None else [self.ids[i] for i in rows],
             covariates=None if self.covariates is None else self.covariates.iloc[rows],
             sheets=tuple(sheet.take(rows=rows) for sheet in self.sheets),
+            clusters=self.clusters and Clusters(self.clusters.name, self.clusters.codes[rows]),
         )
 
     @cached_property

@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data import planes
-from pyepi.data.annotations import Annotations, RawColumns
+from pyepi.data.annotations import Annotations, Clusters, RawColumns
 from pyepi.data.encode import encode_table, encode_target
 from pyepi.data.labelling import GENOTYPES, Labels
-from pyepi.data.outcomes import Classes
+from pyepi.data.outcomes import Classes, Survival
 from pyepi.data.planes import MISSING, Bits, Codes, read_only
-from pyepi.data.variables import Index, Variables, Variants, all_different
+from pyepi.data.variables import Index, Variables, Variants, all_different, genome_sample
 from pyepi.errors import InputError, suggestion
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 MAX_SAMPLES = 16_000_000  # the kernels count in floats, which are exact to 2**24
 SUGGESTED = 5000  # variables whose names are offered for a misspelt column
-PARTS = ("variables", "outcome", "annotations", "notes")
+PARTS = ("variables", "outcome", "annotations", "notes", "genome", "everyone")
 
 
 class Dataset:
@@ -44,6 +44,8 @@ class Dataset:
         By default the DataFrame's columns, or X0, X1, ...
     covariates : DataFrame, optional
         One row per sample. They are never searched.
+    clusters : array of shape (samples,), optional
+        Equal for rows that belong together, such as one patient's visits or a matched set.
 
     Examples
     --------
@@ -55,7 +57,12 @@ class Dataset:
     variables: Variables
     outcome: Classes
     annotations: Annotations
-    notes: tuple[str, ...]  # what reading and QC did to the data, a sentence each
+    notes: tuple[str, ...] = ()  # what reading and QC did to the data, a sentence each
+    # Where the variables are a selection: those that it came from, which show ancestry.
+    genome: Variables | None = None
+    # For a survival outcome: the same variables in every sample that was followed, with a
+    # `Survival` outcome. The data set itself holds those whose class at the horizon is known.
+    everyone: Dataset | None = None
 
     def __init__(
         self,
@@ -64,6 +71,7 @@ class Dataset:
         names: Sequence[str] | None = None,
         *,
         covariates: pd.DataFrame | None = None,
+        clusters: Any = None,
     ) -> None:
         if hasattr(X, "toarray"):
             X = X.toarray()
@@ -84,6 +92,14 @@ class Dataset:
         bits, labels = encode_table(X, names)
         own = None if covariates is None else covariates.copy()
         packed = Dataset.from_bits(bits, target, classes, names, labels, covariates=own)
+        if clusters is not None:
+            if np.ndim(clusters) != 1 or len(clusters) != len(X):
+                raise InputError(f"clusters must have one value for each of the {len(X):,} rows.")
+            name = str(getattr(clusters, "name", None) or "clusters")
+            known = Annotations(clusters=Clusters.of(name, clusters)).take(
+                np.flatnonzero(target != MISSING)
+            )
+            packed = packed.annotated(clusters=known.clusters)
         vars(self).update(vars(packed))
 
     @classmethod
@@ -106,27 +122,29 @@ class Dataset:
         if covariates is not None and len(covariates) != len(y):
             raise InputError(f"There are {len(covariates):,} rows of covariates for {len(y):,}.")
         variables = Variables(bits, len(y), names, labels or [GENOTYPES] * len(names), variants)
-        return cls.of(variables, y, classes, Annotations(samples, covariates))
+        return cls.of(variables, Classes(y.copy(), classes), Annotations(samples, covariates))
 
     @classmethod
     def of(
         cls,
         variables: Variables,
-        y: Codes,
-        classes: Labels,
+        outcome: Classes,
         annotations: Annotations,
-        notes: tuple[str, ...] = (),
+        genome: Variables | None = None,
     ) -> Dataset:
-        """Samples whose `y` is MISSING are dropped, and so are classes without a sample."""
-        if len(y) > MAX_SAMPLES:
-            raise InputError(f"There are {len(y):,} samples; the limit is {MAX_SAMPLES:,}.")
-        known = np.flatnonzero(y != MISSING)
-        outcome = Classes.of(y[known], classes)
-        if len(known) < len(y):
-            variables, annotations = variables.take_rows(known), annotations.take(known)
-        return cls._joined(
-            variables=variables, outcome=outcome, annotations=annotations, notes=notes
+        """Samples whose class is MISSING are dropped, and so are classes without a sample."""
+        if len(outcome) > MAX_SAMPLES:
+            raise InputError(f"There are {len(outcome):,} samples; the limit is {MAX_SAMPLES:,}.")
+        known = np.flatnonzero(outcome.codes != MISSING)
+        data = cls._joined(
+            variables=variables,
+            outcome=outcome.take(known),
+            annotations=annotations,
+            genome=genome,
         )
+        if len(known) == len(outcome):
+            return data
+        return data.replace(outcome=outcome)._take_rows(known)
 
     @classmethod
     def _joined(cls, **parts: Any) -> Dataset:
@@ -137,8 +155,14 @@ class Dataset:
         return data
 
     def replace(self, **parts: Any) -> Dataset:
-        """With other `variables`, `outcome`, `annotations` or `notes`, for the same samples."""
+        """With other PARTS, for the same samples. A new outcome has no survival times."""
+        if "outcome" in parts:
+            parts = {"everyone": None} | parts
         return self._joined(**{name: getattr(self, name) for name in PARTS} | parts)
+
+    def annotated(self, **parts: Any) -> Dataset:
+        """With other parts of its `annotations`."""
+        return self.replace(annotations=dataclasses.replace(self.annotations, **parts))
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise dataclasses.FrozenInstanceError(
@@ -251,21 +275,56 @@ class Dataset:
         return self.variables.codes(columns)
 
     def take(self, *, columns: Any = None, rows: Any = None, note: str | None = None) -> Dataset:
-        """Some of the variables and samples, each given as indices or as a mask."""
-        variables, outcome, annotations = self.variables, self.outcome, self.annotations
+        """Some of the variables and samples, each given as indices or as a mask.
+
+        Ancestry and relatedness still come from all the variables. Rows cannot name the samples
+        that were censored before a survival horizon, so those are lost: choose samples in `read`.
+        """
+        data = self.replace(notes=(*self.notes, note)) if note else self
         if columns is not None:
-            variables = variables.take_columns(np.arange(self.n_variables)[columns])
-            if not all_different(variables.names):
-                raise InputError("A variable is taken twice. Take each one once.")
+            data = data._take_columns(np.arange(self.n_variables)[columns], remember=True)
         if rows is not None:
-            rows = np.arange(self.n_samples)[rows]
-            if not len(rows):
-                raise InputError("No samples are left.")
-            variables, outcome = variables.take_rows(rows), outcome.take(rows)
-            annotations = annotations.take(rows)
-        notes = (*self.notes, note) if note else self.notes
+            data = data._take_rows(np.arange(self.n_samples)[rows])
+            if self.everyone is not None:
+                lost = "Taking rows lost the survival times, so only the classes are analysed."
+                data = data.replace(notes=(*data.notes, lost))
+        return data
+
+    def without(self, *, columns: Any = (), rows: Any = ()) -> Dataset:
+        """Without some variables and samples, given as indices. Nothing more is made of them."""
+        data = self
+        if len(columns):
+            data = data._take_columns(np.delete(np.arange(self.n_variables), columns), False)
+        if len(rows):
+            everyone = data.everyone
+            if everyone is not None and isinstance(everyone.outcome, Survival):
+                classed = np.flatnonzero(everyone.outcome.by_horizon() != MISSING)
+                everyone = everyone.without(rows=classed[rows])
+            data = data._take_rows(np.delete(np.arange(self.n_samples), rows))
+            data = data.replace(everyone=everyone)
+        return data
+
+    def _take_columns(self, columns: Index, remember: bool) -> Dataset:
+        variables = self.variables.take_columns(columns)
+        if not all_different(variables.names):
+            raise InputError("A variable is taken twice. Take each one once.")
         return self.replace(
-            variables=variables, outcome=outcome, annotations=annotations, notes=notes
+            variables=variables,
+            genome=self.genome or (self.variables if remember else None),
+            everyone=self.everyone and self.everyone._take_columns(columns, remember),
+        )
+
+    def _take_rows(self, rows: Index) -> Dataset:
+        if not len(rows):
+            raise InputError("No samples are left.")
+        genome = self.genome
+        if genome is not None:
+            genome = genome.take_columns(genome_sample(len(genome), len(rows))).take_rows(rows)
+        return self.replace(
+            variables=self.variables.take_rows(rows),
+            outcome=self.outcome.take(rows),
+            annotations=self.annotations.take(rows),
+            genome=genome,
         )
 
     def with_target(self, y: Any) -> Dataset:
@@ -321,9 +380,23 @@ class Dataset:
         asked = {*table.columns}
         for sheet in self.sheets:
             asked |= {sheet.names[i] for n in table.columns if (i := sheet.find(n)) is not None}
-        searched = np.array([name not in asked for name in self.names])
-        other = self if searched.all() else self.take(columns=searched)
-        return other.replace(annotations=dataclasses.replace(self.annotations, covariates=table))
+        data = self.without(columns=[i for i, name in enumerate(self.names) if name in asked])
+        if self.everyone is not None:
+            if hasattr(covariates, "columns"):
+                covariates = self._for_everyone(self.everyone, covariates, table)
+            else:
+                covariates = table.columns.tolist()
+            data = data.replace(everyone=self.everyone.with_covariates(covariates))
+        return data.annotated(covariates=table)
+
+    @staticmethod
+    def _for_everyone(everyone: Dataset, given: Any, own: pd.DataFrame) -> pd.DataFrame:
+        """Covariates with a row for the censored too, which is empty unless `given` has it."""
+        assert isinstance(everyone.outcome, Survival)
+        if everyone.samples and given.index.is_unique and own.index.isin(everyone.samples).all():
+            return given.reindex(everyone.samples)
+        classed = np.flatnonzero(everyone.outcome.by_horizon() != MISSING)
+        return own.set_axis(classed).reindex(range(everyone.n_samples))
 
     def covariates_from(self, covariates: Any) -> pd.DataFrame:
         """From names or a DataFrame, a table with a row for each sample, in the data's order."""

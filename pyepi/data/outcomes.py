@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data.labelling import Labels
-from pyepi.data.planes import Codes, read_only
+from pyepi.data.planes import MISSING, Codes, read_only
 from pyepi.errors import InputError
 
 
@@ -48,3 +48,28 @@ class Classes:
 
     def __str__(self) -> str:
         return ", ".join(f"{name}: {n:,}" for name, n in zip(self.labels, self.sizes, strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Survival(Classes):
+    """Whether each sample had the event (its code), and when that was or it was last seen."""
+
+    time: NDArray[np.float64]
+    horizon: float  # at which risks are given, and the count-based methods take their classes
+
+    def take(self, rows: NDArray[np.intp]) -> Survival:
+        return replace(self, codes=self.codes[rows], time=self.time[rows])
+
+    def digest(self) -> bytes:
+        return self.codes.tobytes() + self.time.tobytes()
+
+    def by_horizon(self) -> Codes:
+        """1 for the event by then, 0 if known to be free of it, else MISSING (Zeng et al. 2016).
+
+        >>> event, time = np.array([1, 1, 0, 0], np.uint8), np.array([3.0, 8, 3, 8])
+        >>> Survival(event, ("alive", "dead"), time, 5).by_horizon().tolist()
+        [1, 0, 255, 0]
+        """
+        case = (self.codes == 1) & (self.time <= self.horizon)
+        control = (self.time > self.horizon) | ((self.codes == 0) & (self.time == self.horizon))
+        return np.select([case, control], [1, 0], MISSING).astype(np.uint8)

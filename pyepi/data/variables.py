@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,9 @@ from pyepi.errors import InputError, suggestion
 
 Index = NDArray[np.intp]
 
+GENOME_GENOTYPES = 1_000_000_000  # 250 MB
+GENOME_VARIANTS = (5_000, 100_000)  # the fewest and the most, whatever that takes
+
 
 @dataclass(frozen=True)
 class Variants:
@@ -28,7 +31,7 @@ class Variants:
     other: NDArray[Any]
 
     def take(self, index: Index) -> Variants:
-        return Variants(**{field: values[index] for field, values in vars(self).items()})
+        return Variants(**{name: values[index] for name, values in vars(self).items()})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +43,8 @@ class Variables:
     names: list[str]
     labels: list[Labels]  # labels[variable][code]; a code need not occur
     variants: Variants | None = None
+    # By name, the values of each variable that was cut into bins; NaN where missing.
+    measured: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         read_only(self.bits)
@@ -83,16 +88,29 @@ class Variables:
         return [f"{other}/{other}", "/".join(sorted([other, counted])), f"{counted}/{counted}"]
 
     def take_columns(self, columns: Index) -> Variables:
+        names = [self.names[i] for i in columns]
         return replace(
             self,
             bits=self.bits[columns],
-            names=[self.names[i] for i in columns],
+            names=names,
             labels=[self.labels[i] for i in columns],
             variants=self.variants and self.variants.take(columns),
+            measured={name: self.measured[name] for name in self.measured.keys() & names},
         )
 
     def take_rows(self, rows: Index) -> Variables:
-        return replace(self, bits=planes.take_samples(self.bits, rows), n_samples=len(rows))
+        return replace(
+            self,
+            bits=planes.take_samples(self.bits, rows),
+            n_samples=len(rows),
+            measured={name: values[rows] for name, values in self.measured.items()},
+        )
+
+
+def genome_sample(n_variants: int, n_samples: int) -> Index:
+    """Enough variants, evenly spread, to show the samples' ancestry and relatedness."""
+    count = min(n_variants, int(np.clip(GENOME_GENOTYPES // n_samples, *GENOME_VARIANTS)))
+    return np.arange(count) * n_variants // count
 
 
 def all_different(names: list[str]) -> bool:

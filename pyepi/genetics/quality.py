@@ -172,11 +172,10 @@ def qc(
             )
             log.remove("SNP", "ld", f"r² > {ld:g} to a neighbour, or no variation", ~keep)
 
-    keep = np.ones(data.n_variables, bool)
-    keep[np.delete(columns, log.left["SNP"])] = False
     rows = log.left["sample"]
-    passed = data.take(columns=None if keep.all() else keep)
-    passed = passed.take(rows=rows) if len(rows) < data.n_samples else passed
+    passed = data.without(
+        columns=np.delete(columns, log.left["SNP"]), rows=np.delete(np.arange(data.n_samples), rows)
+    )
     summary = (
         f"{len(log.left['SNP']):,} of {len(columns):,} SNPs and {len(rows):,} of "
         f"{data.n_samples:,} samples pass QC."

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi.data.labelling import GENOTYPES, Labels
+from pyepi.data.labelling import GENOTYPES
 from pyepi.data.planes import Bits
 from pyepi.data.regions import hemizygous, in_regions
-from pyepi.data.variables import Variables, Variants, all_different
+from pyepi.data.variables import Variables, Variants, all_different, genome_sample
 from pyepi.errors import InputError, suggestion
 from pyepi.io.sheets.columns import listing
 from pyepi.io.sheets.sheet import Sheet
@@ -23,6 +23,7 @@ from pyepi.io.text import Row, fields_of, lines_of
 
 FAM_COLUMNS = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
 BLOCK_BYTES = 1 << 20
+NEARLY_ALL = 0.9  # this share of a file's variants shows ancestry as well as all of them do
 
 
 @dataclass
@@ -90,8 +91,8 @@ def unique_names(ids: list[str], variants: Variants) -> tuple[list[str], list[st
 
 def fetch_chosen(
     source: Source, columns: list[str], exclude: list[str], regions: list[str], notes: list[str]
-) -> Variables:
-    """The chosen variants. Adds to `notes`."""
+) -> tuple[Variables, Variables | None]:
+    """The chosen variants and, if they are only a part, a sample of all. Adds to `notes`."""
     genotypes = source.genotypes()
     variants = genotypes.variants
     names, renamed = unique_names(genotypes.ids, variants)
@@ -117,15 +118,21 @@ def fetch_chosen(
     index = np.flatnonzero(keep)
     if not keep.all():
         notes.append(f"Selected {len(index):,} of {len(names):,} variants.")
-        names, variants = [names[i] for i in index], variants.take(index)
-    if sexed := np.count_nonzero(hemizygous(variants)):
+    if sexed := np.count_nonzero(hemizygous(variants.take(index))):
         notes.append(
             f"{sexed:,} variants are on X, Y or MT, where a single copy counts as 0 or 2, so they "
             "stand in for sex. Adjust for it, or leave them out with --region autosomes or QC."
         )
     _check_memory(len(index), len(source.samples))
-    labels: list[Labels] = [GENOTYPES] * len(names)
-    return Variables(genotypes.fetch(index), len(source.samples), names, labels, variants)
+
+    def fetch(index: NDArray[np.intp]) -> Variables:
+        whole, labels = len(index) == len(names), [GENOTYPES] * len(index)
+        some = (names, variants) if whole else ([names[i] for i in index], variants.take(index))
+        return Variables(genotypes.fetch(index), len(source.samples), some[0], [*labels], some[1])
+
+    if len(index) >= NEARLY_ALL * len(names):
+        return fetch(index), None
+    return fetch(index), fetch(genome_sample(len(names), len(source.samples)))
 
 
 def _check_memory(n_variants: int, n_samples: int) -> None:

@@ -12,8 +12,8 @@ import numpy as np
 from pyepi.data.annotations import Annotations
 from pyepi.data.bins import DEFAULT_BINS, Bins
 from pyepi.data.dataset import Dataset
+from pyepi.data.outcomes import Classes
 from pyepi.data.planes import MISSING
-from pyepi.data.variables import Variables
 from pyepi.errors import InputError, check_choice, check_count
 from pyepi.io import formats
 from pyepi.io.genotypes import fetch_chosen
@@ -150,40 +150,48 @@ def read(
         case=as_list(case),
     )
     notes += more
+    survival = None
     if time is not None and within is not None:
-        y, classes, more = outcome.timed(y, classes, *locate(sheets, time), within)
+        survival, (y, classes, more) = outcome.timed(y, classes, *locate(sheets, time), within)
         notes += more
     outcome.check_classes(y, classes, holder, column)
     known = np.flatnonzero(y != MISSING)
-    if len(known) < len(y):
-        notes.append(f"Dropped {len(y) - len(known):,} samples with no outcome.")
+    followed = known if survival is None else np.flatnonzero(survival.codes != MISSING)
+    if len(followed) < len(y):
+        notes.append(f"Dropped {len(y) - len(followed):,} samples with no outcome.")
 
     everything = covariates is None and covariate_file is not None
     wanted = _covariates(sheets, None if everything else as_list(covariates), holder.text(column))
     if wanted:
         notes.append(f"Kept as covariates, and not searched: {listing(wanted)}.")
-    samples = identity.names if identity else None
+    annotations = Annotations(identity.names if identity else None, None, (*sheets,))
+    everyone = None
     if source:
-        variables = fetch_chosen(
-            source, as_list(columns), as_list(exclude), as_list(regions), notes
-        )
+        chosen = as_list(columns), as_list(exclude), as_list(regions)
+        variables, genome = fetch_chosen(source, *chosen, notes)
+        data = Dataset.of(variables, Classes(y, classes), annotations, genome)
+        if survival is not None:
+            everyone = Dataset.of(variables, survival, annotations, genome)
     else:  # bins, and what is constant, depend only on the samples that are searched
-        if len(known) < len(y):
-            sheets = [sheet.take(rows=known) for sheet in sheets]
-            y, samples = y[known], samples and [samples[i] for i in known]
         taken = [holder.names[column], *as_list(time), *as_list(id_column), *wanted]
-        table, chosen = _choose(sheets, columns, exclude, taken)
+        table, searched = _choose(sheets, columns, exclude, taken)
         own = {i: b for name, b in own_bins.items() if (i := table.find(name)) is not None}
-        encoder = Encoder(table, usual_bins, own, columns is not None, missing_level)
-        bits, labels = encoder.encode(chosen)
-        if not labels:
+        classed = table if len(known) == len(y) else table.take(rows=known)
+        encoder = Encoder(classed, usual_bins, own, columns is not None, missing_level)
+        variables = encoder.encode(searched)
+        if not len(variables):
             raise InputError(" ".join([f"{main.source} has no column to search.", *encoder.notes]))
-        variables = Variables(bits, len(y), [table.names[i] for i in encoder.kept], labels)
         notes += encoder.notes + (outcome.follow_up_notes(variables.names) if time else [])
         if len(main.names) > MAX_RAW_COLUMNS:
-            same = {i for i, each in zip(encoder.kept, labels, strict=True) if each[0][0] != "<"}
+            same = set(encoder.kept) - encoder.measured.keys()
             sheets[-1] = sheets[-1].take(columns=sorted(set(range(len(main.names))) - same))
-    data = Dataset.of(variables, y, classes, Annotations(samples, None, (*sheets,)), (*notes,))
+            annotations = replace(annotations, sheets=(*sheets,))
+        own_rows = annotations if len(known) == len(y) else annotations.take(known)
+        data = Dataset.of(variables, Classes(y[known], classes), own_rows)
+        if survival is not None:
+            variables = encoder.encode_like(table.take(rows=followed))
+            everyone = Dataset.of(variables, survival.take(followed), annotations.take(followed))
+    data = data.replace(notes=(*notes,), everyone=everyone)
     return data.with_covariates(wanted) if wanted else data
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -133,7 +132,7 @@ def _bootstrap(
     import pandas as pd
 
     columns = pd.DataFrame(Background(data, None, pcs, seed=seed, **how).covariates.T)
-    adjusted = data.replace(annotations=replace(data.annotations, covariates=columns))
+    adjusted = data.annotated(covariates=columns)
     tested = permutation_test(
         adjusted, rerun, test="interaction", permutations=permutations, seed=seed, **how
     )

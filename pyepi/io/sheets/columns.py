@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data import encode, labelling
-from pyepi.data.bins import DEFAULT_BINS, Bins, cut
+from pyepi.data.bins import DEFAULT_BINS, Bins, cut, equal_frequency
 from pyepi.data.encode import MAX_LEVELS, MAX_UNBINNED, Levels
 from pyepi.data.labelling import Labels
-from pyepi.data.planes import MISSING, Bits, Codes
+from pyepi.data.planes import MISSING, Codes
+from pyepi.data.variables import Variables
 from pyepi.errors import InputError
 from pyepi.io.sheets import spelling
 from pyepi.io.sheets.sheet import SENTINELS, Sheet
@@ -41,9 +42,10 @@ class Encoder:
     chosen: bool = False  # the user named the columns, so none is taken for an ID
     missing_level: bool = False
     kept: list[int] = field(default_factory=list)
+    measured: dict[int, NDArray[np.float64]] = field(default_factory=dict)  # what was binned
     report: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
-    def encode(self, columns: Sequence[int]) -> tuple[Bits, list[Labels]]:
+    def encode(self, columns: Sequence[int]) -> Variables:
         blocks = encode.column_blocks(len(self.sheet), max(1, len(columns)))
         bits, labels = encode.pack_blocks(self._block(list(columns[block])) for block in blocks)
         calls = ("-1", "0", "1", "2")
@@ -56,7 +58,17 @@ class Encoder:
             self.report.clear()
             self.report["Took as a missing genotype"].append("-1")
             return self.encode(columns)
-        return bits, labels
+        names = [self.sheet.names[i] for i in self.kept]
+        measured = {self.sheet.names[i]: self.measured[i] for i in self.kept if i in self.measured}
+        return Variables(bits, len(self.sheet), names, labels, measured=measured)
+
+    def encode_like(self, sheet: Sheet) -> Variables:
+        """The same variables, cut at the same edges, in a sheet that has more rows."""
+        edges = {}
+        for column, values in self.measured.items():
+            bins = self.own_bins.get(column, self.bins)
+            edges[column] = bins if isinstance(bins, Iterable) else [*equal_frequency(values, bins)]
+        return Encoder(sheet, self.bins, edges, True, self.missing_level).encode(self.kept)
 
     @property
     def notes(self) -> list[str]:
@@ -111,6 +123,7 @@ class Encoder:
             if set(levels[1]) <= {0, 1, 2}:
                 return encode.merge(*levels, [0, 1, 2][: int(max(levels[1], default=0)) + 1])
             return levels
+        self.measured[column] = values
         levels = cut(values, self.own_bins.get(column, self.bins), name)
         edges = ", ".join(label.split()[-1].strip("<=]") for label in levels[1][:-1])
         self.report["Binned"].append(f"{name} (at {edges})")

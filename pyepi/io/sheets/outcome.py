@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyepi.data import encode, labelling
 from pyepi.data.bins import Bins, cut
 from pyepi.data.encode import MAX_CLASSES, MAX_UNBINNED, Levels
 from pyepi.data.labelling import Labels
+from pyepi.data.outcomes import Survival
 from pyepi.data.planes import MISSING, Codes
 from pyepi.errors import InputError, check_between, suggestion
 from pyepi.io.sheets import spelling
@@ -98,30 +98,28 @@ def _against_the_rest(levels: Levels, case: Sequence[str], where: str) -> tuple[
     return np.append(is_case, MISSING).astype(np.uint8)[codes], names
 
 
-def survival(event: Codes, time: NDArray[np.float64], within: float) -> Outcome:
-    """The event by the time `within`, against known to be free of it then (Zeng et al. 2016).
-
-    >>> survival(np.array([1, 1, 0, 0], np.uint8), np.array([3.0, 8, 3, 8]), 5)[0].tolist()
-    [1, 0, 255, 0]
-    """
-    case = (event == 1) & (time <= within)
-    control = (time > within) | ((event == 0) & (time == within))
-    y = np.select([case, control], [1, 0], MISSING).astype(np.uint8)
-    censored = np.count_nonzero((event == 0) & (time < within))
-    note = f"{censored:,} samples were censored before {within:g}, so their outcome is unknown."
-    return y, (f"no event by {within:g}", f"event by {within:g}"), [note] * bool(censored)
-
-
-def timed(event: Codes, classes: Labels, sheet: Sheet, column: int, within: float) -> Outcome:
-    """The survival outcome, with the times in a column of a sheet."""
+def timed(
+    event: Codes, classes: Labels, sheet: Sheet, column: int, within: float
+) -> tuple[Survival, Outcome]:
+    """The survival outcome, with the times in a column of a sheet; and its classes at `within`."""
     check_between("within", within, 0, np.inf)
     time = sheet.numbers(column)
     if time is None or (time < 0).any():
         raise InputError(f"{sheet.source}: {sheet.names[column]!r} must hold times of 0 or more.")
     if len(classes) != 2:
         raise InputError(f"Say with --case which value is the event: {listing(classes)}.")
-    y, names, notes = survival(event, time, within)
-    return y, names, [f"The event is {classes[1]!r}, timed by {sheet.names[column]}.", *notes]
+    # A sample that was followed past the horizon is free of the event until then, at least.
+    unknown = (event == MISSING) & (time > within)
+    event = np.where(unknown, 0, np.where(np.isnan(time), MISSING, event)).astype(np.uint8)
+    survival = Survival(event, classes, time, within)
+    notes = [f"The event is {classes[1]!r}, timed by {sheet.names[column]}."]
+    if censored := np.count_nonzero((event == 0) & (time < within)):
+        notes.append(
+            f"{censored:,} samples were censored before {within:g}. Searches count the others, and "
+            "verdicts come from a Cox model of everyone."
+        )
+    labels = f"no event by {within:g}", f"event by {within:g}"
+    return survival, (survival.by_horizon(), labels, notes)
 
 
 def follow_up_notes(names: Sequence[str]) -> list[str]:
