@@ -21,7 +21,6 @@ GENOTYPE_READERS = {
 }
 MAIN_FILES = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen"}
 MAIN_FILES |= {".map": ".ped", ".tfam": ".tped"}
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 UNREAD = (".bgen", ".gen", ".zip", ".zst", ".parquet", ".sav", ".dta", ".sas7bdat", ".rds", ".json")
 
 
@@ -55,7 +54,7 @@ def open_genotypes(path: Any) -> Source | None:
 
 
 def read_sheet(table: Any, worksheet: str | None, known_ids: Collection[str] = ()) -> Sheet:
-    from pyepi.io import delimited, tables  # not on the way to a .bed, where start-up time counts
+    from pyepi.io import tables  # not on the way to a .bed, where start-up time counts
 
     if hasattr(table, "columns"):
         return tables.from_frame(table)
@@ -67,8 +66,6 @@ def read_sheet(table: Any, worksheet: str | None, known_ids: Collection[str] = (
         raise InputError(
             f"{path}: {kind} files are not read. Unpack it, or export a .bed or a CSV."
         )
-    if kind in WORKBOOKS:
-        return tables.read_workbook(path, worksheet, known_ids)
     if kind in (".fam", ".tfam"):
         return read_fam(path)
-    return tables.read_arff(path) if kind == ".arff" else delimited.read_delimited(path, known_ids)
+    return tables.read_table(path, worksheet, known_ids)

@@ -13,17 +13,27 @@ import numpy as np
 
 from pyepi.data import encode, labelling
 from pyepi.errors import InputError, import_extra, suggestion
-from pyepi.io.delimited import HEAD_LINES, from_rows
 from pyepi.io.sheets import spelling
+from pyepi.io.sheets.delimited import HEAD_LINES, from_rows, read_delimited
 from pyepi.io.sheets.sheet import Sheet, Vocabulary, headings
-from pyepi.io.text import Row, lines_of, ragged
+from pyepi.io.text import Row, kind_of, lines_of, ragged
 
 if TYPE_CHECKING:
     import pandas as pd
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _ARFF_VALUE = re.compile(rf"{_QUOTED}|[^,\s]+|(?<=,)(?=\s*,)")
 _ARFF_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
+
+
+def read_table(path: Path, worksheet: str | None, known_ids: Collection[str] = ()) -> Sheet:
+    """The suffix names the format. Any unknown one is delimited text."""
+    kind = kind_of(path)
+    if kind in WORKBOOKS:
+        return read_workbook(path, worksheet, known_ids)
+    return read_arff(path) if kind == ".arff" else read_delimited(path, known_ids)
 
 
 def from_frame(frame: pd.DataFrame) -> Sheet:
