@@ -1,5 +1,6 @@
 import gzip
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -28,9 +29,7 @@ def edit(path, change):
 def genotypes_of(path):
     """Without the need for a phenotype."""
     source = formats.open_genotypes(path)
-    found = source.genotypes()
-    codes = pyepi.data.planes.unpack(found.fetch(np.arange(len(found.ids))), len(source.samples))
-    return found, codes
+    return source.sites, pyepi.data.planes.unpack(source.read(), len(source.samples))
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -45,6 +44,18 @@ def test_every_format_gives_the_same_data_and_results(kind, tmp_path):
         assert set(data.variants.counted) == {"G"}
         assert data.samples == STUDY.ids
         assert any("counts" in note for note in data.notes)
+
+
+@pytest.mark.parametrize("kind", FORMATS[:6])
+def test_a_source_is_a_small_handle_that_slices_both_ways(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr("pyepi.io.source.SLICE_GENOTYPES", 300)
+    source = formats.open_genotypes(getattr(STUDY, kind)(tmp_path))
+    source.read()
+    stored = pickle.dumps(source)
+    assert len(stored) < 500
+    variants, samples = np.array([22, 3, 3, 0, 7, 8, 9]), np.arange(130, 0, -2)
+    codes = pyepi.data.planes.unpack(pickle.loads(stored).read(variants, samples), len(samples))
+    np.testing.assert_array_equal(codes, STUDY.codes[variants][:, samples])
 
 
 @pytest.mark.parametrize("n", [2, 63, 64, 65, 130])

@@ -11,33 +11,38 @@ from pyepi.data import planes
 from pyepi.data.dataset import Dataset
 from pyepi.data.labelling import GENOTYPES
 from pyepi.data.planes import Bits
-from pyepi.data.variables import Variants
+from pyepi.data.variables import Index, Variants
 from pyepi.errors import InputError
 from pyepi.io.genotypes import (
     BLOCK_BYTES,
     FAM_COLUMNS,
-    Genotypes,
-    Source,
     read_fam,
     variants_of,
 )
+from pyepi.io.sheets.sheet import Sheet
+from pyepi.io.source import Sites, Source
 from pyepi.io.text import companion, fields_of, lines_of
 
 MAGIC = b"\x6c\x1b\x01"
 BIM = [("chr", "O"), ("id", "O"), ("cm", "U1"), ("bp", "i8"), ("a1", "O"), ("a2", "O")]
 
 
-def open_bed(path: Path) -> Source:
-    fam, bim = companion(path, ".fam"), companion(path, ".bim")
-    samples = read_fam(fam)
+class Bed(Source):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.fam, self.bim = companion(path, ".fam"), companion(path, ".bim")
 
-    def genotypes() -> Genotypes:
-        ids, variants = read_bim(bim)
-        _check_size(path, len(samples), len(ids), fam, bim)
+    def _read_samples(self) -> Sheet:
+        return read_fam(self.fam)
+
+    def _read_sites(self) -> Sites:
+        ids, variants = read_bim(self.bim)
+        _check_size(self.path, len(self.samples), len(ids), self.fam, self.bim)
         notes = ["Each genotype counts allele 1, the fifth column of the .bim."]
-        return Genotypes(ids, variants, lambda index: _read(path, len(samples), index, fam), notes)
+        return Sites(ids, variants, notes)
 
-    return Source(samples, genotypes)
+    def _read_calls(self, variants: Index) -> Bits:
+        return _read(self.path, len(self.samples), variants, self.fam)
 
 
 def read_bim(path: Path) -> tuple[list[str], Variants]:

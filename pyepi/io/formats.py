@@ -6,18 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from pyepi.errors import InputError, suggestion
-from pyepi.io.genotypes import Source, read_fam
+from pyepi.io.genotypes import read_fam
 from pyepi.io.sheets.sheet import Sheet
+from pyepi.io.source import Source
 from pyepi.io.text import companion, kind_of
 
-GENOTYPE_READERS = {
-    ".bed": ("bed", "open_bed"),
-    ".pgen": ("pgen", "open_pgen"),
-    ".vcf": ("vcf", "open_vcf"),
-    ".bcf": ("vcf", "open_vcf"),
-    ".ped": ("plink_text", "open_ped"),
-    ".tped": ("plink_text", "open_tped"),
-    ".raw": ("plink_text", "open_raw"),
+GENOTYPE_READERS = {  # the module and its Source, which are imported only when needed
+    ".bed": ("bed", "Bed"),
+    ".pgen": ("pgen", "Pgen"),
+    ".vcf": ("vcf", "Vcf"),
+    ".bcf": ("vcf", "Vcf"),
+    ".ped": ("plink_text", "Ped"),
+    ".tped": ("plink_text", "Tped"),
+    ".raw": ("plink_text", "Raw"),
 }
 MAIN_FILES = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen"}
 MAIN_FILES |= {".map": ".ped", ".tfam": ".tped"}
@@ -49,8 +50,8 @@ def open_genotypes(path: Any) -> Source | None:
     """None if it is a table."""
     if hasattr(path, "columns") or kind_of(path := _main_file(path)) not in GENOTYPE_READERS:
         return None
-    module, function = GENOTYPE_READERS[kind_of(path)]
-    return getattr(importlib.import_module(f"pyepi.io.{module}"), function)(path)
+    module, reader = GENOTYPE_READERS[kind_of(path)]
+    return getattr(importlib.import_module(f"pyepi.io.{module}"), reader)(path)
 
 
 def read_sheet(table: Any, worksheet: str | None, known_ids: Collection[str] = ()) -> Sheet:

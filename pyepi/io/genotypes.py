@@ -1,48 +1,27 @@
-"""What the readers of genotype files return, and the rules that they share."""
+"""The rules that the readers of genotype files share."""
 
 from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data.labelling import GENOTYPES
-from pyepi.data.planes import Bits
 from pyepi.data.regions import hemizygous, in_regions
 from pyepi.data.variables import Variables, Variants, all_different, genome_sample
 from pyepi.errors import InputError, suggestion
 from pyepi.io.sheets.columns import listing
 from pyepi.io.sheets.sheet import Sheet
+from pyepi.io.source import Source
 from pyepi.io.text import Row, fields_of, lines_of
 
 FAM_COLUMNS = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
 BLOCK_BYTES = 1 << 20
 NEARLY_ALL = 0.9  # this share of a file's variants shows ancestry as well as all of them do
-
-
-@dataclass
-class Genotypes:
-    ids: list[str]
-    variants: Variants
-    fetch: Callable[[NDArray[np.intp]], Bits]  # the packed calls of some variants, in file order
-    notes: list[str] = field(default_factory=list)
-
-
-class Source(NamedTuple):
-    """The samples come first, so that a mistake in the phenotypes is found before a long read."""
-
-    samples: Sheet
-    genotypes: Callable[[], Genotypes]
-
-
-def in_memory(bits: Bits) -> Callable[[NDArray[np.intp]], Bits]:
-    return lambda index: bits if len(index) == len(bits) else bits[index]
 
 
 def variants_of(
@@ -93,7 +72,7 @@ def fetch_chosen(
     source: Source, columns: list[str], exclude: list[str], regions: list[str], notes: list[str]
 ) -> tuple[Variables, Variables | None]:
     """The chosen variants and, if they are only a part, a sample of all. Adds to `notes`."""
-    genotypes = source.genotypes()
+    genotypes = source.sites
     variants = genotypes.variants
     names, renamed = unique_names(genotypes.ids, variants)
     notes += [*genotypes.notes, *renamed]
@@ -128,7 +107,7 @@ def fetch_chosen(
     def fetch(index: NDArray[np.intp]) -> Variables:
         whole, labels = len(index) == len(names), [GENOTYPES] * len(index)
         some = (names, variants) if whole else ([names[i] for i in index], variants.take(index))
-        return Variables(genotypes.fetch(index), len(source.samples), some[0], [*labels], some[1])
+        return Variables(source.read(index), len(source.samples), some[0], [*labels], some[1])
 
     if len(index) >= NEARLY_ALL * len(names):
         return fetch(index), None

@@ -1,8 +1,9 @@
 """Writing files: checked before the work, whole or not at all after it."""
 
+import codecs
 import csv
+import gzip
 import os
-import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +11,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from pyepi.errors import InputError
+from pyepi.io.cells import CodedTable, as_plain_text
+from pyepi.io.text import kind_of
 from pyepi.result import Columns, as_text
-
-_FORMULA = re.compile(r"\s*[=+\-@]")
 
 
 def check_writable(path: Path) -> None:
@@ -62,23 +63,34 @@ def _draft(path: Path) -> Path:
     return path.resolve().with_name(f".{path.name}.{secrets.token_hex(4)}.part")
 
 
-def as_plain_text(value: str) -> str:
-    """Put a quote before what a spreadsheet would run as a formula."""
-    return f"'{value}" if _FORMULA.match(value) else value
+def write_table(table: Columns | CodedTable, file: IO[str], separator: str = "\t") -> None:
+    """Write a table with a header. This is the one place where pyepi does.
 
-
-def write_table(columns: Columns, file: IO[str], separator: str = "\t") -> None:
-    """Write columns with a header. A tuple of names is joined by commas."""
-    text = as_text(columns, digits=10)
-    for name, values in columns.items():
+    Parameters
+    ----------
+    table : dict of columns, or CodedTable
+        In a column, a tuple of names is joined by commas.
+    file : text file
+    separator : str
+    """
+    writer = csv.writer(file, delimiter=separator, lineterminator="\n")
+    if isinstance(table, CodedTable):
+        writer.writerow(map(as_plain_text, table.header))
+        file.writelines(table.text(separator))
+        return
+    text = as_text(table, digits=10)
+    for name, values in table.items():
         if len(values) and isinstance(values[0], str | tuple):
             text[name] = [as_plain_text(value) for value in text[name]]
-    writer = csv.writer(file, delimiter=separator, lineterminator="\n")
     writer.writerow(map(as_plain_text, text))
     writer.writerows(zip(*text.values(), strict=True))
 
 
-def save_table(columns: Columns, path: Path) -> None:
-    """As CSV if the name says so, and otherwise as TSV."""
-    with atomic(path) as file:
-        write_table(columns, file, "," if path.suffix.lower() == ".csv" else "\t")
+def save_table(table: Columns | CodedTable, path: Path) -> None:
+    """As CSV if the name says so, and otherwise as TSV. A name that ends in .gz compresses."""
+    separator = "," if kind_of(path) == ".csv" else "\t"
+    if path.suffix.lower() != ".gz":
+        with atomic(path) as file:
+            return write_table(table, file, separator)
+    with atomic(path, "wb") as raw, gzip.GzipFile("", "wb", 6, raw, mtime=0) as packed:
+        write_table(table, codecs.getwriter("utf-8")(packed), separator)  # type: ignore[arg-type]

@@ -1,64 +1,74 @@
 """PLINK 2 binary files, through pgenlib: .pgen with .pvar and .psam."""
 
 import itertools
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyepi.data import planes
 from pyepi.data.planes import MISSING, Bits
+from pyepi.data.variables import Index
 from pyepi.errors import InputError, import_extra
-from pyepi.io.genotypes import BLOCK_BYTES, Genotypes, Source, read_fam, variants_of
+from pyepi.io.genotypes import BLOCK_BYTES, read_fam, variants_of
 from pyepi.io.sheets.sheet import Sheet
+from pyepi.io.source import Sites, Source
 from pyepi.io.text import companion, fields_of, lines_of
 
 
-def open_pgen(path: Path) -> Source:
-    pgenlib = import_extra("pgenlib", "pgen", f"Reading {path}")
-    psam, compressed = companion(path, ".psam"), path.with_suffix(".pvar.zst")
-    plain = path.with_suffix(".pvar").exists() or not compressed.exists()
-    pvar = companion(path, ".pvar") if plain else compressed
-    samples = _read_psam(psam)
+class Pgen(Source):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.library = import_extra("pgenlib", "pgen", f"Reading {path}")
+        self.psam, compressed = companion(path, ".psam"), path.with_suffix(".pvar.zst")
+        plain = path.with_suffix(".pvar").exists() or not compressed.exists()
+        self.pvar = companion(path, ".pvar") if plain else compressed
 
-    def genotypes() -> Genotypes:
+    def _read_samples(self) -> Sheet:
+        return _read_psam(self.psam)
+
+    @cached_property
+    def _pvar(self) -> Any:
         try:
-            sites = pgenlib.PvarReader(bytes(pvar))
+            return self.library.PvarReader(bytes(self.pvar))
         except RuntimeError as error:
-            raise InputError(f"Cannot read {pvar}: {_reason(error)}") from error
+            raise InputError(f"Cannot read {self.pvar}: {_reason(error)}") from error
+
+    def _read_sites(self) -> Sites:
+        pvar = self._pvar
 
         def describe(i: int) -> tuple[str, str, int, str, str]:
-            ref, *alts = (sites.get_allele_code(i, k) for k in range(sites.get_allele_ct(i)))
-            place = sites.get_variant_chrom(i).decode(), sites.get_variant_pos(i)
-            return sites.get_variant_id(i).decode(), *place, b",".join(alts).decode(), ref.decode()
+            ref, *alts = (pvar.get_allele_code(i, k) for k in range(pvar.get_allele_ct(i)))
+            place = pvar.get_variant_chrom(i).decode(), pvar.get_variant_pos(i)
+            return pvar.get_variant_id(i).decode(), *place, b",".join(alts).decode(), ref.decode()
 
-        def fetch(index: NDArray[np.intp]) -> Bits:
-            bits = planes.empty(len(index), len(samples), 3)
-            step = 1 + BLOCK_BYTES // len(samples)
-            try:
-                with pgenlib.PgenReader(bytes(path), len(samples), pvar=sites) as reader:
-                    for start in range(0, len(index), step):
-                        wanted = index[start : start + step].astype(np.uint32)
-                        refs = np.empty((len(wanted), len(samples)), np.int8)
-                        reader.read_list(wanted, refs, allele_idx=0)
-                        codes = np.where(refs < 0, np.uint8(MISSING), 2 - refs.view(np.uint8))
-                        bits[start : start + step] = planes.pack(codes, 3)
-            except RuntimeError as error:
-                raise InputError(
-                    f"{path} is truncated, or does not belong with the {len(samples):,} samples of "
-                    f"{psam.name} and the {len(ids):,} variants of {pvar.name}: {_reason(error)}"
-                ) from error
-            return bits
-
-        ids, *places = zip(*map(describe, range(sites.get_variant_ct())), strict=True)
+        ids, *places = zip(*map(describe, range(pvar.get_variant_ct())), strict=True)
         notes = ["Each genotype counts the alleles that are not REF."]
         if several := sum("," in alts for alts in places[2]):
             notes.append(
                 f"There are {several:,} sites with several ALT alleles, which count as one."
             )
-        return Genotypes(list(ids), variants_of(*places), fetch, notes)
+        return Sites(list(ids), variants_of(*places), notes)
 
-    return Source(samples, genotypes)
+    def _read_calls(self, variants: Index) -> Bits:
+        n = len(self.samples)
+        bits, step = planes.empty(len(variants), n, 3), 1 + BLOCK_BYTES // n
+        try:
+            with self.library.PgenReader(bytes(self.path), n, pvar=self._pvar) as reader:
+                for start in range(0, len(variants), step):
+                    wanted = variants[start : start + step].astype(np.uint32)
+                    refs = np.empty((len(wanted), n), np.int8)
+                    reader.read_list(wanted, refs, allele_idx=0)
+                    codes = np.where(refs < 0, np.uint8(MISSING), 2 - refs.view(np.uint8))
+                    bits[start : start + step] = planes.pack(codes, 3)
+        except RuntimeError as error:
+            raise InputError(
+                f"{self.path} is truncated, or does not belong with the {n:,} samples of "
+                f"{self.psam.name} and the {len(self.sites.ids):,} variants of {self.pvar.name}: "
+                f"{_reason(error)}"
+            ) from error
+        return bits
 
 
 def _reason(error: RuntimeError) -> str:

@@ -2,7 +2,9 @@
 
 import itertools
 import re
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,14 +17,12 @@ from pyepi.errors import InputError
 from pyepi.io.bed import position
 from pyepi.io.genotypes import (
     BLOCK_BYTES,
-    Genotypes,
-    Source,
-    in_memory,
     pedigree,
     read_fam,
     variants_of,
 )
-from pyepi.io.sheets.sheet import Vocabulary
+from pyepi.io.sheets.sheet import Sheet, Vocabulary
+from pyepi.io.source import Sites, Streamed
 from pyepi.io.text import Row, companion, fields_of, lines_of, ragged
 
 NO_CALL = "0.N?"
@@ -83,7 +83,7 @@ def _count(path: Path, alleles: NDArray[Any], seen: NDArray[Any], sites: list[Si
 
 def _count_the_rarer(
     bits: Bits, seen: NDArray[Any], words: Vocabulary, sites: list[Site]
-) -> Genotypes:
+) -> tuple[Sites, Bits]:
     other, counted = np.array(["0", *list(words)[1:]], object)[seen.T]
     for start in range(0, len(bits), 4096):
         block = slice(start, start + 4096)
@@ -95,16 +95,41 @@ def _count_the_rarer(
         other[swap], counted[swap] = counted[swap], other[swap]
     ids, chromosomes, positions = zip(*sites, strict=True)
     variants = variants_of(chromosomes, positions, counted.tolist(), other.tolist())
-    return Genotypes(
-        list(ids), variants, in_memory(bits), ["Each genotype counts the rarer allele."]
-    )
+    return Sites(list(ids), variants, ["Each genotype counts the rarer allele."]), bits
 
 
 def _site(path: Path, line: int, cells: list[str]) -> Site:
     return cells[1], cells[0], position(path, line, cells[-1])
 
 
-def open_ped(path: Path) -> Source:
+class _SampleRows(Streamed):
+    """A line for each sample, so the samples are known only after the whole pass."""
+
+    @abstractmethod
+    def _parse(self) -> tuple[Sheet, Sites, Bits]: ...
+
+    @cached_property
+    def _parsed(self) -> tuple[Sheet, Sites, Bits]:
+        return self._parse()
+
+    def _read_samples(self) -> Sheet:
+        return self._parsed[0]
+
+    def _stream(self) -> tuple[Sites, Bits]:
+        return self._parsed[1:]
+
+
+class Ped(_SampleRows):
+    def _parse(self) -> tuple[Sheet, Sites, Bits]:
+        return _read_ped(self.path)
+
+
+class Raw(_SampleRows):
+    def _parse(self) -> tuple[Sheet, Sites, Bits]:
+        return _read_raw(self.path)
+
+
+def _read_ped(path: Path) -> tuple[Sheet, Sites, Bits]:
     map_file = companion(path, ".map")
     first = next(lines_of(map_file), None)
     if first is None:
@@ -118,18 +143,18 @@ def open_ped(path: Path) -> Source:
         alleles = np.stack([calls.reshape(-1, 2) for _, calls in batch], axis=1)
         packed.append(planes.pack(_count(path, alleles.reshape(len(sites), -1), seen, sites), 3))
     samples = pedigree(path, people)
-    genotypes = _count_the_rarer(np.concatenate(packed, axis=2), seen, words, sites)
-    return Source(samples, lambda: genotypes)
+    return samples, *_count_the_rarer(np.concatenate(packed, axis=2), seen, words, sites)
 
 
-def open_tped(path: Path) -> Source:
-    tfam = companion(path, ".tfam")
-    samples = read_fam(tfam)
+class Tped(Streamed):
+    def _read_samples(self) -> Sheet:
+        return read_fam(companion(self.path, ".tfam"))
 
-    def genotypes() -> Genotypes:
+    def _stream(self) -> tuple[Sites, Bits]:
+        path, n_samples = self.path, len(self.samples)
         words, sites, seen, packed = Vocabulary(), [], [], []
-        rows = _split(path, lines_of(path), 4, 2 * len(samples), words)
-        for batch in _batches(rows, 1 + BLOCK_BYTES // len(samples)):
+        rows = _split(path, lines_of(path), 4, 2 * n_samples, words)
+        for batch in _batches(rows, 1 + BLOCK_BYTES // n_samples):
             sites += [_site(path, *row) for row, _ in batch]
             seen.append(np.zeros((len(batch), 2), np.uint32))
             alleles = np.stack([calls for _, calls in batch])
@@ -138,10 +163,8 @@ def open_tped(path: Path) -> Source:
             raise InputError(f"{path} is empty.")
         return _count_the_rarer(np.concatenate(packed), np.concatenate(seen), words, sites)
 
-    return Source(samples, genotypes)
 
-
-def open_raw(path: Path) -> Source:
+def _read_raw(path: Path) -> tuple[Sheet, Sites, Bits]:
     lines = lines_of(path)
     header = next(lines, (0, ""))[1].split()
     if header[1:2] != ["IID"] or header[5:6] != ["PHENOTYPE"] or len(header) < 7:
@@ -174,8 +197,7 @@ def open_raw(path: Path) -> Source:
     ids, counted, other = zip(*(_name_and_alleles(header[6 + i]) for i in columns), strict=True)
     variants = variants_of(["0"] * len(ids), [0] * len(ids), counted, other)
     notes = ["Each genotype counts the allele that ends its column's name."]
-    genotypes = Genotypes(list(ids), variants, in_memory(np.concatenate(packed, axis=2)), notes)
-    return Source(samples, lambda: genotypes)
+    return samples, Sites(list(ids), variants, notes), np.concatenate(packed, axis=2)
 
 
 def _name_and_alleles(column: str) -> tuple[str, str, str]:

@@ -10,23 +10,28 @@ from typing import Any
 import numpy as np
 
 from pyepi.data import planes
-from pyepi.data.planes import MISSING, Codes
+from pyepi.data.planes import MISSING, Bits, Codes
 from pyepi.errors import InputError, import_extra
-from pyepi.io.genotypes import BLOCK_BYTES, Genotypes, Source, in_memory, variants_of
+from pyepi.io.genotypes import BLOCK_BYTES, variants_of
 from pyepi.io.sheets.sheet import Sheet
+from pyepi.io.source import Sites, Streamed
 from pyepi.io.text import kind_of, lines_of
 
 NO_CALL, NO_ALLELE = -1, -2  # cyvcf2's marks for "." and for the end of a call of low ploidy
 WITHOUT_GT = "sites without GT, which are missing"
 
 
-def open_vcf(path: Path) -> Source:
-    with closing(_open(path)) as vcf:
-        samples = list(vcf.samples)
-    if not samples:
-        raise InputError(f"{path} lists sites but no samples, so it has no genotypes.")
-    rows = ((number, [name]) for number, name in enumerate(samples, 1))
-    return Source(Sheet.build(str(path), ["IID"], rows), lambda: _read(path, len(samples)))
+class Vcf(Streamed):
+    def _read_samples(self) -> Sheet:
+        with closing(_open(self.path)) as vcf:
+            samples = list(vcf.samples)
+        if not samples:
+            raise InputError(f"{self.path} lists sites but no samples, so it has no genotypes.")
+        rows = ((number, [name]) for number, name in enumerate(samples, 1))
+        return Sheet.build(str(self.path), ["IID"], rows)
+
+    def _stream(self) -> tuple[Sites, Bits]:
+        return _read(self.path, len(self.samples))
 
 
 def _open(path: Path) -> Any:
@@ -49,7 +54,7 @@ def _fault_in_header(path: Path) -> str:
     return "it needs ##fileformat=VCF first, a #CHROM line divided by tabs, and LF line ends"
 
 
-def _read(path: Path, n_samples: int) -> Genotypes:
+def _read(path: Path, n_samples: int) -> tuple[Sites, Bits]:
     sites: list[tuple[str, str, int, str, str]] = []
     oddities: Counter[str] = Counter()
 
@@ -89,7 +94,7 @@ def _read(path: Path, n_samples: int) -> Genotypes:
     ids, *places = zip(*sites, strict=True)
     notes = ["Each genotype counts the alleles that are not REF."]
     notes += [f"There are {count:,} {what}." for what, count in oddities.items() if count]
-    return Genotypes(list(ids), variants_of(*places), in_memory(np.concatenate(packed)), notes)
+    return Sites(list(ids), variants_of(*places), notes), np.concatenate(packed)
 
 
 def _codes(alleles: Any, oddities: Counter[str]) -> Codes:

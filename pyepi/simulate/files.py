@@ -1,28 +1,22 @@
 """A simulation on disk: the data as PLINK files or a table, and the truth as JSON."""
 
-import csv
 import json
 from pathlib import Path
 
-import numpy as np
-
-from pyepi.data import planes
-from pyepi.data.dataset import Dataset
 from pyepi.data.labelling import GENOTYPES
 from pyepi.errors import InputError, check_choice
 from pyepi.io.bed import write_bed
-from pyepi.io.output import as_plain_text, atomic, check_writable
-from pyepi.runtime.pool import blocks
+from pyepi.io.cells import CodedTable
+from pyepi.io.output import atomic, check_writable, save_table
 from pyepi.simulate.models import as_noisy_or
 from pyepi.simulate.sampling import Simulation
 
-SEPARATORS = {".tsv": "\t", ".csv": ","}
 TARGET = "status"
 
 
 def check_outputs(path: Path, *, overwrite: bool) -> list[Path]:
     """The files that `write` would make, once it is clear that it can."""
-    check_choice("The file type", path.suffix, (".bed", *SEPARATORS))
+    check_choice("The file type", path.suffix, (".bed", ".tsv", ".csv"))
     suffixes = (".bed", ".bim", ".fam") if path.suffix == ".bed" else (path.suffix,)
     paths = [path.with_suffix(suffix) for suffix in (*suffixes, ".truth.json")]
     for file in paths:
@@ -48,25 +42,8 @@ def write(simulation: Simulation, path: str | Path, *, overwrite: bool = False) 
     if paths[0].suffix == ".bed":
         write_bed(data, paths[0])
     else:
-        _write_table(data, paths[0])
+        save_table(CodedTable(data, {TARGET: (GENOTYPES, data.y)}, {}), paths[0])
     with atomic(paths[-1]) as file:
         record = {"sets": truth.sets, "model": as_noisy_or(truth.model).record()}
         print(json.dumps(record), file=file)
     return paths
-
-
-def _write_table(data: Dataset, path: Path) -> None:
-    separator = SEPARATORS[path.suffix]
-    with atomic(path) as file:
-        header = [TARGET, *map(as_plain_text, data.names)]
-        csv.writer(file, delimiter=separator, lineterminator="\n").writerow(header)
-        words = max(1, 2**16 // data.n_variables)
-        for rows in blocks(data.n_samples, 64 * words):
-            y, word = data.y[rows], rows.start // 64
-            text = np.full((len(y), data.n_variables + 1, 2), ord(separator), np.uint8)
-            text[:, 0, 0] = y + ord("0")
-            text[:, 1:, 0] = planes.unpack(data.bits[:, :, word : word + words], len(y)).T + ord(
-                "0"
-            )
-            text[:, -1, 1] = ord("\n")
-            file.write(text.tobytes().replace(b"/", b"NA").decode())  # MISSING + "0" wraps to "/"
