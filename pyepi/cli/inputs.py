@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,8 +22,12 @@ def _option(flag: str, metavar: str | None, text: str, **more: Any) -> click.Opt
     return click.Option(flag.split(), metavar=metavar, help=text, **more)
 
 
-def _several(flag: str, metavar: str, text: str) -> click.Option:
-    return _option(flag, metavar, text, multiple=True)
+def _several(flag: str, metavar: str, text: str, **more: Any) -> click.Option:
+    return _option(flag, metavar, text, multiple=True, **more)
+
+
+def _one_or_more(context: click.Context, argument: click.Parameter, files: tuple[Path, ...]) -> Any:
+    return files[0] if len(files) == 1 else files
 
 
 def _limit(flag: str, metavar: str, removed: str, usual: object) -> click.Option:
@@ -30,18 +35,22 @@ def _limit(flag: str, metavar: str, removed: str, usual: object) -> click.Option
 
 
 READ_OPTIONS: list[click.Parameter] = [
-    click.Argument(["file"], type=_PATH),
+    click.Argument(["file"], type=_PATH, nargs=-1, required=True, callback=_one_or_more),
     _option("--target", "COLUMN", "The column that holds the outcome."),
     _several("--case", "VALUE", "The value of the target that is a case; all others are controls."),
     _option("--time", "COLUMN", "For survival: the time of the event or of the last follow-up."),
     _option("--within", "TIME", "For survival: the horizon, in the unit of --time.", type=float),
-    _option("--phenotypes", "FILE", "A table with the target, joined by sample ID.", type=_PATH),
+    _several("--phenotypes", "FILE", "A table with the target, joined by sample ID.", type=_PATH),
     _several("--covariates", "NAMES", "Columns to adjust for in a study. They are not searched."),
-    _option("--covariate-file", "FILE", "A table of covariates, joined by sample ID.", type=_PATH),
+    _several("--covariate-file", "FILE", "A table of covariates, joined by sample ID.", type=_PATH),
     _option("--id-column", "COLUMN", "The column of sample IDs, if its name does not say so."),
     _several("--columns", "NAMES", "Search only these columns or SNPs: a,b,c or @FILE."),
     _several("--exclude", "NAMES", "Leave out these columns or SNPs: a,b,c or @FILE."),
-    _several("--region regions", "REGION", "Only SNPs in 6, chr6:25000000-35000000 or autosomes."),
+    _several("--region regions", "REGION", "Only SNPs in 6, 1-5,X, 6:250000-350000 or autosomes."),
+    _several("--samples", "IDS", "Read only these samples: a,b,c or a file of IDs."),
+    _several("--exclude-samples", "IDS", "Leave out these samples: a,b,c or a file of IDs."),
+    _option("--chr-set", "N", "The number of autosomes, or a species such as cow or mouse."),
+    _option("--min-info", "R2", "The least imputation quality.  [default: 0.3]", type=float),
     _several("--bin", "[COLUMN=]N", "Cut numbers into N bins of equal frequency.  [default: 3]"),
     _several("--cut", "COLUMN=A,B", "Cut a numeric column, or the target, at these edges."),
     _several("--categorical", "NAMES", "Columns whose numbers are categories, never binned."),
@@ -84,7 +93,7 @@ def qc_limits(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options[name] for name in names if options.get(name) is not None}
 
 
-def read_file(options: dict[str, Any]) -> Dataset:
+def read_file(options: dict[str, Any], require_outcome: bool = True) -> Dataset:
     """Read the data, given the values of READ_OPTIONS by name."""
     given: dict[str, Any] = {
         str(option.name): options.get(str(option.name)) for option in READ_OPTIONS
@@ -92,8 +101,10 @@ def read_file(options: dict[str, Any]) -> Dataset:
     bins = _bins(given.pop("bin") or (), given.pop("cut") or ())
     for key in ("covariates", "columns", "exclude", "categorical"):
         given[key] = listed_names(given[key]) if given[key] else None
+    for key in ("samples", "exclude_samples"):
+        given[key] = _sample_list(given[key]) if given[key] else None
     given = {key: value for key, value in given.items() if value is not None}
-    return pyepi.read(given.pop("file"), bins=bins, **given)
+    return pyepi.read(given.pop("file"), bins=bins, require_outcome=require_outcome, **given)
 
 
 def listed_names(values: Iterable[str]) -> list[str]:
@@ -109,6 +120,17 @@ def listed_names(values: Iterable[str]) -> list[str]:
         else:
             names += next(csv.reader([value], skipinitialspace=True))
     return [name.strip() for name in names if name.strip()]
+
+
+def _sample_list(values: Iterable[str]) -> list[str | Path]:
+    """IDs between commas, and files of them. As with PLINK's --keep, a file needs no @."""
+    listed: list[str | Path] = []
+    for value in values:
+        if value.startswith("@") or os.path.isfile(value):  # noqa: PTH113 (Path fails if too long)
+            listed.append(Path(value.removeprefix("@")))
+        else:
+            listed += listed_names([value])
+    return listed
 
 
 def _bins(counts: Iterable[str], cuts: Iterable[str]) -> dict[str, Any]:

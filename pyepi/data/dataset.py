@@ -16,7 +16,7 @@ from pyepi.data import planes
 from pyepi.data.annotations import Annotations, Clusters, RawColumns
 from pyepi.data.encode import encode_table, encode_target
 from pyepi.data.labelling import GENOTYPES, Labels
-from pyepi.data.outcomes import Classes, Survival
+from pyepi.data.outcomes import Classes, NoOutcome, Survival
 from pyepi.data.planes import MISSING, Bits, Codes, read_only
 from pyepi.data.variables import Index, Variables, Variants, all_different, genome_sample
 from pyepi.errors import InputError, suggestion
@@ -213,6 +213,8 @@ class Dataset:
     @property
     def y(self) -> Codes:
         """Each sample's place in `classes`. Of two classes, 1 is the cases."""
+        if isinstance(self.outcome, NoOutcome):
+            raise InputError("The data was read without an outcome. Read it again with a target.")
         return self.outcome.codes
 
     @property
@@ -245,7 +247,8 @@ class Dataset:
     @cached_property
     def counts(self) -> NDArray[np.int32]:
         """``counts[variable, code, class]``, without the missing values."""
-        everyone = planes.Strata(np.zeros(self.n_samples, int), 1, self.y, self.n_classes)
+        codes = self.outcome.codes
+        everyone = planes.Strata(np.zeros(self.n_samples, int), 1, codes, self.n_classes)
         return read_only(everyone.count(self.bits, self.width)[:, 0])
 
     @cached_property

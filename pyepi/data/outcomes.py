@@ -51,6 +51,21 @@ class Classes:
 
 
 @dataclass(frozen=True, eq=False)
+class NoOutcome(Classes):
+    """All samples in one class, for data that is only checked or converted."""
+
+    @classmethod
+    def for_samples(cls, count: int) -> NoOutcome:
+        return cls(np.zeros(count, np.uint8), ("all",))
+
+    def take(self, rows: NDArray[np.intp]) -> NoOutcome:
+        return self.for_samples(len(rows))
+
+    def __str__(self) -> str:
+        return "no outcome"
+
+
+@dataclass(frozen=True, eq=False)
 class Survival(Classes):
     """Whether each sample had the event (its code), and when that was or it was last seen."""
 

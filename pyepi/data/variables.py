@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data import planes
+from pyepi.data.chromosomes import ChromosomeSet
 from pyepi.data.labelling import Labels
 from pyepi.data.planes import Bits, Codes, read_only
 from pyepi.errors import InputError, suggestion
 
 Index = NDArray[np.intp]
+Floats = NDArray[np.float64]
 
 GENOME_GENOTYPES = 1_000_000_000  # 250 MB
 GENOME_VARIANTS = (5_000, 100_000)  # the fewest and the most, whatever that takes
@@ -29,9 +31,25 @@ class Variants:
     position: NDArray[np.int64]
     counted: NDArray[Any]
     other: NDArray[Any]
+    species: ChromosomeSet = field(default_factory=ChromosomeSet)
 
     def take(self, index: Index) -> Variants:
-        return Variants(**{name: values[index] for name, values in vars(self).items()})
+        arrays = (self.chromosome, self.position, self.counted, self.other)
+        chromosome, position, counted, other = (values[index] for values in arrays)
+        return Variants(chromosome, position, counted, other, self.species)
+
+
+class DosageReader(Protocol):
+    def dosages(self, variants: Index, samples: Index) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where imputed variables and their samples lie in the files that they were read from."""
+
+    files: DosageReader
+    variants: Index
+    samples: Index
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +63,7 @@ class Variables:
     variants: Variants | None = None
     # By name, the values of each variable that was cut into bins; NaN where missing.
     measured: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+    origin: Origin | None = None  # if the files have dosages, of which `bits` are the best guesses
 
     def __post_init__(self) -> None:
         read_only(self.bits)
@@ -80,6 +99,22 @@ class Variables:
         index = columns if isinstance(columns, slice) else np.asarray(columns, np.intp)
         return planes.unpack(self.bits[index], self.n_samples)
 
+    def dosages(self, columns: Sequence[int] | Index) -> Floats | None:
+        """``dosages[column, sample]``, or None if the data has only calls.
+
+        A dosage is the expected number of copies of the counted allele, or NaN. They are read from
+        the files, which for a VCF takes a pass over it, so ask for all that you need at once.
+
+        Parameters
+        ----------
+        columns : array of int
+            A few variables.
+        """
+        if self.origin is None:
+            return None
+        variants = self.origin.variants[np.asarray(columns, np.intp)]
+        return self.origin.files.dosages(variants, self.origin.samples)
+
     def level_names(self, column: int) -> Sequence[str]:
         """What each code stands for. A SNP's levels are its genotypes, such as A/G."""
         if self.variants is None:
@@ -96,6 +131,7 @@ class Variables:
             labels=[self.labels[i] for i in columns],
             variants=self.variants and self.variants.take(columns),
             measured={name: self.measured[name] for name in self.measured.keys() & names},
+            origin=self.origin and replace(self.origin, variants=self.origin.variants[columns]),
         )
 
     def take_rows(self, rows: Index) -> Variables:
@@ -104,6 +140,7 @@ class Variables:
             bits=planes.take_samples(self.bits, rows),
             n_samples=len(rows),
             measured={name: values[rows] for name, values in self.measured.items()},
+            origin=self.origin and replace(self.origin, samples=self.origin.samples[rows]),
         )
 
 

@@ -202,7 +202,7 @@ def _count(data: Dataset, bits: planes.Bits, rows: snps.Index) -> tuple[NDArray[
         return data.counts, data.class_sizes
     stratum = np.full(data.n_samples, -1)
     stratum[rows] = 0
-    strata = planes.Strata(stratum, 1, data.y, data.n_classes)
+    strata = planes.Strata(stratum, 1, data.outcome.codes, data.n_classes)
     if not strata.sizes.all():
         lost = data.classes[strata.sizes[0].argmin()]
         raise InputError(f"QC leaves no sample of the class {lost!r}. Lower the sample call rate.")
@@ -243,6 +243,6 @@ def _filter_snps(
         log.at_least("SNP", "hwe", f"Hardy-Weinberg p in {who}", p, hwe)
     if maf:
         log.at_least("SNP", "maf", "minor allele frequency", frequency[left["SNP"]], maf)
-    if missing_by_class:
+    if missing_by_class and len(sizes) > 1:
         p = snps.differential_missingness(called[left["SNP"]], sizes)
         log.at_least("SNP", "missing_by_class", "missingness by class, p", p, missing_by_class)

@@ -53,7 +53,7 @@ def read_bim(path: Path) -> tuple[list[str], Variants]:
     except (ValueError, EOFError):  # go through it slowly, to name the line
         rows = [(*row[:3], position(path, n, row[3]), *row[4:]) for n, row in fields_of(path, 6)]
         table = np.array(rows, BIM)
-    return table["id"].tolist(), Variants(*(table[key] for key in ("chr", "bp", "a1", "a2")))
+    return table["id"].tolist(), Variants(table["chr"], table["bp"], table["a1"], table["a2"])
 
 
 def position(path: Path, line: int, text: str) -> int:

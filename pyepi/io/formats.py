@@ -1,12 +1,14 @@
 """Which reader a file needs, by its suffix."""
 
 import importlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 from pyepi.errors import InputError, suggestion
 from pyepi.io.genotypes import read_fam
+from pyepi.io.oxford import read_sample
+from pyepi.io.several import Several
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Source
 from pyepi.io.text import companion, kind_of
@@ -22,7 +24,7 @@ GENOTYPE_READERS = {  # the module and its Source, which are imported only when 
 }
 MAIN_FILES = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen"}
 MAIN_FILES |= {".map": ".ped", ".tfam": ".tped"}
-UNREAD = (".bgen", ".gen", ".zip", ".zst", ".parquet", ".sav", ".dta", ".sas7bdat", ".rds", ".json")
+UNREAD = (".bgen", ".gen", ".zip", ".zst", ".rds", ".json")
 
 
 def _existing(path: Any) -> Path:
@@ -47,11 +49,23 @@ def _main_file(path: Any) -> Path:
 
 
 def open_genotypes(path: Any) -> Source | None:
-    """None if it is a table."""
+    """The source in a file, or in a list of files. None if it is a table."""
+    if isinstance(path, list | tuple):
+        return _open_several(path)
     if hasattr(path, "columns") or kind_of(path := _main_file(path)) not in GENOTYPE_READERS:
         return None
     module, reader = GENOTYPE_READERS[kind_of(path)]
     return getattr(importlib.import_module(f"pyepi.io.{module}"), reader)(path)
+
+
+def _open_several(paths: Sequence[Any]) -> Source:
+    parts = [source for source in map(open_genotypes, paths) if source]
+    if not parts or len(parts) < len(paths):
+        raise InputError(
+            "Several files are read as one only if each holds genotypes, as with a file for each "
+            "chromosome. Join a second table with --phenotypes or --covariate-file."
+        )
+    return Several(parts)
 
 
 def read_sheet(table: Any, worksheet: str | None, known_ids: Collection[str] = ()) -> Sheet:
@@ -69,4 +83,6 @@ def read_sheet(table: Any, worksheet: str | None, known_ids: Collection[str] = (
         )
     if kind in (".fam", ".tfam"):
         return read_fam(path)
+    if kind == ".sample":
+        return read_sample(path)
     return tables.read_table(path, worksheet, known_ids)

@@ -33,7 +33,7 @@ def qc(save: Path | None, out: Path | None, quiet: bool, **options: Any) -> None
     common.check_out(out, options)
     if save:
         _check_save(save, out)
-    data = inputs.read_file(options)
+    data = inputs.read_file(options, require_outcome=False)
     if not quiet:
         click.echo(data, err=True)
     more = {name: options[name] for name in ("autosomes", "paper", "threads")}

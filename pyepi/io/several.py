@@ -1,0 +1,125 @@
+"""One study in several files, such as a file for each chromosome."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pyepi.data import planes
+from pyepi.data.planes import Bits
+from pyepi.data.variables import Floats, Index, Variants
+from pyepi.errors import InputError
+from pyepi.io.sheets import joining
+from pyepi.io.sheets.sheet import Sheet
+from pyepi.io.source import Sites, Source
+
+
+class Several(Source):
+    """The variants of each file in turn, for the samples of the first, matched by ID."""
+
+    def __init__(self, parts: Sequence[Source]) -> None:
+        super().__init__(parts[0].path)
+        self.parts = list(parts)
+        files = [part.path.resolve() for part in parts]
+        for part, file in zip(parts, files, strict=True):
+            if files.count(file) > 1:
+                raise InputError(f"{part.path} is given twice. Give each file once.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Several, (self.parts,)
+
+    def _read_samples(self) -> Sheet:
+        return self.parts[0].samples.take(rows=self._rows[0])  # a mismatch shows early
+
+    @cached_property
+    def _rows(self) -> list[Index]:
+        """For each file, where it has each sample of the first."""
+        first = self.parts[0]
+        ours, places = joining.identity_of(first.samples), [np.arange(len(first.samples))]
+        for part in self.parts[1:]:
+            theirs = joining.identity_of(part.samples)
+            rows = joining.match(ours, theirs).rows
+            odd = [ours.names[i] for i in np.flatnonzero(rows < 0)]
+            odd += [theirs.names[i] for i in np.setdiff1d(np.arange(len(part.samples)), rows)]
+            if odd:
+                raise InputError(
+                    f"{first.path} and {part.path} must have the same samples, but only one of "
+                    f"them has {joining.some(odd)}. Files of different samples must be merged "
+                    "first, with PLINK or bcftools."
+                )
+            places.append(rows)
+        return places
+
+    def _read_sites(self) -> Sites:
+        each = [part.sites for part in self.parts]
+        self._refuse_overlap(each)
+        declared = {sites.species for sites in each} - {None}
+        if len(declared) > 1:
+            raise InputError(f"{self.path} and the files after it differ in their ##chrSet lines.")
+        fields = ("chromosome", "position", "counted", "other")
+        columns = [np.concatenate([getattr(s.variants, name) for s in each]) for name in fields]
+        notes = dict.fromkeys(note for sites in each for note in sites.notes)
+        return Sites(
+            [name for sites in each for name in sites.ids],
+            Variants(columns[0], columns[1], columns[2], columns[3]),
+            [f"Read {len(each):,} files as one.", *notes],
+            sum((sites.oddities for sites in each), Counter()),
+            next(iter(declared), None),
+        )
+
+    def _refuse_overlap(self, each: list[Sites]) -> None:
+        """The same SNP twice would be searched against itself, and counted twice."""
+        files: dict[str, list[int]] = {}  # by chromosome
+        for i, sites in enumerate(each):
+            for chromosome in set(sites.variants.chromosome.tolist()):
+                files.setdefault(chromosome, []).append(i)
+        seen: dict[tuple[Any, ...], int] = {}
+        for i in sorted({i for shared in files.values() if len(shared) > 1 for i in shared}):
+            v = each[i].variants
+            for site in zip(each[i].ids, v.chromosome, v.position, v.counted, v.other, strict=True):
+                key = (*site[:3], frozenset(site[3:]))
+                if (earlier := seen.setdefault(key, i)) != i:
+                    raise InputError(
+                        f"{self.parts[earlier].path} and {self.parts[i].path} both hold "
+                        f"{site[0]} at {site[1]}:{site[2]}. Give files with different variants."
+                    )
+
+    def _shares(self, variants: Index) -> Iterator[tuple[Source, Index, Index, Index]]:
+        """Each file with its share: places in `variants`, in its own sites, and its rows."""
+        start = 0
+        for part, rows in zip(self.parts, self._rows, strict=True):
+            end = start + len(part.sites.ids)
+            places = np.flatnonzero((variants >= start) & (variants < end))
+            if len(places):
+                yield part, places, variants[places] - start, rows
+            start = end
+
+    def _read_calls(self, variants: Index) -> Bits:
+        bits = planes.empty(len(variants), len(self.samples), 3)
+        for part, places, own, rows in self._shares(variants):
+            bits[places] = part.read(own, rows)
+        return bits
+
+    @cached_property
+    def has_dosages(self) -> bool:
+        return any(part.has_dosages for part in self.parts)
+
+    def _read_dosages(self, variants: Index) -> Floats:
+        dosages = np.empty((len(variants), len(self.samples)))
+        for part, places, own, rows in self._shares(variants):
+            dosages[places] = part.dosages(own, rows)
+        return dosages
+
+    def quality(self, variants: Index) -> Floats:
+        quality = np.empty(len(variants))
+        for part, places, own, _ in self._shares(variants):
+            quality[places] = part.quality(own)
+        return quality
+
+    def files(self) -> list[Path]:
+        return [file for part in self.parts for file in part.files()]
