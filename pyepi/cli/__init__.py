@@ -1,17 +1,15 @@
 """The command line: a thin face on the Python API.
 
 Modules here import nothing heavier than click until a command runs, so that help is instant.
+Options come from the functions (`options.py`), and commands are listed in `help.py`.
 """
 
-import importlib
 import os
-import pkgutil
 from typing import Any
 
 import click
 
 import pyepi
-from pyepi.cli import commands
 from pyepi.cli.help import SectionedGroup
 from pyepi.errors import InputError
 
@@ -47,9 +45,3 @@ def main() -> None:
     """Find variables that act together on an outcome. New here? Try `pyepi demo`."""
     # Once loaded, OpenBLAS spins its idle threads on the cores that the search is about to use.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
-
-
-for _module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
-    for _value in vars(importlib.import_module(_module.name)).values():
-        if isinstance(_value, click.Command):
-            main.add_command(_value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 import sys
 from collections.abc import Callable
@@ -12,17 +13,18 @@ import click
 
 import pyepi
 from pyepi.cli.help import Sectioned
-from pyepi.cli.inputs import INPUT_OPTIONS, listed_names, load
-from pyepi.errors import InputError, import_extra
+from pyepi.cli.inputs import INPUT_OPTIONS, load
+from pyepi.cli.options import USUAL, Change, options_of
+from pyepi.errors import InputError
 
 if TYPE_CHECKING:
     from pyepi.data.dataset import Dataset
     from pyepi.result import Result
 
-paper = click.option("--paper", is_flag=True, help="Run the method exactly as published.")
-seed = click.option("--seed", default=0, help="Seed of the random choices.")
-top = click.option("--top", default=100, help="How many rows to report.")
-threads = click.option("--threads", type=int, help="How many threads.  [default: all cores]")
+PCS = "How many principal components to adjust for. By default those that show structure."
+
+paper = click.option("--paper", is_flag=True, help=USUAL["paper"]["lead"])
+threads = click.option("--threads", type=int, help=USUAL["threads"])
 trace = click.option(
     "--trace", type=click.Path(path_type=Path), help="Write each step of the method to this file."
 )
@@ -35,59 +37,24 @@ out = click.option(
 )
 
 
-def _names(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> Any:
-    context.meta.setdefault("lists", {})[option.name] = values  # --out must not replace an @FILE
-    return listed_names(values) if values else None
+def method_command(
+    name: str, **changes: Change
+) -> Callable[[Callable[..., Result]], click.Command]:
+    """Make a command of ``function(data, **options)``, for the public method of the same name.
 
-
-def names_option(flag: str, text: str, required: bool = False) -> Any:
-    """Names as a,b,c or @FILE. The option may be repeated."""
-    return click.option(
-        flag, metavar="NAMES", multiple=True, callback=_names, required=required, help=text
-    )
-
-
-def _shard(context: click.Context, option: click.Parameter, text: str | None) -> Any:
-    parts = re.fullmatch(r"(\d+)/(\d+)", text or "")
-    if text is not None and not parts:
-        raise click.BadParameter("write it as 3/10, for the third of ten.")
-    return parts and tuple(map(int, parts.groups()))
-
-
-def _client(context: click.Context, option: click.Parameter, address: str | None) -> Any:
-    if address is None:
-        return None
-    distributed = import_extra("distributed", "dask", "--scheduler")
-    try:
-        return context.with_resource(distributed.Client(address, timeout=10))
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}. Is it running?") from error
-
-
-scheduler = click.option(
-    "--scheduler", "client", metavar="ADDRESS", callback=_client, help="Run on a Dask cluster."
-)
-checkpoint = click.option(
-    "--checkpoint",
-    type=click.Path(path_type=Path),
-    help="Save progress in this file. The same command resumes from it.",
-)
-shard = click.option(
-    "--shard",
-    metavar="I/N",
-    callback=_shard,
-    help="Search the I-th of N equal parts. Save each as .json, for `pyepi merge`.",
-)
-
-
-def method_command(name: str) -> Callable[[Callable[..., Result]], click.Command]:
-    """Make a command of ``function(data, **options)``, which also gets `threads` and `progress`.
-
-    The command reads the file, runs the function, and writes the result.
+    The command reads the file, runs the function, and writes the result. Its options are the
+    method's parameters, with `changes` as for `options_of`.
     """
 
+    def method() -> Callable[..., Result]:
+        return getattr(pyepi, name.replace("-", "_"))
+
+    def late() -> list[click.Parameter]:
+        # Every command takes --threads, even where its method does not.
+        return [option for option in options_of(method(), changes) if option.name != "threads"]
+
     def decorate(function: Callable[..., Result]) -> click.Command:
-        def run(out: Path | None, quiet: bool, **options: Any) -> None:
+        def run(out: Path | None, quiet: bool, threads: int | None, **options: Any) -> None:
             inputs = {str(option.name): options.pop(str(option.name)) for option in INPUT_OPTIONS}
             check_out(out, inputs | click.get_current_context().meta.get("lists", {}))
             if options.get("shard") and not (out and out.suffix.lower() == ".json"):
@@ -97,9 +64,14 @@ def method_command(name: str) -> Callable[[Callable[..., Result]], click.Command
             data = load(inputs)
             if not quiet:
                 click.echo(data, err=True)
-            emit(function(data, progress=not quiet, **options), out, quiet)
+            takes = inspect.signature(method()).parameters
+            if "threads" in takes:
+                options["threads"] = threads
+            if "progress" in takes:
+                options["progress"] = not quiet
+            emit(function(data, **options), out, quiet)
 
-        command = out(quiet(threads(click.command(name, cls=Sectioned)(function))))
+        command = out(quiet(threads(click.command(name, cls=Sectioned, late=late)(function))))
         command.params += INPUT_OPTIONS
         command.callback = run
         return command

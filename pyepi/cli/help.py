@@ -1,20 +1,73 @@
-"""Help pages in sections."""
+"""Commands that load late, and their help pages in sections."""
+
+import importlib
+from collections import ChainMap, UserDict
+from collections.abc import Callable
+from typing import Any
 
 import click
 
 from pyepi.cli.inputs import INPUT_OPTIONS, READ_OPTIONS
 
-COMMANDS = {
-    "Start here": "demo study",
-    "Search for sets": "exhaustive-igain scan mbs-igain mbs regal leap mdr",
-    "Select variables": "evaporative-cooling relieff iterated-relieff multisurf chi-square "
-    "mutual-information dasso-mb iamb beam step-plr swsfs",
-    "Check what was found": "follow-up permutation-test replicate score conditional-test",
+# Every command, with its module in pyepi.cli.commands, as `pyepi --help` lists them.
+SECTIONS = {
+    "Start here": {"demo": "demo", "study": "study"},
+    "Search for sets": {
+        "exhaustive-igain": "searches",
+        "scan": "searches",
+        "mbs-igain": "searches",
+        "mbs": "searches",
+        "regal": "searches",
+        "leap": "searches",
+        "mdr": "searches",
+    },
+    "Select variables": {
+        "evaporative-cooling": "rankers",
+        "relieff": "rankers",
+        "iterated-relieff": "rankers",
+        "multisurf": "rankers",
+        "chi-square": "rankers",
+        "mutual-information": "rankers",
+        "dasso-mb": "blankets",
+        "iamb": "blankets",
+        "beam": "comparisons",
+        "step-plr": "comparisons",
+        "swsfs": "comparisons",
+    },
+    "Check what was found": {
+        "follow-up": "follow_up",
+        "permutation-test": "permutation",
+        "replicate": "follow_up",
+        "score": "searches",
+        "conditional-test": "blankets",
+    },
+    "Other": {
+        "info": "info",
+        "merge": "searches",
+        "power": "simulation",
+        "qc": "quality",
+        "simulate": "simulation",
+    },
 }
 
 
 class Sectioned(click.Command):
-    """Lists a command's own options apart from those for reading and QC."""
+    """Lists a command's own options apart from those for reading and QC.
+
+    `late` gives further options. It is called only when this command is run or asked for its
+    help, so it may import the function whose options they are.
+    """
+
+    def __init__(
+        self, *args: Any, late: Callable[[], list[click.Parameter]] = list, **kwargs: Any
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        self.late = late
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        self.params[:0] = self.late()
+        self.late = list
+        return super().get_params(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Options": [], "Reading": [], "QC": []}
@@ -25,15 +78,29 @@ class Sectioned(click.Command):
         _write(formatter, sections)
 
 
+class _Modules(UserDict[str, Any]):
+    """Holds the name of each command's module, and imports it when the command is looked up."""
+
+    def __getitem__(self, name: str) -> Any:
+        module = importlib.import_module(f"pyepi.cli.commands.{self.data[name]}")
+        return getattr(module, name.replace("-", "_"))
+
+
 class SectionedGroup(click.Group):
     """Lists the commands by what they are for."""
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.commands = _Modules(ChainMap(*SECTIONS.values()))
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        titles = {name: title for title, names in COMMANDS.items() for name in names.split()}
-        sections: dict[str, list[tuple[str, str]]] = {}
-        for name in dict.fromkeys([*titles, *sorted(self.commands)]):
-            record = name.ljust(max(map(len, titles))), self.commands[name].get_short_help_str(80)
-            sections.setdefault(titles.get(name, "Other"), []).append(record)
+        width = max(map(len, self.commands))
+        sections = {
+            title: [
+                (name.ljust(width), self.commands[name].get_short_help_str(100)) for name in own
+            ]
+            for title, own in SECTIONS.items()
+        }
         _write(formatter, sections)
 
 

@@ -8,11 +8,17 @@ import click
 
 import pyepi
 from pyepi.cli import common
+from pyepi.cli.help import Sectioned
+from pyepi.cli.options import options_of
 
 BUDGET = 0.25  # core-minutes: enough for every triple
 
 
-@click.command()
+def _options() -> list[click.Parameter]:
+    return [option for option in options_of(pyepi.simulate.sample) if option.name == "seed"]
+
+
+@click.command(cls=Sectioned, late=_options)
 @click.option(
     "--out",
     "-o",
@@ -20,7 +26,6 @@ BUDGET = 0.25  # core-minutes: enough for every triple
     type=click.Path(path_type=Path),
     help="The folder for the report.  [default: pyepi-demo, or the next free name]",
 )
-@common.seed
 @common.threads
 def demo(out: Path | None, seed: int, threads: int | None) -> None:
     """Hide a three-way interaction in a simulated study, find it, and write a report."""

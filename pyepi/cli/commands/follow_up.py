@@ -10,26 +10,19 @@ import click
 import pyepi
 from pyepi.cli import common
 from pyepi.cli.inputs import load
+from pyepi.cli.options import EXISTING_FILE
 
 if TYPE_CHECKING:
     from pyepi.data.dataset import Dataset
     from pyepi.result import Result
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-pcs = click.option(
-    "--pcs",
-    type=int,
-    help="How many principal components to adjust for.  [default: those that show structure]",
+
+@common.method_command(
+    "follow-up",
+    hits={"type": EXISTING_FILE, "help": "What a search saved with --out."},
+    covariates=None,  # they come with the data
+    pcs=common.PCS,
 )
-
-
-@common.method_command("follow-up")
-@click.option("--hits", required=True, type=_FILE, help="What a search saved with --out.")
-@pcs
-@click.option("--window", default=1_000_000, help="SNPs this close, in bp, are one locus.")
-@click.option("--tests", type=float, help="The Bonferroni multiplier.  [default: the search's]")
-@click.option("--top", default=100, help="How many of the hits to follow up.")
-@common.seed
 def follow_up(data: Dataset, hits: Path, **options: Any) -> Result:
     """Refit saved hits with covariates, and reduce them to independent findings.
 
@@ -53,16 +46,18 @@ def follow_up(data: Dataset, hits: Path, **options: Any) -> Result:
     return findings
 
 
-@common.method_command("replicate")
-@click.option("--hits", required=True, type=_FILE, help="What follow-up saved.")
-@click.option(
-    "--discovery",
-    type=_FILE,
-    help="The first cohort, read with the same options as FILE. --hits may then be any search's.",
+@common.method_command(
+    "replicate",
+    hits={"type": EXISTING_FILE, "help": "What follow-up saved."},
+    discovery={
+        "type": EXISTING_FILE,
+        "help": "The first cohort, read with the same options as FILE. "
+        "--hits may then be any search's.",
+    },
+    covariates=None,  # they come with the data
+    pcs=common.PCS,
+    top="Test only this many findings. By default the significant ones, or all if none is.",
 )
-@pcs
-@click.option("--top", type=int, help="Test this many findings.  [default: the significant ones]")
-@common.seed
 def replicate(data: Dataset, hits: Path, discovery: Path | None, **options: Any) -> Result:
     """Test saved findings in a second cohort, FILE.
 

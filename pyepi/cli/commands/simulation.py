@@ -12,6 +12,8 @@ import click
 
 import pyepi
 from pyepi.cli import common
+from pyepi.cli.help import Sectioned
+from pyepi.cli.options import Change, Numbers, options_of
 from pyepi.errors import InputError, check_count, suggestion
 
 if TYPE_CHECKING:
@@ -33,19 +35,9 @@ MODEL is one of these, or several, which are joined by noisy-OR:
 """
 
 
-class Numbers(click.ParamType):
-    """Numbers with commas between them."""
-
-    name = "N,..."
-
-    def __init__(self, kind: click.ParamType) -> None:
-        self.kind = kind
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return tuple(self.kind.convert(word, param, ctx) for word in value.split(","))
-
-
+SNPS = "How many SNPs in all."
 FLOATS = Numbers(click.FLOAT)
+# Each model has its own defaults, so these have none.
 MODEL_OPTIONS = [
     click.Option(["--maf"], type=FLOATS, help="Of the causal loci: one value, or one each."),
     click.Option(["--order"], type=int, help="How many loci, 2 to 5."),
@@ -60,27 +52,27 @@ MODEL_OPTIONS = [
     click.Option(["--number"], type=int, help="Which model of a GAMETES file, from 1."),
     click.Option(["--baseline"], type=float, help="The risk from other causes, by noisy-OR."),
 ]
-DESIGN_OPTIONS = [
-    click.Option(["--snps"], default=1000, help="How many SNPs in all."),
-    click.Option(["--noise-maf"], type=FLOATS, default="0.05,0.5", help="The other SNPs' range."),
-    click.Option(["--r2"], default=1.0, help="Type a marker with this r², not each causal locus."),
-    click.Option(["--missing"], default=0.0, help="The share of calls that are missing."),
-]
 
 
-def model_command(function: Callable[..., None]) -> click.Command:
-    """Make a command of ``function(model, **options)``."""
+def model_command(
+    late: Callable[[], list[click.Parameter]],
+) -> Callable[[Callable[..., None]], click.Command]:
+    """Make a command of ``function(model, **options)``, with the options that `late` gives."""
 
-    def run(models: tuple[str, ...], **options: Any) -> None:
-        given = {str(option.name): options.pop(str(option.name)) for option in MODEL_OPTIONS}
-        given = {name: value for name, value in given.items() if value is not None}
-        function(_model(models, given, options["seed"]), **options)
+    def decorate(function: Callable[..., None]) -> click.Command:
+        def run(models: tuple[str, ...], **options: Any) -> None:
+            given = {str(option.name): options.pop(str(option.name)) for option in MODEL_OPTIONS}
+            given = {name: value for name, value in given.items() if value is not None}
+            function(_model(models, given, options["seed"]), **options)
 
-    command = click.command(epilog=MODELS_HELP)(function)
-    command.params += [*DESIGN_OPTIONS, *MODEL_OPTIONS]
-    command = common.quiet(common.threads(common.seed(command)))
-    command.callback = run
-    return click.argument("models", metavar="MODEL...", nargs=-1, required=True)(command)
+        command = common.quiet(
+            click.command(cls=Sectioned, late=late, epilog=MODELS_HELP)(function)
+        )
+        command.params += MODEL_OPTIONS
+        command.callback = run
+        return click.argument("models", metavar="MODEL...", nargs=-1, required=True)(command)
+
+    return decorate
 
 
 def _model(names: tuple[str, ...], given: dict[str, Any], seed: int) -> Disease | None:
@@ -97,9 +89,9 @@ def _model(names: tuple[str, ...], given: dict[str, Any], seed: int) -> Disease 
     if unused:
         option = min(unused).replace("_", "-")
         raise InputError(f"--{option} does not apply to {' or '.join(names)}. See --help.")
-    if len(models) == 1 and "baseline" not in given:
-        return models[0]
-    return pyepi.simulate.noisy_or(*filter(None, models), baseline=given.get("baseline", 0.0))
+    if "baseline" in given:
+        return pyepi.simulate.noisy_or(*filter(None, models), baseline=given["baseline"])
+    return models[0] if len(models) == 1 else pyepi.simulate.noisy_or(*filter(None, models))
 
 
 def _makers() -> dict[str, Callable[..., Disease | None]]:
@@ -124,7 +116,16 @@ def _from_file(path: str, number: int = 1) -> Disease:
     return models[number - 1]
 
 
-@model_command
+def _simulate_options() -> list[click.Parameter]:
+    changes = {
+        "cases": "How many cases.",
+        "controls": "How many controls. By default as many as cases.",
+        "snps": SNPS,
+    }
+    return options_of(pyepi.simulate.sample, changes)
+
+
+@model_command(_simulate_options)
 @click.option(
     "--out",
     "-o",
@@ -133,8 +134,6 @@ def _from_file(path: str, number: int = 1) -> Disease:
     help="A .bed, .tsv or .csv file. The truth goes beside it, in NAME.truth.json.",
 )
 @click.option("--force", is_flag=True, help="Overwrite files that exist.")
-@click.option("--cases", default=1000, help="How many cases.")
-@click.option("--controls", type=int, help="How many controls.  [default: as many as cases]")
 @click.option("--plant", metavar="FILE", help="Use these real genotypes, with a new phenotype.")
 @click.option("--at", metavar="SNP,...", help="With --plant: the SNP of each locus.")
 @click.option("--case-share", type=float, help="With --plant: scale the risks to this mean.")
@@ -181,28 +180,28 @@ def _refuse(names: Iterable[str], reason: str) -> None:
             raise InputError(f"--{name.replace('_', '-')} {reason}.")
 
 
-@model_command
-@click.option(
-    "--method",
-    "-m",
-    "methods",
-    multiple=True,
-    metavar="NAME[:OPTION=VALUE,...]",
-    help="Repeat it to compare several.  [default: scan at the model's order]",
-)
-@click.option("--cases", type=Numbers(click.INT), default="250,500,1000,2000", help="The sizes.")
-@click.option("--controls-per-case", default=1.0, help="How many controls for each case.")
-@click.option("--replicates", default=100, help="How many data sets of each size.")
-@click.option(
-    "--criterion",
-    default="found",
-    help="What counts as success: found, interaction, strict, lenient, in_top, power1, power2 "
-    "or false_alarm.",
-)
-@click.option("--top", default=100, help="The K of in_top, power1 and power2.")
+def _power_options() -> list[click.Parameter]:
+    changes: dict[str, Change] = {
+        "methods": {
+            "flags": "--method -m",
+            "type": str,
+            "multiple": True,
+            "metavar": "NAME[:OPTION=VALUE,...]",
+            "help": "Repeat it to compare several. By default scan, at the model's order.",
+        },
+        "cases": "The numbers of cases to try.",
+        "controls_per_case": "How many controls for each case.",
+        "snps": SNPS,
+        "replicates": "How many data sets of each size.",
+        "criterion": "What counts as success: found, interaction, strict, lenient, in_top, power1, "
+        "power2 or false_alarm.",
+        "top": "The K of in_top, power1 and power2.",
+    }
+    return options_of(pyepi.power, changes)
+
+
+@model_command(_power_options)
 @click.option("--plot", type=click.Path(path_type=Path), help="Draw to this .png, .svg or .pdf.")
-@common.paper
-@common.scheduler
 @common.out
 def power(
     model: Disease | None,

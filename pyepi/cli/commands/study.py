@@ -9,36 +9,34 @@ from click.core import ParameterSource
 
 import pyepi
 from pyepi.cli import common
-from pyepi.cli.commands import follow_up
+from pyepi.cli.help import Sectioned
 from pyepi.cli.inputs import QC_OPTIONS, READ_OPTIONS, qc_limits, read_file
+from pyepi.cli.options import PATH, Change, options_of
 from pyepi.errors import InputError
 
 UNREPEATED = ("minutes", "budget", "threads", "quiet", "overwrite")
 
 
-@click.command()
-@click.option(
-    "--out",
-    "-o",
-    required=True,
-    metavar="DIR",
-    type=click.Path(path_type=Path),
-    help="The folder for the report and the tables.",
-)
-@click.option("--force", "overwrite", is_flag=True, help="Replace an earlier study there.")
-@click.option("--budget", type=float, help="Core-minutes that the searches may use.  [default: 10]")
-@click.option("--minutes", type=float, help="Instead: how long they may take on this machine.")
-@click.option("--max-order", default=5, help="The largest set.")
-@follow_up.pcs
-@click.option("--window", default=1_000_000, help="SNPs this close, in bp, are one locus.")
-@click.option("--permutations", default=0, help="Check interactions by this many reruns.")
-@click.option(
-    "--qc/--no-qc",
-    default=None,
-    help="Run QC.  [default: on genotype files, and on SNPs typed like AG]",
-)
-@common.seed
-@common.threads
+def _options() -> list[click.Parameter]:
+    changes: dict[str, Change] = {
+        "out": {
+            "flags": "--out -o",
+            "type": PATH,
+            "required": True,
+            "metavar": "DIR",
+            "help": "The folder for the report and the tables.",
+        },
+        "covariates": None,  # they come with the data
+        "pcs": common.PCS,
+        "qc": {"lead": "Run QC, or not."},
+        "minutes": "Instead of --budget: how long the searches may take on this machine.",
+        "overwrite": {"flags": "--force"},
+        "command": None,
+    }
+    return options_of(pyepi.run_study, changes)
+
+
+@click.command(cls=Sectioned, late=_options)
 @common.quiet
 def study(out: Path, quiet: bool, qc: bool | None, **options: Any) -> None:
     """From a file to findings: QC, the searches that fit a budget, follow-up, and a report.
