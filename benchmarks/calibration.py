@@ -1,13 +1,9 @@
-"""How often a search of noise gives a false verdict: the table in docs/results.md.
+"""How often a search of noise gives a false verdict: the table in docs/results.md."""
 
-python benchmarks/calibration.py [RUNS]
-"""
-
-import sys
-
-from measure import header, row
+import click
 
 import pyepi
+from benchmarks.shared.measure import header, row
 
 STUDIES = {
     "even classes": {},
@@ -24,7 +20,9 @@ SEARCHES = {  # the number of SNPs, and the search
 }
 
 
-def main(runs=200):
+@click.command()
+@click.argument("runs", default=200)
+def main(runs):
     header("noise", *(f"{name}, {snps} SNPs" for name, (snps, _) in SEARCHES.items()))
     for name, design in STUDIES.items():
         cells = []
@@ -36,7 +34,3 @@ def main(runs=200):
             counts = [sum(kind in v for v in verdicts) for kind in ("interaction", "association")]
             cells.append(" / ".join(f"{100 * count / runs:.1f}" for count in counts))
         row(name, *cells)
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))

@@ -1,15 +1,10 @@
-"""The figures of docs/comparison-methods.md. Run as `python benchmarks/comparison.py PART`.
-
-level   how often BEAM's B test rejects under the null
-noise   how often each method selects anything from noise
-speed   CPU time and findings, from 100 to 500,000 SNPs; may be followed by names of methods
-"""
+"""BEAM, stepPLR and SWSFS: the figures of docs/comparison-methods.md."""
 
 import itertools
-import sys
 import time
 from functools import partial
 
+import click
 import numpy as np
 
 import pyepi
@@ -23,8 +18,12 @@ METHODS = {
     "forest": partial(pyepi.swsfs, classifier="forest"),
 }
 
+main = click.Group()
 
+
+@main.command()
 def level():
+    """How often BEAM's B test rejects under the null."""
     print("cases, controls, MAF, SNPs, r: % of 2,000 nulls rejected at 5%, 1% and 0.1%")
     rng = np.random.default_rng(0)
     groups = [(0.05, 1, 0), (0.3, 1, 0), (0.05, 2, 0), (0.3, 2, 0), (0.3, 2, 0.1), (0.3, 2, 0.8)]
@@ -42,7 +41,9 @@ def level():
         print(*sizes, maf, k, r, np.mean(np.c_[p] < [0.05, 0.01, 0.001], 0) * 100, flush=True)
 
 
+@main.command()
 def noise():
+    """How often each method selects anything from noise."""
     print("noise studies of 100 SNPs x 1,000 samples with something selected")
     for name, runs in {"BEAM": 100, "stepPLR": 100, "SVM": 10}.items():
         method = METHODS[name]
@@ -52,7 +53,10 @@ def noise():
             print(f"{name}, paper={paper}: {found} of {runs}", flush=True)
 
 
-def speed(*names):
+@main.command()
+@click.argument("names", nargs=-1, type=click.Choice(METHODS), metavar="[METHOD]...")
+def speed(names):
+    """CPU time and findings, from 100 to 500,000 SNPs."""
     model = simulate.odds(3, effect=1.0, maf=0.2)
     for name in names or METHODS:
         method = METHODS[name]
@@ -65,10 +69,3 @@ def speed(*names):
             seconds, true = time.process_time() - started, len(found & set(truth.variables))
             verdict = f"{true} of 2, {len(found) - true} false"
             print(f"{name}, {snps} SNPs, paper={paper}: {seconds:.3f} s, {verdict}", flush=True)
-
-
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (level, noise, speed)}
-    if len(sys.argv) < 2 or sys.argv[1] not in parts:
-        sys.exit(__doc__)
-    parts[sys.argv[1]](*sys.argv[2:])

@@ -1,11 +1,12 @@
-"""Detection rates: how often every true locus is among the variables selected.
+"""How often the rankers select every true locus.
 
-python benchmarks/cooling_power.py methods [RUNS] [STUDY ...]     McKinney et al. 2007's comparison
-python benchmarks/cooling_power.py neighbors [RUNS] [STUDY ...]   what the default was chosen by
+The table `methods` is the comparison of McKinney et al. 2007. The table `neighbors` is what the
+default was chosen by.
 """
 
-import sys
 from functools import partial
+
+import click
 
 import pyepi
 from pyepi import simulate
@@ -37,23 +38,21 @@ NEIGHBORS = {
 }
 
 
-def main(table: str, runs: str = "100", *studies: str) -> None:
+@click.command()
+@click.argument("table", type=click.Choice(["methods", "neighbors"]))
+@click.argument("runs", default=100)
+@click.argument("studies", nargs=-1, type=click.Choice(STUDIES), metavar="[STUDY]...")
+def main(table: str, runs: int, studies: tuple[str, ...]) -> None:
     methods = {"methods": METHODS, "neighbors": NEIGHBORS}[table]
     first_seed = 0 if table == "methods" else 10_000  # the choice is judged on other data
     print("study", *methods, sep=" | ")
     for study in studies or STUDIES:
         make, cases, controls, snps, keep = STUDIES[study]
         model, found = make(), dict.fromkeys(methods, 0)
-        for seed in range(first_seed, first_seed + int(runs)):
+        for seed in range(first_seed, first_seed + runs):
             data, truth = simulate.sample(
                 model, cases=cases, controls=controls, snps=snps, seed=seed
             )
             for name, method in methods.items():
                 found[name] += set(truth.sets[0]) <= set(method(data, keep=keep).selected)
-        print(
-            study, *(f"{count / int(runs):.0%}" for count in found.values()), sep=" | ", flush=True
-        )
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:]) if sys.argv[1:] else sys.exit(__doc__)
+        print(study, *(f"{count / runs:.0%}" for count in found.values()), sep=" | ", flush=True)

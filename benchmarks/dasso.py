@@ -1,18 +1,11 @@
-"""The figures of docs/dasso-mb.md. Run as `python benchmarks/dasso.py PART`.
-
-calibration  how often the test rejects at 1% under the null, beside the published rule
-tail         the same far out in the tail, in sparse and odd tables
-noise        how often DASSO-MB selects anything from 10,000 noise SNPs
-networks     F1 against known Markov blankets (needs PYEPI_TEST_DATA)
-shapes       time and findings on data of unusual shape
-"""
+"""DASSO-MB and its test: the figures of docs/dasso-mb.md."""
 
 import json
 import os
-import sys
 import time
 from pathlib import Path
 
+import click
 import numpy as np
 
 import pyepi
@@ -22,6 +15,8 @@ from pyepi.methods.selectors.independence import ConditionalTests
 from pyepi.stats.conditional import surprise
 
 RNG = np.random.default_rng(0)
+
+main = click.Group()
 
 
 def noise(n=2000, p=1000, maf=(0.05, 0.5), cases=0.5, missing=0.0, levels=None, classes=2):
@@ -42,7 +37,9 @@ def noise(n=2000, p=1000, maf=(0.05, 0.5), cases=0.5, missing=0.0, levels=None, 
     return pyepi.Dataset.from_bits(bits, y, tuple(map(str, range(classes))), data.names, labels)
 
 
+@main.command()
 def calibration():
+    """How often the test rejects at 1% under the null, beside the published rule."""
     print("samples, MAF, paper: % rejected at 1% given 0 to 5 SNPs, of 5,000 tests each")
     for n, maf, paper in [
         (n, m, p) for p in (False, True) for n in (2000, 150) for m in (0.1, 0.3)
@@ -56,7 +53,9 @@ def calibration():
         print(n, maf, paper, rejected / 50, flush=True)
 
 
+@main.command()
 def tail():
+    """How often it rejects far out in the tail, in sparse and odd tables."""
     print("tests below 1e-4, 1e-5, 1e-6 and 1e-7 of 10 million; 1,000, 100, 10 and 1 are expected")
     for given, shape in [
         (0, {}),
@@ -79,7 +78,9 @@ def tail():
         print(f"given {given}, {shape}: {counts}", flush=True)
 
 
+@main.command("noise")
 def noise_studies():
+    """How often DASSO-MB selects anything from 10,000 noise SNPs."""
     print("% of 1,000 noise studies of 10,000 SNPs with nothing selected")
     for shape in [{}, {"n": 146, "cases": 0.66}, {"cases": 0.02}, {"missing": 0.05}]:
         data = noise(p=10_000, **shape)
@@ -90,7 +91,9 @@ def noise_studies():
     print("selected by the published rule in 20 studies:", sizes)
 
 
+@main.command()
 def networks():
+    """F1 against known Markov blankets. Needs PYEPI_TEST_DATA."""
     import pandas as pd
 
     folder = Path(os.environ["PYEPI_TEST_DATA"], "bn")
@@ -115,7 +118,9 @@ def with_effects(data, count, effect, cases=0.5):
     return data.with_target(np.digitize(risk, np.quantile(risk, cuts)).astype(np.uint8))
 
 
+@main.command()
 def shapes():
+    """Time and findings on data of unusual shape."""
     pyepi.dasso_mb(noise(p=10))
     for count, effect, shape in [
         (2, 2.0, {"n": 146, "p": 100_000}),
@@ -137,11 +142,3 @@ def shapes():
             f"{shape}: {true} of {count}, {len(found) - true} false, {seconds:.2f} CPU s",
             flush=True,
         )
-
-
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (calibration, tail, networks, shapes)}
-    parts["noise"] = noise_studies
-    if len(sys.argv) != 2 or sys.argv[1] not in parts:
-        sys.exit(__doc__)
-    parts[sys.argv[1]]()

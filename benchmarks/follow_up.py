@@ -1,8 +1,4 @@
-"""The figures of docs/follow-up.md and docs/simulation.md. Run it from the top folder:
-
-python -m benchmarks.follow_up confounders | level | speed
-python -m benchmarks.follow_up planted for_exercise.bed
-"""
+"""Following up hits: the figures of docs/follow-up.md and docs/simulation.md."""
 
 import time
 
@@ -11,11 +7,11 @@ import numpy as np
 from scipy.special import expit
 
 import pyepi
+from benchmarks.shared import confounders as traps
 from pyepi import simulate
 from pyepi.stats.logistic import Design
-from tests import confounders as traps
 
-main = click.Group(help=__doc__)
+main = click.Group()
 
 
 @main.command()
@@ -81,7 +77,3 @@ def speed():
         timed("10 components", pyepi.principal_components, data, 10)
         pairs = [*truth.sets, *zip(data.names[:99], data.names[-99:], strict=True)]
         timed("100 hits, components included", pyepi.follow_up, data, pairs, pcs=10)
-
-
-if __name__ == "__main__":
-    main()

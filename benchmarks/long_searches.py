@@ -1,23 +1,23 @@
-"""The figures of docs/clusters.md.
+"""Clusters, shards and whole genomes: the figures of docs/clusters.md."""
 
-python benchmarks/long_searches.py dask | shards | growth | genome
-"""
-
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from measure import PYEPI, command, header, row, seconds
+import click
 
 import pyepi
+from benchmarks.shared.measure import PYEPI, command, header, row, seconds
 from pyepi.runtime import pool
+
+main = click.Group()
 
 
 def noise(snps, samples=2000):
     return pyepi.simulate.sample(None, cases=samples // 2, controls=samples // 2, snps=snps)
 
 
+@main.command()
 def dask():
     """Two single-threaded workers beside two threads, and what the cluster spends on a task."""
     from distributed import Client, LocalCluster
@@ -35,7 +35,9 @@ def dask():
     print(f"scheduler and client: {cost * 1000:.1f} ms of CPU a task")
 
 
+@main.command()
 def shards():
+    """How evenly eight shards divide a search."""
     data = noise(1500).data
     times = []
     for index in range(1, 9):
@@ -62,14 +64,13 @@ def pairs(*sizes):
         )
 
 
+@main.command()
 def growth():
+    """Time and memory with ten times the samples, and ten times the pairs."""
     pairs((31_623, 2000), (31_623, 20_000), (100_000, 2000))
 
 
+@main.command()
 def genome():
+    """Time and memory for all pairs of 500,000 SNPs."""
     pairs((500_000, 2000))
-
-
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (dask, shards, growth, genome)}
-    parts[sys.argv[1]]() if sys.argv[1:] and sys.argv[1] in parts else sys.exit(__doc__)

@@ -1,7 +1,4 @@
-"""McKinney and others 2007: evaporative cooling beside its parts. See docs/papers.md.
-
-python -m benchmarks.paper_2007
-"""
+"""McKinney and others 2007: evaporative cooling beside its parts. See docs/papers.md."""
 
 import itertools
 from functools import cache, partial
@@ -11,7 +8,7 @@ import pandas as pd
 from scipy import stats
 
 import pyepi
-from benchmarks import papers
+from benchmarks.shared import papers
 from pyepi import simulate
 from pyepi.report import style
 from pyepi.simulate.planning import wilson
@@ -69,8 +66,9 @@ def plot(runs, options):
     papers.save(figure, options, "paper-2007.png")
 
 
-if __name__ == "__main__":
-    given = papers.parser(__doc__).parse_args()
+@papers.command
+def main(**options):
+    given = papers.Options(**options)
     results = papers.collect(pieces(given.full), given)
     for title, how, scale in (
         ("Both loci in the top 100, %", "mean", 100),

@@ -1,7 +1,4 @@
-"""Han, Park and Chen 2010: DASSO-MB beside BEAM, an SVM, MDR and stepPLR. See docs/papers.md.
-
-python -m benchmarks.paper_2010
-"""
+"""Han, Park and Chen 2010: DASSO-MB beside BEAM, an SVM, MDR and stepPLR. See docs/papers.md."""
 
 import itertools
 from functools import partial
@@ -11,7 +8,7 @@ import pandas as pd
 from scipy import stats
 
 import pyepi
-from benchmarks import papers
+from benchmarks.shared import papers
 from pyepi.report import style
 
 MAFS, EFFECTS = (0.05, 0.1, 0.2, 0.5), {1: 0.3, 2: 0.3, 3: 0.6}
@@ -124,8 +121,9 @@ def plot(lenient, theirs, options):
     papers.save(figure, options, "paper-2010.png")
 
 
-def main():
-    options = papers.parser(__doc__).parse_args()
+@papers.command
+def main(**given):
+    options = papers.Options(**given)
     runs = papers.collect(pieces(options.full), options)
     runs["among_successes"] = runs.false_positives.where(runs.lenient == 1)
     criteria = ["strict", "lenient", "false_positives", "among_successes"]
@@ -148,7 +146,3 @@ def main():
     papers.show("Model 1 in theory, by MAF", model_1_in_theory())
     papers.show("Model 1: both loci", model_1_pruning())
     plot(50 * means.lenient, successes, options)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,18 +1,16 @@
-"""Zeng, Jiang and Neapolitan 2016: Exhaustive-IGain beside MBS-IGain. See docs/papers.md.
-
-python -m benchmarks.paper_2016 [--metabric FILE] [--older FOLDER]
-"""
+"""Zeng, Jiang and Neapolitan 2016: Exhaustive-IGain beside MBS-IGain. See docs/papers.md."""
 
 import itertools
 import zlib
 from functools import partial
 from pathlib import Path
 
+import click
 import numpy as np
 import pandas as pd
 
 import pyepi
-from benchmarks import papers
+from benchmarks.shared import papers
 from pyepi import simulate
 from pyepi.report import style
 
@@ -155,12 +153,11 @@ def metabric(reader, path):
         print(passing[["variables", "p_interaction_bootstrap"]].to_string(index=False))
 
 
-if __name__ == "__main__":
-    parser = papers.parser(__doc__)
-    parser.add_argument("--metabric", type=Path, help="brca_metabric_clinical_data.tsv")
-    parser.add_argument("--older", type=Path, help="the folder with data_clinical_patient.txt")
-    given = parser.parse_args()
-    for reader, path in ((read_current, given.metabric), (read_older, given.older)):
+@papers.command
+@click.option("--metabric", "current", type=Path, help="brca_metabric_clinical_data.tsv")
+@click.option("--older", type=Path, help="The folder with data_clinical_patient.txt.")
+def main(current, older, **options):
+    for reader, path in ((read_current, current), (read_older, older)):
         if path:
             metabric(reader, path)
-    simulations(given)
+    simulations(papers.Options(**options))

@@ -1,12 +1,9 @@
 """pyepi beside its peers: same input, same threads, same answer.
 
-    python benchmarks/peers.py [JOB ...] [--fiuncho PATH] [--repeats 3] [--chart speed.svg]
-
 Needs plink1.9 on the PATH, and `pip install fast-select skrebate`. A job whose peer is absent is
 skipped. With --keep FILE, measurements add up over several runs.
 """
 
-import argparse
 import functools
 import importlib.util
 import json
@@ -17,11 +14,12 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import click
 import numpy as np
 import pandas as pd
-from measure import PYEPI, command, header, row, seconds
 
 import pyepi
+from benchmarks.shared.measure import PYEPI, command, header, row, seconds
 from pyepi.runtime.pool import thread_count
 
 THREADS = thread_count(None)
@@ -186,26 +184,23 @@ def chart(medians, path):
     axes.figure.savefig(path, dpi=110)
 
 
-def main():
-    parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
-    parser.add_argument("--fiuncho")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--keep", type=Path)
-    parser.add_argument("--chart")
-    given = parser.parse_args()
-    runs = json.loads(given.keep.read_text()) if given.keep and given.keep.exists() else {}
-    for name in given.jobs or JOBS:
-        program = PEERS[JOBS[name].peer][1] or given.fiuncho
+@click.command()
+@click.argument("jobs", nargs=-1, type=click.Choice(JOBS), metavar="[JOB]...")
+@click.option("--fiuncho", "fiuncho_path", metavar="PATH", help="The Fiuncho program.")
+@click.option("--repeats", default=3, help="Take the median of this many runs.")
+@click.option("--keep", type=click.Path(path_type=Path), help="Add the measurements to this file.")
+@click.option("--chart", "chart_path", metavar="PATH", help="Draw the ratios to this file.")
+def main(jobs, fiuncho_path, repeats, keep, chart_path):
+    runs = json.loads(keep.read_text()) if keep and keep.exists() else {}
+    for name in jobs or JOBS:
+        program = PEERS[JOBS[name].peer][1] or fiuncho_path
         if not (program and (shutil.which(program) or _is_package(program))):
             print(f"Skipped {name}: {JOBS[name].peer} is not available.")
-        elif given.repeats:
+        elif repeats:
             with tempfile.TemporaryDirectory() as folder:
-                runs.setdefault(name, []).extend(
-                    measure(JOBS[name], program, folder, given.repeats)
-                )
-            if given.keep:
-                given.keep.write_text(json.dumps(runs))
+                runs.setdefault(name, []).extend(measure(JOBS[name], program, folder, repeats))
+            if keep:
+                keep.write_text(json.dumps(runs))
 
     subprocess.run([*PYEPI, "info"], env=os.environ | {"PYEPI_SIMD": ""}, check=True)
     medians = {name: np.median(runs[name], axis=0) for name in JOBS if name in runs}
@@ -216,13 +211,9 @@ def main():
         for time in (api, whole):
             cells += [f"{time:.2f} s", f"{peer / time:.{peer / time < 10:d}f}×"]
         row(job.title, f"{job.snps:,} × {job.samples:,}", job.peer, *cells, f"{ours:.0f} MB")
-    if given.chart:
-        chart(medians, given.chart)
+    if chart_path:
+        chart(medians, chart_path)
 
 
 def _is_package(name):
     return name.isidentifier() and importlib.util.find_spec(name) is not None
-
-
-if __name__ == "__main__":
-    main()

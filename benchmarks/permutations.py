@@ -1,13 +1,9 @@
-"""The level and the cost of search-wide permutation tests, for docs/permutations.md.
+"""The level and the cost of search-wide permutation tests, for docs/permutations.md."""
 
-python -m benchmarks.permutations level [CASE ...]
-python -m benchmarks.permutations cost
-"""
-
-import sys
 import time
 from functools import partial
 
+import click
 import numpy as np
 from scipy import stats
 from scipy.special import expit
@@ -50,8 +46,13 @@ CASES = {  # the outcome, the search, the test, and the seeds of the data sets
     "pair-triples": (pair, partial(pyepi.scan, order=3, top=20), "interaction", range(200)),
 }
 
+main = click.Group()
 
+
+@main.command()
+@click.argument("names", nargs=-1, type=click.Choice(CASES), metavar="[CASE]...")
 def level(names):
+    """How often each test rejects under its null."""
     for name in names or CASES:
         outcome, search, test, seeds = CASES[name]
         options = {"test": test, "permutations": DRAWS, "threads": 1, "progress": False}
@@ -67,7 +68,9 @@ def level(names):
         )
 
 
+@main.command()
 def cost():
+    """CPU time of the test, beside that of the search."""
     for title, outcome, search, test in [
         ("G², a signal", pair, pyepi.scan, "association"),
         ("Bayes factor, a signal", pair, partial(pyepi.scan, statistic="bdeu"), "association"),
@@ -83,7 +86,3 @@ def cost():
             f"{title}: search {searched - started:.3f} s; {test} test "
             f"{time.process_time() - searched:.1f} s, {reruns} reruns"
         )
-
-
-if __name__ == "__main__":
-    cost() if sys.argv[1:] == ["cost"] else level(sys.argv[2:])

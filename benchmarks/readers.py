@@ -1,9 +1,5 @@
-"""Reading and QC, timed beside PLINK 1.9 on files made from a seed.
+"""Reading and QC, timed beside PLINK 1.9 on files made from a seed."""
 
-python benchmarks/readers.py [--snps 500000] [--samples 2000] [--text-snps 10000]
-"""
-
-import argparse
 import os
 import shutil
 import statistics
@@ -13,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import click
 import numpy as np
 
 import pyepi
@@ -44,21 +41,20 @@ def timed(command: list[object], repeats: int) -> float:
     return statistics.median(seconds)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--snps", type=int, default=500_000)
-    parser.add_argument("--samples", type=int, default=2000)
-    parser.add_argument("--text-snps", type=int, default=10_000)
-    parser.add_argument("--repeats", type=int, default=3)
-    args = parser.parse_args()
+@click.command()
+@click.option("--snps", default=500_000, help="In the .bed file.")
+@click.option("--samples", default=2000, help="In every file.")
+@click.option("--text-snps", default=10_000, help="In the text files.")
+@click.option("--repeats", default=3, help="Take the median of this many runs.")
+def main(snps: int, samples: int, text_snps: int, repeats: int) -> None:
     program = shutil.which("plink1.9") or shutil.which("plink") or sys.exit("PLINK 1.9 is needed.")
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
     with tempfile.TemporaryDirectory() as folder:
         big, small = Path(folder, "big"), Path(folder, "small")
         plink = [program, "--allow-no-sex", "--threads", 1, "--memory", 2000, "--out"]
-        write_bed(study(args.snps, args.samples), big)
-        data = study(args.text_snps, args.samples)
+        write_bed(study(snps, samples), big)
+        data = study(text_snps, samples)
         write_bed(data, small)
         write_delimited(data, f"{small}.tsv")
         for form in ([], ["transpose"], ["A"], ["vcf-iid"]):
@@ -84,10 +80,10 @@ def main() -> None:
             "read .tsv": ([*read, f"{small}.tsv"], None),
         }
         for name, (ours, theirs) in jobs.items():
-            seconds = timed(ours, args.repeats)
+            seconds = timed(ours, repeats)
             line = f"{name:15} pyepi {seconds:5.2f} s"
             if theirs:
-                peer = timed([*plink, Path(folder, "out"), *theirs], args.repeats)
+                peer = timed([*plink, Path(folder, "out"), *theirs], repeats)
                 line += f"   PLINK {peer:5.2f} s   pyepi/PLINK {seconds / peer:4.2f}"
             print(line, flush=True)
 
@@ -96,7 +92,3 @@ def main() -> None:
         start = time.process_time()
         pyepi.Dataset(array, data.y)
         print(f"Dataset({array.dtype}{list(X.shape)}) {time.process_time() - start:.2f} s")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,17 +1,15 @@
-"""Time and peak memory of the rankers, on wide, tall and odd data.
+"""Time and peak memory of the rankers, on wide, tall and odd data."""
 
-python benchmarks/relief.py [SHAPE ...] [METHOD ...]
-"""
-
+import multiprocessing
 import pickle
-import resource
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import click
 import numpy as np
 
 import pyepi
@@ -45,14 +43,23 @@ SHAPES: dict[str, Callable[[], pyepi.Dataset]] = {
 }
 
 
-def shapes(jobs: list[str]) -> None:
-    """Each run is a process of its own, so that its peak memory is its own."""
+@click.command()
+@click.argument(
+    "jobs", nargs=-1, type=click.Choice([*SHAPES, *METHODS]), metavar="[SHAPE|METHOD]..."
+)
+def main(jobs: tuple[str, ...]) -> None:
     for shape in [job for job in jobs if job in SHAPES] or SHAPES:
         with tempfile.TemporaryDirectory() as folder:
             file = str(Path(folder, "data.pickle"))
-            subprocess.run([sys.executable, __file__, "save", shape, file], check=True)
+            apart(save, shape, file)
             for method in [job for job in jobs if job in METHODS] or METHODS:
-                subprocess.run([sys.executable, __file__, "run", shape, method, file], check=True)
+                apart(run, shape, method, file)
+
+
+def apart(function: Callable[..., None], *arguments: str) -> None:
+    """Call a function in a new process, so that its peak memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        process.submit(function, *arguments).result()
 
 
 def save(shape: str, file: str) -> None:
@@ -60,6 +67,8 @@ def save(shape: str, file: str) -> None:
 
 
 def run(shape: str, method: str, file: str) -> None:
+    import resource  # not on Windows
+
     with Path(file).open("rb") as stream:
         data = pickle.load(stream)
     options = {"keep": min(100, data.n_variables // 2)}
@@ -69,13 +78,3 @@ def run(shape: str, method: str, file: str) -> None:
     usage = resource.getrusage(resource.RUSAGE_SELF)
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
     print(f"{shape:15} {method:20} {cpu:7.2f} CPU s {megabytes:6.0f} MB")
-
-
-if __name__ == "__main__":
-    match sys.argv[1:]:
-        case ["save", *words]:
-            save(*words)
-        case ["run", *words]:
-            run(*words)
-        case jobs:
-            shapes(jobs)

@@ -1,19 +1,17 @@
 """The engine on data of many shapes, in CPU nanoseconds a set on one thread.
 
-    python benchmarks/shapes.py [SHAPE ...]
-
 Some shapes need more work than the usual one, by their cells and the samples that must be visited.
 The last column is the worst of a row's times per unit of that work, over the usual shape's.
 """
 
 import math
-import sys
 import time
 
+import click
 import numpy as np
-from measure import header, row
 
 import pyepi
+from benchmarks.shared.measure import header, row
 
 RNG = np.random.default_rng(0)
 
@@ -66,6 +64,8 @@ def work(data, order):
     return data.n_levels.mean() ** order * data.n_classes + visited * slots / 50
 
 
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(SHAPES), metavar="[SHAPE]...")
 def main(names):
     titles = [f"{name}, order {order}" for order in USUAL for name in ("G²", "IGain")]
     header("shape", *titles, "against usual")
@@ -83,7 +83,3 @@ def main(names):
                 worst = max(worst, cost / usual.setdefault((order, option), cost))
                 cells.append(f"{each:,.{each < 100:d}f}")
         row(name, *cells, *[""] * (len(titles) - len(cells)), f"{worst:.1f}×")
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])

@@ -1,23 +1,17 @@
-"""The figures of docs/study.md. Run as `python -m benchmarks.study_power PART [RUNS]`.
-
-power    the default study beside each single method, on the three papers' models
-false    how often the study reports an interaction where there is none
-planted  a pure pair planted in for_exercise (needs PYEPI_TEST_DATA)
-speed    CPU time and the plan for 500,000 SNPs, with a budget of RUNS core-seconds
-"""
+"""The default study: the figures of docs/study.md."""
 
 import os
-import sys
 import tempfile
 import time
 from functools import cache, partial
 from pathlib import Path
 
+import click
 import numpy as np
 
 import pyepi
+from benchmarks.shared import confounders
 from pyepi import simulate
-from tests import confounders
 
 SNPS = 100
 # The model, the number of cases, and r² with the typed markers: chosen for middling power.
@@ -32,6 +26,8 @@ MODELS = {
     "noise": (None, 200, 1),
     "one SNP": (simulate.main_effect(odds_ratio=2.2), 200, 1),
 }
+
+main = click.Group()
 
 
 def named(result):
@@ -92,7 +88,11 @@ METHODS = {
 }
 
 
-def power(runs=50):
+@main.command()
+@click.argument("runs", default=50)
+def power(runs):
+    """The study beside each single method, on the three papers' models."""
+
     def outcome(found, true, label):
         if label in ("noise", "one SNP"):
             return bool(found - true)
@@ -111,7 +111,10 @@ def power(runs=50):
         print(f"| {name} |", " | ".join(f"{100 * s:.0f}" for s in shares), "|", flush=True)
 
 
-def false(runs=40):
+@main.command()
+@click.argument("runs", default=40)
+def false(runs):
+    """How often the study reports an interaction where there is none."""
     for make in (
         confounders.noise,
         confounders.additive,
@@ -127,7 +130,10 @@ def false(runs=40):
         )
 
 
-def planted(runs=4):
+@main.command()
+@click.argument("runs", default=4)
+def planted(runs):
+    """A pure pair planted in for_exercise. Needs PYEPI_TEST_DATA."""
     real = pyepi.read(Path(os.environ["PYEPI_TEST_DATA"]) / "for_exercise/for_exercise.bed")
     for seed in range(runs):
         data, truth = simulate.plant(simulate.xor(), pyepi.qc(real).data, prevalence=0.3, seed=seed)
@@ -135,16 +141,12 @@ def planted(runs=4):
         print(truth.sets, study.table[["variables", "evidence", "hits"]].values.tolist())
 
 
-def speed(seconds=30):
+@main.command()
+@click.argument("seconds", default=30)
+def speed(seconds):
+    """CPU time and the plan for 500,000 SNPs, with a budget in core-seconds."""
     data, truth = simulate.sample(simulate.odds(2, effect=0.6, maf=0.3), snps=500_000)
     started = time.process_time()
     with tempfile.TemporaryDirectory() as out:
         study = pyepi.run_study(data, out=out, budget=seconds / 60, threads=1, progress=True)
     print(f"{time.process_time() - started:.0f} s; planted: {truth.sets}\n{study}")
-
-
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (power, false, planted, speed)}
-    if len(sys.argv) not in (2, 3) or sys.argv[1] not in parts:
-        sys.exit(__doc__)
-    parts[sys.argv[1]](*map(int, sys.argv[2:]))

@@ -1,20 +1,19 @@
 """Every feature, through the API and as a command, on data of many shapes.
 
-    python benchmarks/sweep.py [SHAPE ...] [FEATURE ...]
-
-Each cell has the wall seconds of the call, then of the whole command. benchmarks/shapes.py looks
-closer at the engine, and benchmarks/readers.py at each format.
+Each cell has the wall seconds of the call, then of the whole command. The benchmark `shapes` looks
+closer at the engine, and `readers` at each format.
 """
 
 import sys
 import tempfile
 from pathlib import Path
 
+import click
 import numpy as np
-import shapes
-from measure import PYEPI, command, header, row, seconds
 
 import pyepi
+from benchmarks import shapes
+from benchmarks.shared.measure import PYEPI, command, header, row, seconds
 from pyepi.io.bed import write_bed
 from pyepi.io.delimited import write_delimited
 
@@ -69,6 +68,10 @@ def timed(feature, data, file):
     return f"{call:.2f} / {whole:.1f}"
 
 
+@click.command()
+@click.argument(
+    "words", nargs=-1, type=click.Choice([*SHAPES, *FEATURES]), metavar="[SHAPE|FEATURE]..."
+)
 def main(words):
     names = [word for word in words if word in SHAPES] or [*SHAPES][:-1]
     features = [word for word in words if word in FEATURES] or FEATURES
@@ -87,7 +90,3 @@ def main(words):
         header("feature", *names)
         for feature in features:
             row(f"`{feature}`", *(timed(feature, *each) for each in inputs))
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])

@@ -7,14 +7,14 @@ from scipy import stats
 from scipy.special import expit
 
 import pyepi
+from benchmarks.shared import confounders
+from benchmarks.shared.confounders import placed
 from pyepi import Dataset, InputError, follow_up, simulate
 from pyepi.cli import main
 from pyepi.data.cells import count_tables
 from pyepi.io.bed import write_bed
 from pyepi.stats.logistic import Design
 from pyepi.stats.tests import interaction_test
-from tests import confounders
-from tests.confounders import placed
 
 
 def clinic(seed, n=1500, classes=2):

@@ -6,9 +6,9 @@ from scipy import stats
 from scipy.special import expit
 
 import pyepi
+from benchmarks.shared.confounders import placed
 from pyepi import Dataset, InputError, follow_up, replicate
 from pyepi.io.output import save_table
-from tests.confounders import placed
 
 PAIR = [("X0", "X1")]
 

@@ -10,11 +10,11 @@ from click.testing import CliRunner
 from scipy.special import expit
 
 import pyepi
+from benchmarks.shared import confounders
 from pyepi import Dataset, InputError, simulate
 from pyepi.cli import main
 from pyepi.study import folder, pipeline
 from pyepi.study.plan import make_plan
-from tests import confounders
 
 
 def run(data, **options):

@@ -1,12 +1,14 @@
 """What the three paper_*.py commands share: options, a cache of finished pieces, tables, plots."""
 
-import argparse
 import json
+import math
 import sys
 import time
 import zlib
+from dataclasses import dataclass
 from pathlib import Path
 
+import click
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -17,18 +19,34 @@ MODES = {"paper": True, "default": False}
 BLOCK = 10  # data sets in a piece
 
 
-def parser(description):
-    options = argparse.ArgumentParser(
-        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    add = options.add_argument
+@dataclass(frozen=True)
+class Options:
+    """The values of the options that `command` adds."""
+
+    cache: Path
+    figures: Path
+    seconds: float
+    only: str
+    full: bool
+
+
+def command(function):
+    """Make a command of a function that takes the fields of `Options` by name."""
+    folder = click.Path(file_okay=False, path_type=Path)
     cache = Path.home() / ".cache" / "pyepi" / f"papers-{pyepi.__version__}"
-    add("--cache", type=Path, default=cache, help="finished pieces; empty it after changing code")
-    add("--figures", type=Path, default=Path("docs/figures"), help="where the plots go")
-    add("--seconds", type=float, default=float("inf"), help="start no piece after this CPU time")
-    add("--only", default="", help="run only the pieces whose names contain this")
-    add("--full", action="store_true", help="give slow methods all the replicates too")
-    return options
+    options = [
+        click.Option(
+            ["--cache"],
+            type=folder,
+            default=cache,
+            help="Finished pieces. Empty it after changing code.",
+        ),
+        click.Option(["--figures"], type=folder, default="docs/figures", help="Where plots go."),
+        click.Option(["--seconds"], default=math.inf, help="Start no piece after this CPU time."),
+        click.Option(["--only"], default="", help="Run only the pieces whose names contain this."),
+        click.Option(["--full"], is_flag=True, help="Give slow methods all the replicates too."),
+    ]
+    return click.command(params=options)(function)
 
 
 def collect(pieces, options):
