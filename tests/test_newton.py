@@ -48,3 +48,12 @@ def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):
     assert np.isnan(design.joint.log_p)
     data = pyepi.Dataset(a[:, None], y, ["a"])
     assert pyepi.follow_up(data, ["a"]).table.flag[0] == "the fit did not converge"
+
+
+def test_empty_cells_in_many_directions_still_converge():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = np.c_[rng.choice(10, 300, p=np.arange(1, 11) / 55), rng.binomial(2, 0.2, 300)]
+        y = rng.random(300) < np.r_[0, 0, 1, np.full(7, 0.2)][X[:, 0]]
+        data = pyepi.Dataset(X, y, covariates=pd.DataFrame({"z": rng.normal(size=300)}))
+        assert pyepi.follow_up(data, [("X0", "X1")]).hits.p_interaction[0] > 0

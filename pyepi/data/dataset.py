@@ -119,6 +119,8 @@ class Dataset:
         if not all_different(names):
             name, times = Counter(names).most_common(1)[0]
             raise InputError(f"{times} variables are named {name!r}. Give each its own name.")
+        if bits.shape[::2] != (len(names), -(-len(y) // 64)):
+            raise InputError(f"The bits do not hold {len(names):,} × {len(y):,} codes.")
         if covariates is not None and len(covariates) != len(y):
             raise InputError(f"There are {len(covariates):,} rows of covariates for {len(y):,}.")
         variables = Variables(bits, len(y), names, labels or [GENOTYPES] * len(names), variants)

@@ -38,7 +38,7 @@ class NullModel:
         if data.covariates is not None:
             background = Background(data, None, pcs=0)
             self.covariates = background.names
-            self._columns = np.vstack([self._columns, np.nan_to_num(background.covariates)])
+            self._columns = np.vstack([self._columns, _filled(background.covariates)])
         self._fit = self._fitted(self._columns)
 
     @property
@@ -72,7 +72,7 @@ class NullModel:
             cells = cell_indicators(self.data.codes(term))
             if not len(cells):
                 continue
-            cells = np.nan_to_num(cells - np.nanmean(cells, axis=1, keepdims=True))
+            cells = _filled(cells)
             fit = self._fitted(columns := np.vstack([self._columns, cells]))
             gain, df = self._fit.deviance - fit.deviance, len(cells) * (self.data.n_classes - 1)
             if log_chi2_tail(max(gain, 0), df) <= log_level:
@@ -83,3 +83,8 @@ class NullModel:
         classes = (self.data.y == np.arange(self.data.n_classes)[:, None]).astype(float)
         one_cell = np.zeros((1, 0), np.uint8), np.zeros(self.data.n_samples, np.intp)
         return Design(*one_cell, classes, columns).fit(np.ones((1, 1)))
+
+
+def _filled(columns: Floats) -> Floats:
+    """Centred, with a missing value at the mean."""
+    return np.nan_to_num(columns - np.nanmean(columns, axis=1, keepdims=True))

@@ -16,6 +16,7 @@ RIDGE = 1e-9  # steadies each step where columns are collinear; it does not move
 NEGLIGIBLE = 1e-100  # a column with less information than this gets no step
 CREEPING = 0.1  # a step gains this share of the last one's gain, or more, only on a slope's tail
 LEAP = 64  # steps along such a tail, after which its samples have no weight left
+ESCAPE = 1e-3  # of the deviance: what must be gained from there, for the fit to go on
 
 
 class Point(NamedTuple):
@@ -46,21 +47,24 @@ def minimise(
         step = solve(information, score)
         return step, float(step @ score)
 
+    def descend(point: Point, step: Floats, ceiling: float) -> Point | None:
+        trials = (evaluate(point.coefficients + step / 2**i) for i in range(MAX_HALVINGS))
+        return next((trial for trial in trials if trial.deviance < ceiling), None)
+
+    def escape(point: Point, step: Floats) -> Point | None:
+        further = evaluate(point.coefficients + LEAP * step)
+        step, gain = newton_step(further)
+        return descend(further, step, point.deviance - ESCAPE) if gain > ESCAPE else None
+
     point, last_gain = evaluate(start), np.inf
     for _ in range(MAX_STEPS):
         step, gain = newton_step(point)
-        slack = ROUNDING * abs(point.deviance)
         if gain < tolerance:
-            if gain < CREEPING * last_gain:
+            better = escape(point, step) if gain > CREEPING * last_gain else None
+            if better is None:
                 return point._replace(converged=True)
-            further = evaluate(point.coefficients + LEAP * step)
-            if further.deviance > point.deviance + slack or newton_step(further)[1] < tolerance:
-                return point._replace(converged=True)
-            point, last_gain = further, np.inf
-            continue
-        trials = (evaluate(point.coefficients + step / 2**i) for i in range(MAX_HALVINGS))
-        better = next((trial for trial in trials if trial.deviance < point.deviance + slack), None)
-        if better is None:
+            gain = np.inf
+        elif (better := descend(point, step, point.deviance * (1 + ROUNDING))) is None:
             break
         point, last_gain = better, gain
     return point
