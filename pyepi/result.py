@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pyepi.data.dataset import Dataset
 
 Columns = dict[str, Sequence[Any] | NDArray[Any]]
+Members = tuple[str, ...]  # the names of a set's variables
 
 PRINTED_ROWS = 10
 
@@ -35,6 +36,11 @@ def provenance(method: str, data: Dataset, **options: Any) -> dict[str, Any]:
         "n_samples": data.n_samples,
         "n_variables": data.n_variables,
     }
+
+
+def checksum_without_covariates(data: Dataset) -> str:
+    """The checksum that release 0.1.0 wrote, in checkpoints and shards that must still serve."""
+    return data.annotated(covariates=None).checksum
 
 
 def _option(value: Any) -> Any:
@@ -135,6 +141,14 @@ class Selection(Result):
     selected: list[str] = field(default_factory=list)
 
 
+class SetResult(Result):
+    """A result whose rows are sets, each with a verdict: columns `variables` and `evidence`."""
+
+
+class SetSelection(SetResult, Selection):
+    """A search for sets that also chooses one, whose members are `selected`."""
+
+
 class Score(Result):
     """A result of one row, whose columns are also attributes."""
 
@@ -146,6 +160,24 @@ class Score(Result):
     def __repr__(self) -> str:
         rows = [f"{name:<18} {value}" for name, [value] in self._preview().items()]
         return "\n".join([self.summary, "", *rows])
+
+
+def typed(result: Result) -> Result:
+    """A result from a file or from a user's code, as a `SetResult` if it has the columns of one.
+
+    Methods return their own types, so nothing else needs to look at columns to tell them apart.
+    """
+    if isinstance(result, SetResult) or not {"variables", "evidence"} <= result.columns.keys():
+        return result
+    parts = result.columns, result.summary, result.provenance, result.printed, result.details
+    if isinstance(result, Selection):
+        return SetSelection(*parts, result.selected)
+    return SetResult(*parts)
+
+
+def selects_variables(result: object) -> TypeGuard[Selection]:
+    """Is it the result of a ranker or a selector, whose rows are single variables?"""
+    return isinstance(result, Selection) and not isinstance(result, SetResult)
 
 
 def take_rows(columns: Columns, rows: Sequence[int]) -> Columns:

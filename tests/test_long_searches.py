@@ -9,16 +9,18 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import pyepi
 from pyepi.engine import checkpoint, search
-from pyepi.engine.job import Job
-from pyepi.engine.tiles import count_sets
+from pyepi.engine.backend import Backend
+from pyepi.engine.boxes import count_sets
 from pyepi.io import documents
 from pyepi.runtime import pool
+from tests.fixed import with_age
 from tests.generated import dataset, genotypes
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
@@ -46,7 +48,7 @@ def sets_left(path):
 @pytest.fixture
 def interrupting(monkeypatch):
     """Every search is stopped, as by Ctrl-C, at its third task."""
-    calls, original = [], Job.__call__
+    calls, original = [], Backend.__call__
 
     def task(self, box):
         calls.append(box)
@@ -54,7 +56,7 @@ def interrupting(monkeypatch):
             raise KeyboardInterrupt
         return original(self, box)
 
-    monkeypatch.setattr(Job, "__call__", task)
+    monkeypatch.setattr(Backend, "__call__", task)
     monkeypatch.setattr(checkpoint, "NOTE_SECONDS", 0)
     monkeypatch.setattr(search, "TASK_SECONDS", 0.001)
 
@@ -106,9 +108,10 @@ def test_a_foreign_or_damaged_checkpoint_is_refused_and_left_alone(data, whole, 
         (good, {"top": 5}, data, "top was 100, not 5"),
         (good, {"shard": (1, 2)}, data, "shard was None"),
         (good, {}, data.with_target(1 - data.y), "the data differ"),
+        (good, {}, with_age(data), "the data differ"),
         (good[: len(good) // 2], {}, data, "damaged"),
         (good.replace('"boxes":[]', '"boxes":[[[0,1],[1,2]]]'), {}, data, "damaged"),
-        (good.replace('"version":1,', '"version":99,'), {}, data, "later pyepi"),
+        (good.replace('"version":2,', '"version":99,'), {}, data, "later pyepi"),
         (path.read_text(), {}, data, "is a pyepi result"),
         ("id,age\n1,2\n", {}, data, "not a pyepi checkpoint"),
     ]
@@ -117,6 +120,15 @@ def test_a_foreign_or_damaged_checkpoint_is_refused_and_left_alone(data, whole, 
         with pytest.raises(pyepi.InputError, match=reason):
             pyepi.scan(which, checkpoint=path, **options)
         assert path.read_text() == text
+
+
+def test_a_checkpoint_is_refused_under_other_covariate_values(data, tmp_path):
+    path = tmp_path / "c.json"
+    first = pyepi.scan(with_age(data), checkpoint=path)
+    assert_same(pyepi.scan(with_age(data), checkpoint=path), first)
+    for other in (with_age(data, shift=1), data):
+        with pytest.raises(pyepi.InputError, match="the data differ"):
+            pyepi.scan(other, checkpoint=path)
 
 
 PROGRAM = """
@@ -169,6 +181,7 @@ def test_more_shards_than_work(data):
 
 def test_a_missing_repeated_or_foreign_shard_is_an_error(data):
     one, two, three = (pyepi.scan(data, shard=(i, 3)) for i in (1, 2, 3))
+    later = {"version": "99.0"}
     cases = {
         "Missing 1 of 3 shards: 2": [one, three],
         "Shard 1 is given twice": [one, two, three, one],
@@ -179,6 +192,7 @@ def test_a_missing_repeated_or_foreign_shard_is_an_error(data):
             pyepi.scan(data, statistic="boost", shard=(3, 3)),
         ],
         "the data differ": [one, two, pyepi.scan(data.with_target(1 - data.y), shard=(3, 3))],
+        "another version": [one, two, replace(three, provenance=three.provenance | later)],
         "not a shard": [one, pyepi.scan(data)],
     }
     for reason, shards in cases.items():

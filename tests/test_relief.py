@@ -4,7 +4,7 @@ import pytest
 import pyepi
 from pyepi.data.folds import shuffled
 from pyepi.engine import neighborhood
-from pyepi.methods.selectors.relief import Plan
+from pyepi.methods.selectors.relief import Relief
 from tests import naive_relief as naive
 from tests.naive_relief import dataset, table
 
@@ -80,7 +80,7 @@ def test_tiles_blocks_and_threads_change_nothing(small_tiles, method, shape, hel
 def test_removing_variables_equals_a_fit_from_scratch_exactly(back_end, shape):
     data = dataset(*table(**TABLES[shape]))
     rng = np.random.default_rng(0)
-    with Plan.relieff(data, 7, 1, None, 0, False).fit("", 1, False) as fit:
+    with Relief.relieff(data, 7, 1, None, 0, False).fit("", 1, False) as fit:
         while len(fit.columns) > 1:
             count = 1 if rng.random() < 0.6 else len(fit.columns) // 2
             fit.remove(rng.choice(len(fit.columns), count, replace=False))
@@ -112,7 +112,7 @@ def test_sampled_anchors_are_stratified_seeded_and_declared():
     assert "50 of the 300 samples" in result.summary
     assert not pyepi.relieff(data, neighbors=5, anchors=50).table.equals(result.table)
     for count, drawn in ((50, [25, 25]), (200, [140, 60])):
-        anchors = Plan.relieff(data, 0.1, 1, count, 0, False).anchors
+        anchors = Relief.relieff(data, 0.1, 1, count, 0, False).anchors
         assert np.bincount(y[np.unique(anchors)]).tolist() == drawn
         expected = naive.weights(X, y, [24, 6], anchors, balanced=True)
         result = pyepi.relieff(data, neighbors=0.1, anchors=count)
@@ -150,7 +150,7 @@ def test_a_sample_with_many_missing_values_looks_neither_near_nor_far():
     X = rng.integers(3, size=(400, 200)).astype(float)
     X[:100][rng.random((100, 200)) < 0.6] = np.nan
     data = dataset(X, np.arange(400) % 2)
-    with Plan.relieff(data, 20, 1, None, 0, False).fit("", 1, False) as fit:
+    with Relief.relieff(data, 20, 1, None, 0, False).fit("", 1, False) as fit:
         chosen = np.unpackbits(fit.inside.view(np.uint8), axis=1, bitorder="little").sum(axis=0)
     times = chosen[fit.places]
     assert times[:100].mean() / times[100:].mean() == pytest.approx(1, abs=0.15)

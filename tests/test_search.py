@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,9 +11,11 @@ from hypothesis import strategies as st
 
 import pyepi
 from pyepi import _ext
-from pyepi.engine import search, tiles
-from pyepi.engine.job import Job
+from pyepi.engine import cpu, search
+from pyepi.engine.boxes import tighten
 from pyepi.engine.layout import arrange
+from pyepi.engine.reducers import Top
+from pyepi.engine.statistics import SCAN_STATISTICS
 from pyepi.stats.priors import cell_prior
 from tests import naive
 from tests.generated import awkward, dataset, genotypes, members
@@ -93,14 +96,15 @@ def test_the_screen_loses_no_set(n, levels, shares, missing, effect, alpha, pape
     forced[: len(shares)] = False
     data = dataset(X, np.where(forced, X[:, 0] == X[:, 2], y))
     prior = cell_prior(alpha, data.class_sizes, data.n_levels, 4, paper)
-    layout = arrange(data, [np.arange(4)])
+    layout = arrange(data, [np.arange(4)], data.outcome)
     searches = [("boost", 2), *itertools.product(["g2", "bdeu"], [2, 3, 4])]
     with pytest.MonkeyPatch.context() as patch:
         for _, (statistic, order) in ((t, s) for t in everywhere(patch) for s in searches):
-            job, box = Job(layout, statistic, prior, None, 100), tiles.tighten(((0, 4),) * order)
-            scores = job((box, np.full(1, -np.inf)))[0]
+            backend = cpu.CpuBackend(layout, SCAN_STATISTICS[statistic](prior), Top(100))
+            box = tighten(((0, 4),) * order)
+            scores = backend((box, np.full(1, -np.inf)))[0]
             for cutoff in scores:
-                assert len(job((box, np.full(1, cutoff)))[0]) == (scores >= cutoff).sum()
+                assert len(backend((box, np.full(1, cutoff)))[0]) == (scores >= cutoff).sum()
 
 
 @pytest.mark.parametrize(("p", "order"), [(1100, 2), (70, 3), (25, 4), (15, 5)])
@@ -116,8 +120,7 @@ def test_results_do_not_depend_on_tiles_back_end_or_order_of_rows_and_columns(
     rows, columns = rng.permutation(300), rng.permutation(p)
     shuffled = pyepi.Dataset(2 - X[rows][:, columns], y[rows], np.array(data.names)[columns])
     monkeypatch.setattr(search, "TASK_SECONDS", 1e-4)
-    monkeypatch.setattr(tiles, "SLOTS", 7)
-    monkeypatch.setattr(tiles, "CACHED_BYTES", 2000)
+    monkeypatch.setattr(cpu, "CACHES", replace(cpu.CACHES, slots=7, cached_bytes=2000))
     for threads in everywhere(monkeypatch):
         table = pyepi.scan(shuffled, order=order, top=30, threads=threads).table
         assert table[["variables", "score"]].equals(expected[["variables", "score"]])

@@ -1,5 +1,6 @@
 """Results and checkpoints come back whole, also those that earlier releases wrote."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,18 +8,14 @@ import numpy as np
 import pytest
 
 import pyepi
+from pyepi.engine import checkpoint, search
+from pyepi.engine.backend import Backend
+from pyepi.report.page import write_report
+from tests.fixed import fixed_data, with_age
 from tests.generated import awkward, dataset
 
 STORED = Path(__file__).parent / "stored"
-
-
-def fixed_data():
-    """The data of the stored files. No random generator makes it, so it can never change."""
-    sample, variable = np.ogrid[1:301, 1:61]
-    value = (sample * variable * 7919 + sample**2 * 31 + variable**3 * sample**3) % 1009
-    X = np.minimum(value // (400 + 5 * variable), 2).astype(float)
-    X[value == 7] = np.nan
-    return dataset(X, (X[:, 3] == 1) ^ (X[:, 40] == 1) ^ (sample[:, 0] % 5 == 0))
+MDR = {"max_order": 3, "folds": 5, "permutations": 5, "top": 10}  # of the stored MDR files
 
 
 def assert_close(result, expected):
@@ -29,15 +26,109 @@ def assert_close(result, expected):
 def test_a_result_of_format_1_opens():
     stored = pyepi.load(STORED / "result-1.json")
     assert stored.provenance["checksum"] == fixed_data().checksum
+    assert type(stored) is pyepi.SetResult
     assert stored.table.evidence[0] == "interaction"
     assert_close(stored, pyepi.exhaustive_igain(fixed_data(), top=5))
 
 
-def test_a_checkpoint_of_format_1_resumes(tmp_path, capsys):
-    path = shutil.copy(STORED / "checkpoint-1.json", tmp_path)
-    resumed = pyepi.exhaustive_igain(fixed_data(), top=20, checkpoint=path, progress=True)
-    assert "Searching the last" in capsys.readouterr().err
+@pytest.fixture
+def resume(tmp_path, capsys):
+    """Runs a method from a copy of a stored checkpoint, which must be half done."""
+
+    def run(name, method, data, **options):
+        path = shutil.copy(STORED / name, tmp_path)
+        result = method(data, checkpoint=path, progress=True, **options)
+        assert "Searching the last" in capsys.readouterr().err
+        assert json.loads(Path(path).read_text())["version"] == checkpoint.VERSION
+        return result
+
+    return run
+
+
+@pytest.mark.parametrize("name", ["checkpoint-1.json", "checkpoint-2.json"])
+def test_a_checkpoint_of_each_format_resumes(resume, name):
+    resumed = resume(name, pyepi.exhaustive_igain, fixed_data(), top=20)
     assert_close(resumed, pyepi.exhaustive_igain(fixed_data(), top=20))
+
+
+def test_a_checkpoint_of_format_1_resumes_on_data_with_covariates(resume, tmp_path):
+    name, data, options = "checkpoint-1-covariates.json", with_age(fixed_data()), {"order": 3}
+    with pytest.raises(pyepi.InputError, match="the data differ"):
+        resume(name, pyepi.scan, data.with_target(1 - data.y), **options)
+    assert_close(resume(name, pyepi.scan, data, **options), pyepi.scan(data, **options))
+    with pytest.raises(pyepi.InputError, match="the data differ"):  # it now knows its covariates
+        pyepi.scan(with_age(data, shift=1), checkpoint=tmp_path / name, **options)
+
+
+def test_a_shard_of_format_1_resumes_beside_its_finished_siblings(resume):
+    data, options = with_age(fixed_data()), {"order": 3, "top": 10}
+    siblings = [STORED / f"result-1-shard-{index}.json" for index in (1, 3)]
+    resumed = resume("checkpoint-1-shard-2.json", pyepi.scan, data, shard=(2, 3), **options)
+    merged, whole = pyepi.merge([*siblings, resumed]), pyepi.scan(data, **options)
+    assert_close(merged, whole)
+    assert (merged.summary, merged.provenance) == (whole.summary, whole.provenance)
+
+    other = pyepi.scan(data.with_target(1 - data.y), shard=(2, 3), **options)
+    with pytest.raises(pyepi.InputError, match="the data differ"):
+        pyepi.merge([*siblings, other])
+
+
+def test_an_mdr_result_of_format_1_is_a_selection_and_a_search_for_sets():
+    stored = pyepi.load(STORED / "result-1-mdr.json")
+    assert isinstance(stored, pyepi.Selection)
+    assert isinstance(stored, pyepi.SetResult)
+    assert stored.selected == ["v0003", "v0040"]
+    assert pyepi.simulate.evaluate(stored, [stored.selected])["interaction"] == 1
+
+
+def assert_mdr_of_format_1(result):
+    stored = pyepi.load(STORED / "result-1-mdr.json")
+    assert_close(result, stored)
+    assert result.summary == stored.summary
+    for name in ("consistency", "train_accuracy", "p_permutation"):
+        assert result.columns[name] == pytest.approx(stored.columns[name])
+
+
+@pytest.mark.parametrize("name", ["checkpoint-1-mdr.json", "checkpoint-2-mdr-begun-in-1.json"])
+def test_mdr_begun_in_format_1_keeps_its_folds(resume, name):
+    resumed = resume(name, pyepi.mdr, fixed_data(), **MDR)
+    assert_mdr_of_format_1(resumed)
+    assert not resumed.table.score.equals(pyepi.mdr(fixed_data(), **MDR).table.score)
+
+
+def test_mdr_keeps_those_folds_when_it_is_saved_and_resumed_again(resume, tmp_path, monkeypatch):
+    calls, original = [], Backend.__call__
+
+    def second_is_interrupted(self, task):
+        calls.append(task)
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        return original(self, task)
+
+    monkeypatch.setattr(Backend, "__call__", second_is_interrupted)
+    monkeypatch.setattr(checkpoint, "NOTE_SECONDS", 0)
+    monkeypatch.setattr(search, "TASK_SECONDS", 1e-5)
+    with pytest.raises(KeyboardInterrupt):
+        resume("checkpoint-1-mdr.json", pyepi.mdr, fixed_data(), threads=1, **MDR)
+    monkeypatch.undo()
+    path = tmp_path / "checkpoint-1-mdr.json"
+    saved = json.loads(path.read_text())
+    assert (saved["version"], bool(saved["content"]["boxes"])) == (2, True)
+    for _ in ("half done", "finished"):
+        assert_mdr_of_format_1(pyepi.mdr(fixed_data(), checkpoint=path, **MDR))
+
+
+def test_a_study_of_format_1_opens_writes_its_report_and_replicates(tmp_path):
+    path = STORED / "study-1" / "study.json"
+    study = pyepi.load(path)
+    assert (study.table.variables[0], study.table.evidence[0]) == (
+        ("v0003", "v0040"),
+        "interaction",
+    )
+    write_report(study, tmp_path / "report.html")
+    assert "v0003 × v0040" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    second = fixed_data().take(rows=np.arange(200))
+    assert pyepi.replicate(second, path).table.verdict[0] == "replicated"
 
 
 @pytest.mark.parametrize(

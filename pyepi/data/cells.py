@@ -7,16 +7,27 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyepi._ext.codes import joint
 from pyepi.data.dataset import Dataset
-from pyepi.data.outcomes import Classes
 from pyepi.data.planes import MISSING, Codes
 
 BATCH_VALUES, BATCH_CELLS = 1 << 19, 1 << 13  # batches fit the cache, and keep threads busy
+
+
+class SampleGroups(Protocol):
+    """What the samples of a cell are counted by: their classes, or MDR's folds and classes."""
+
+    @property
+    def codes(self) -> Codes:
+        """The group of each sample."""
+
+    @property
+    def sizes(self) -> NDArray[np.intp]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,39 +67,41 @@ class Cells:
         return Cells(numbers[cells], np.column_stack([self.levels[found // width], newest]))
 
 
-def tabulate(members: Sequence[Codes], shape: Sequence[int], classes: Classes) -> NDArray[np.int32]:
-    """``tables[set, code of the first member, ..., of the last, class]`` of the complete rows.
+def tabulate(
+    members: Sequence[Codes], shape: Sequence[int], groups: SampleGroups
+) -> NDArray[np.int32]:
+    """``tables[set, code of the first member, ..., of the last, group]`` of the complete rows.
 
     Each of `members` is ``codes[set, sample]``, below its length in `shape`.
     """
-    n_sets, n_classes = len(members[0]), len(classes.labels)
-    cells = np.repeat(np.arange(n_sets, dtype=np.int32), len(classes))
+    n_sets, n_groups = len(members[0]), len(groups.sizes)
+    cells = np.repeat(np.arange(n_sets, dtype=np.int32), len(groups.codes))
     for codes, width in zip(members, shape, strict=True):
         joint.extend(cells, codes.reshape(-1), width)
-    tables = np.zeros((n_sets, *shape, n_classes), np.int32)
-    joint.count(cells.reshape(n_sets, -1), classes.codes, tables.reshape(-1, n_classes))
+    tables = np.zeros((n_sets, *shape, n_groups), np.int32)
+    joint.count(cells.reshape(n_sets, -1), groups.codes, tables.reshape(-1, n_groups))
     return tables
 
 
 def count_tables(
-    data: Dataset, sets: Sequence[Sequence[int]], classes: Classes | None = None
+    data: Dataset, sets: Sequence[Sequence[int]], groups: SampleGroups | None = None
 ) -> Iterator[tuple[list[int], NDArray[np.int32]]]:
     """Batches of tables of one shape, each with its sets' places in `sets`.
 
-    A batch is ``tables[set, level of the first member, ..., of the last, class]``, over observed
-    levels and complete rows. The `classes` are the data's own by default.
+    A batch is ``tables[set, level of the first member, ..., of the last, group]``, over observed
+    levels and complete rows. The `groups` are the data's classes by default.
     """
-    classes = classes or data.outcome
+    groups = groups or data.outcome
     by_shape = defaultdict(list)
     for place, members in enumerate(sets):
         by_shape[tuple(map(data.n_levels.item, members))].append(place)
     for shape, places in by_shape.items():
-        size = math.prod(shape) * len(classes.labels)
+        size = math.prod(shape) * len(groups.sizes)
         step = max(1, min(BATCH_VALUES // data.n_samples, BATCH_CELLS // size))
         for batch in (places[start : start + step] for start in range(0, len(places), step)):
             by_member = np.array([sets[place] for place in batch]).T
             levels = [_observed_levels(data, columns) for columns in by_member]
-            yield batch, tabulate(levels, shape, classes)
+            yield batch, tabulate(levels, shape, groups)
 
 
 def _observed_levels(data: Dataset, columns: NDArray[np.intp]) -> Codes:

@@ -1,4 +1,4 @@
-"""The data, arranged as the search kernel wants it."""
+"""The data, arranged as the search kernels want it."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data import planes
+from pyepi.data.cells import SampleGroups
 from pyepi.data.dataset import Dataset
 from pyepi.runtime.pool import blocks
 
@@ -14,16 +15,17 @@ Ints = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class Layout:
-    """Samples sorted by class, and variables by *position*: fewest levels first, then rarest.
+    """Samples sorted by group, and variables by *position*: fewest levels first, then rarest.
 
     A variable's levels are numbered from its commonest, which the kernel never visits. The order
     of positions depends on the variables alone, not on the order of the data's rows or columns.
+    Checkpoints and shards are in terms of positions, so that order must never change.
     """
 
-    bits: planes.Bits  # by position; each class starts a new word
+    bits: planes.Bits  # by position; each group starts a new word
     present: NDArray[np.uint64]  # a bit for each real sample
-    class_words: Ints  # where each class starts, and the last ends
-    class_sizes: Ints
+    group_words: Ints  # where each group starts, and the last ends
+    group_sizes: Ints
     # By position:
     column: Ints
     rank: Ints  # in the order of names
@@ -33,13 +35,14 @@ class Layout:
     missing: Ints  # 1 if it has missing values
     minority: NDArray[np.float64]  # the share of samples outside its commonest level
 
-    def most_levels(self, low: int, high: int) -> int:
-        return int(self.levels[low:high].max())
+    @property
+    def n_samples(self) -> int:
+        return int(self.group_sizes.sum())
 
 
-def arrange(data: Dataset, parts: list[NDArray[np.intp]]) -> Layout:
+def arrange(data: Dataset, parts: list[NDArray[np.intp]], groups: SampleGroups) -> Layout:
     """Lay out the columns in `parts`, one part after another."""
-    samples, class_words, _ = planes.Grouping.of(data.y, data.n_classes)
+    samples, group_words, _ = planes.Grouping.of(groups.codes, len(groups.sizes))
 
     totals = np.einsum("vck->vc", data.counts)
     minority = 1 - totals.max(axis=1) / data.n_samples
@@ -53,8 +56,8 @@ def arrange(data: Dataset, parts: list[NDArray[np.intp]]) -> Layout:
     return Layout(
         bits=bits,
         present=np.packbits(samples >= 0, bitorder="little").view(np.uint64),
-        class_words=class_words,
-        class_sizes=data.class_sizes,
+        group_words=group_words,
+        group_sizes=groups.sizes,
         column=column,
         rank=data.name_ranks[column],
         codes=np.argsort(-totals[column], axis=1, kind="stable").astype(np.uint8),

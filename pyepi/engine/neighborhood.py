@@ -37,6 +37,8 @@ UNIT = 2.0**50  # the weight of all hits, and of all misses: doubles add whole n
 class Neighborhood:
     """The Relief weights of the variables in `columns`, which runs from the last name to the first.
 
+    Call `fit` first, and then `weights` and `remove` in any order.
+
     Parameters
     ----------
     neighbors : array of shape (classes,), or None
@@ -93,7 +95,17 @@ class Neighborhood:
         self.rows = self._by_sample(self.columns)
         self.slots = np.arange(data.n_variables)  # where each of `columns` is in `rows`
         self.sums = np.zeros((2, 2, 2, data.n_variables))  # [tied, miss, kind, slot]
-        self._fit()
+
+    def fit(self) -> None:
+        """Find every anchor's neighbours from scratch."""
+        self.sums[:] = 0
+        for block in self.blocks:
+            anchors = self.anchors[block]
+            work = len(self.columns) * len(anchors) / len(self.anchors)
+            self.counts[:], self.inside[:] = 0, 0
+            self._compare(anchors, self.rows, len(self.columns), 1, work / 2)
+            self._search(anchors, -1)
+            self._add_pairs(anchors, work / 2)
 
     def weights(self) -> NDArray[np.float64]:
         """The mean difference at misses less that at hits, times the share of pairs known."""
@@ -109,7 +121,7 @@ class Neighborhood:
         self.columns, self.slots = self.columns[staying], self.slots[staying]
         if len(self.blocks) > 1:
             self._compact()
-            self._fit()
+            self.fit()
             return
         if len(gone) > 1:
             self._compare(self.anchors, self._by_sample(gone), len(gone), -1, 0)
@@ -123,16 +135,6 @@ class Neighborhood:
         del self.rows  # before their successor takes as much again
         self.rows, self.sums = self._by_sample(self.columns), self.sums.take(self.slots, -1)
         self.slots = np.arange(len(self.columns))
-
-    def _fit(self) -> None:
-        self.sums[:] = 0
-        for block in self.blocks:
-            anchors = self.anchors[block]
-            work = len(self.columns) * len(anchors) / len(self.anchors)
-            self.counts[:], self.inside[:] = 0, 0
-            self._compare(anchors, self.rows, len(self.columns), 1, work / 2)
-            self._search(anchors, -1)
-            self._add_pairs(anchors, work / 2)
 
     def _by_sample(self, columns: Index) -> NDArray[np.uint32]:
         bits = self.data.bits

@@ -1,33 +1,30 @@
-"""The exhaustive search: boxes from `tiles`, run as a `Job`, the best kept in a `Top`."""
+"""The exhaustive search: hands a space's boxes to a back end, and reduces what comes back."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from pyepi import _ext
 from pyepi.data.dataset import Dataset
-from pyepi.engine.checkpoint import Checkpoint
-from pyepi.engine.job import Job
+from pyepi.engine.backend import Backend
+from pyepi.engine.boxes import Box, count_sets, leaves
+from pyepi.engine.checkpoint import Autosave, Checkpoint
+from pyepi.engine.cpu import CpuBackend
 from pyepi.engine.layout import arrange
+from pyepi.engine.reducers import Cutoffs, Found, Kept, Reducer
+from pyepi.engine.shards import MAX_SHARDS, share
 from pyepi.engine.space import Space
-from pyepi.engine.tiles import Box, count_sets, leaves
-from pyepi.engine.top import Top
+from pyepi.engine.statistics import Statistic
 from pyepi.errors import InputError, check_count
 from pyepi.runtime import pool
 from pyepi.runtime.progress import amount, announce, duration, progress_bar
-from pyepi.stats.priors import Prior
-from pyepi.stats.scores import score_tables
 
-TASK_SECONDS, CLUSTER_TASK_SECONDS = 0.1, 10
+# The length of a task, in seconds of the reference core.
+TASK_SECONDS, CLUSTER_TASK_SECONDS, SHORTEST_TASK_SECONDS = 0.1, 10, 0.003
+TASKS_PER_CORE = 24  # of a short search, so that the cores end together
 LONGEST_SECONDS = 90 * 86_400
 CLUSTER_CORES = 10_000  # what a cluster may yet grow to, when judging if a search can finish
-MAX_SHARDS = 10_000
-SLOWDOWN = {"avx512": 1.0, "avx2": 1.6, "neon": 3.0, "baseline": 3.5, "scalar": 12.0}
 
 
 @dataclass(frozen=True)
@@ -37,86 +34,85 @@ class Run:
     threads: int | None = None
     progress: bool | None = None
     client: Any = None
-    checkpoint: str | Path | None = None
+    checkpoint: Checkpoint | None = None
     shard: tuple[int, int] | None = None  # (i, n), with i from 1
+
+    def cores(self) -> int:
+        """How many there are now."""
+        if self.client is None:
+            return pool.thread_count(self.threads)
+        return max(sum(self.client.nthreads().values()), 1)
+
+
+class Searched(NamedTuple):
+    found: Found
+    examined: int  # sets, by this run and by those that it resumed
 
 
 def search(
-    data: Dataset,
-    space: Space,
-    statistic: str,
-    prior: Prior,
-    *,
-    top: int,
-    run: Run,
-    threshold: float | None = None,
-    cutoff: float = -np.inf,
-    identity: dict[str, Any] | None = None,
-) -> tuple[Top, int]:
-    """The best sets of two or more variables in `space`, and how many were examined.
+    data: Dataset, space: Space, statistic: Statistic, reducer: Reducer, run: Run
+) -> Searched:
+    """What the `reducer` keeps of the sets in `space`, which have two or more variables."""
+    index, shards = run.shard or (1, 1)
+    check_count("The number of shards", shards, 1, MAX_SHARDS)
+    check_count("The shard", index, 1, shards)
+    backend = CpuBackend(arrange(data, space.parts, statistic.groups(data)), statistic, reducer)
+    work = backend.costs.work(space.boxes())  # in seconds of the reference core
+    _check_can_finish(space, work * backend.slowdown(), run, shards)
 
-    Sets below `cutoff` are left out. A checkpoint belongs to the run with this `identity`.
-    """
-    threads = pool.thread_count(run.threads)
-    job = Job(arrange(data, space.parts), statistic, prior, threshold, top)
-    if threshold is not None and not job.layout.missing.any():  # a set must outscore each member
-        singles = score_tables(data.counts, data.n_levels[:, None], job.scorer)
-        job.floors[:] = singles.log_bf[job.layout.column]
-    boxes = _shard(job, space.boxes(), run)
-    best = Top(top, space.orders[-1], np.full(job.lists(space.orders[-1]).stop, cutoff))
-    total = sum(map(count_sets, boxes))
+    boxes = share(backend.costs, space.boxes(), index, shards)
+    total, largest = sum(map(count_sets, boxes)), space.orders[-1]
+    kept = Kept.empty(reducer, largest, statistic.lists(largest).stop)
+    if run.checkpoint and run.checkpoint.saved:
+        boxes = run.checkpoint.saved.boxes
+        kept.add(*run.checkpoint.saved.found)
 
-    with Checkpoint(run.checkpoint, identity, boxes, best) as checkpoint:
-        waiting, running = checkpoint.boxes[::-1], set[Box]()  # low orders first
-        left, work = sum(map(count_sets, waiting)), job.tiler.work(waiting)
-        cores = _announce(run, threads, left, total, work)
-        longest = TASK_SECONDS if run.client is None else CLUSTER_TASK_SECONDS
-        seconds = min(longest, max(work / (24 * cores), 0.003))
+    left, cores = sum(map(count_sets, boxes)), run.cores()
+    work_per_core = work / shards * left / max(total, 1) / cores
+    longest = TASK_SECONDS if run.client is None else CLUSTER_TASK_SECONDS
+    task_seconds = min(longest, max(work_per_core / TASKS_PER_CORE, SHORTEST_TASK_SECONDS))
+    sets = amount(left) if left == total else f"the last {amount(left)} of {amount(total)}"
+    wait = duration(work_per_core * backend.slowdown())
 
-        def tasks() -> Iterator[tuple[Box, NDArray[np.float64]]]:
-            for box in leaves(waiting, lambda box: job.tiler.cut_to_time(box, seconds)):
-                running.add(box)
-                yield box, best.cutoffs.copy()
-
-        answers = pool.run(job, tasks(), threads, run.client, job.stop)
+    with Autosave(run.checkpoint, boxes, kept) as autosave:
+        announce(run.progress, f"Searching {sets} sets: {wait} on {_threads(cores)}.")
+        answers = _answers(backend, boxes, kept, task_seconds, run)
         with closing(answers), progress_bar(run.progress, "Searching", left) as advance:
-            for (box, _), found in answers:
-                best.add(*found)
-                running.remove(box)
-                checkpoint.note(running, reversed(waiting))
-                advance(count_sets(box))
-        checkpoint.note(running, waiting, final=True)
-    return best, total
+            for done, unfinished in answers:
+                autosave.note(unfinished)
+                advance(count_sets(done))
+        autosave.note([], final=True)
+    return Searched(kept.found(), total)
 
 
-def _shard(job: Job, boxes: list[Box], run: Run) -> list[Box]:
-    """This run's boxes. A search that could never finish is refused here."""
-    index, count = run.shard or (1, 1)
-    check_count("The number of shards", count, 1, MAX_SHARDS)
-    check_count("The shard", index, 1, count)
-    cores = pool.thread_count(run.threads) if run.client is None else CLUSTER_CORES
-    seconds = job.tiler.work(boxes) * SLOWDOWN[_ext.back_end()] / (cores * count)
-    if seconds > LONGEST_SECONDS:
+def _answers(
+    backend: Backend, boxes: list[Box], kept: Kept, task_seconds: float, run: Run
+) -> Generator[tuple[Box, Iterable[Box]], None, None]:
+    """Run the boxes as tasks. Gives each once `kept` has its sets, with the boxes still to do."""
+    waiting, running = boxes[::-1], set[Box]()  # low orders first
+
+    def tasks() -> Iterator[tuple[Box, Cutoffs]]:
+        for box in leaves(waiting, lambda box: backend.cut(box, task_seconds)):
+            running.add(box)
+            yield box, kept.cutoffs.copy()
+
+    threads = pool.thread_count(run.threads)
+    with closing(pool.run(backend, tasks(), threads, run.client, backend.stop)) as answers:
+        for (box, _), found in answers:
+            kept.add(*found)
+            running.remove(box)
+            yield box, itertools.chain(running, reversed(waiting))
+
+
+def _check_can_finish(space: Space, thread_seconds: float, run: Run, shards: int) -> None:
+    cores = shards * (run.cores() if run.client is None else CLUSTER_CORES)
+    if thread_seconds / cores > LONGEST_SECONDS:
         raise InputError(
-            f"Searching {amount(sum(map(count_sets, boxes)))} sets would take {duration(seconds)} "
-            f"on {_threads(cores * count)}. Lower the order, search fewer variables (after LD "
+            f"Searching {amount(space.n_sets)} sets would take {duration(thread_seconds / cores)} "
+            f"on {_threads(cores)}. Lower the order, search fewer variables (after LD "
             "pruning or evaporative cooling, say), or use MBS-IGain."
         )
-    return job.tiler.share(boxes, index - 1, count) if count > 1 else boxes
-
-
-def _announce(run: Run, threads: int, left: int, total: int, work: float) -> int:
-    """Say what lies ahead, and give the number of cores."""
-    cores = threads if run.client is None else max(sum(run.client.nthreads().values()), 1)
-    sets = (
-        f"{amount(left)} sets"
-        if left == total
-        else f"the last {amount(left)} of {amount(total)} sets"
-    )
-    seconds = work * SLOWDOWN[_ext.back_end()] / cores
-    announce(run.progress, f"Searching {sets}: {duration(seconds)} on {_threads(cores)}.")
-    return cores
 
 
 def _threads(count: int) -> str:
-    return f"{count:,} thread{'s' * (count > 1)}"
+    return "1 thread" if count == 1 else f"{count:,} threads"

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data.dataset import Dataset
-from pyepi.engine.tiles import Box, count_sets, tighten
+from pyepi.engine.boxes import Box, count_sets, tighten
 from pyepi.errors import InputError
 from pyepi.stats.priors import MAX_CELLS
 
@@ -75,10 +75,10 @@ def _chosen(data: Dataset, names: Names) -> NDArray[np.bool_]:
     return chosen
 
 
-def check_table_size(data: Dataset, columns: NDArray[np.intp], order: int) -> None:
-    """Refuse if `order` of these variables can make a table that is too large."""
+def check_table_size(data: Dataset, columns: NDArray[np.intp], order: int, folds: int = 1) -> None:
+    """Refuse if `order` of these variables can make too large a table, over all its `folds`."""
     largest = columns[np.argsort(-data.n_levels[columns], kind="stable")[:order]]
-    cells = math.prod(data.n_levels[largest].tolist()) * data.n_classes
+    cells = math.prod(data.n_levels[largest].tolist()) * data.n_classes * folds
     if cells > MAX_CELLS:
         members = ", ".join(f"{data.names[i]} ({data.n_levels[i]} levels)" for i in largest)
         raise InputError(

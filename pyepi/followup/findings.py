@@ -16,7 +16,7 @@ from pyepi.followup.hits import Hits, candidates
 from pyepi.genetics.linkage import Linkage
 from pyepi.inference.background import Background
 from pyepi.inference.evidence import LEVEL, verdict
-from pyepi.result import Columns, Result, p_columns, provenance
+from pyepi.result import Columns, Result, SetResult, p_columns, provenance
 from pyepi.runtime import pool
 from pyepi.runtime.pool import within_threads
 from pyepi.runtime.progress import progress_bar
@@ -152,7 +152,9 @@ def follow_up(
         "follow_up", data, **options, tests=tests, top=top, seed=seed, search=search
     )
     columns = dict(sorted(columns.items(), key=lambda item: item[0].startswith("log10_")))
-    return Result(columns, _summary(columns, len(refitted), background), record, PRINTED, details)
+    return SetResult(
+        columns, _summary(columns, len(refitted), background), record, PRINTED, details
+    )
 
 
 class _Review:

@@ -12,9 +12,8 @@ from pyepi.io.output import as_plain_text
 from pyepi.io.results import load
 from pyepi.io.text import open_text
 from pyepi.methods.sets.scan import scan
-from pyepi.result import Result, Selection
+from pyepi.result import Members, Result, selects_variables
 
-Names = tuple[str, ...]
 Hits = Result | str | Path | Iterable[str | Sequence[str]]
 Table = dict[str, Sequence[Any]]
 
@@ -28,7 +27,7 @@ def loaded(hits: Hits) -> Hits:
 def table_of(hits: Any, known: Collection[str]) -> Table:
     """Columns by name. Sets are in `variables`; a selection has only `variable`."""
     hits = loaded(hits)
-    if isinstance(hits, Selection) and "variable" in hits.columns:
+    if selects_variables(hits):
         return {"variable": hits.selected}
     if isinstance(hits, Result):
         table: Table = {name: list(values) for name, values in hits.columns.items()}
@@ -68,7 +67,7 @@ def numbers(table: Table, column: str) -> list[float]:
         raise InputError(f"The saved hits need a column {column!r} of numbers: {error}.") from error
 
 
-def split(text: str, known: Collection[str]) -> Names:
+def split(text: str, known: Collection[str]) -> Members:
     """Names joined by commas. A known name may hold commas itself.
 
     >>> split("age,size, mm,sex", {"size, mm"})
@@ -83,7 +82,7 @@ def split(text: str, known: Collection[str]) -> Names:
     return tuple(names)
 
 
-def candidates(data: Dataset, hits: Hits, top: int, threads: int | None) -> dict[Names, float]:
+def candidates(data: Dataset, hits: Hits, top: int, threads: int | None) -> dict[Members, float]:
     """Each set, with log10 of the multiplier that allows for the search that found it."""
     table = table_of(hits, set(data.names))
     if "variables" not in table:
@@ -105,7 +104,7 @@ def _all_sets(data: Dataset, size: int, n_sizes: int) -> float:
 
 def _of_selection(
     data: Dataset, names: list[str], top: int, threads: int | None
-) -> dict[Names, float]:
+) -> dict[Members, float]:
     """The variables and their best pairs. The selection saw the outcome, so all pairs count."""
     data.index(names)
     sets = [(name,) for name in names]

@@ -11,7 +11,7 @@ from pyepi.data.cells import count_tables
 from pyepi.data.dataset import Dataset
 from pyepi.inference.background import Background
 from pyepi.inference.evidence import LEVEL
-from pyepi.methods.selectors.filters import chi_square
+from pyepi.methods.selectors.chi_square import chi_square
 from pyepi.stats.design import cell_indicators
 from pyepi.stats.logistic import Design, Floats
 from pyepi.stats.newton import Point

@@ -17,7 +17,8 @@ from pyepi.followup.rerun import Pipeline, Rerun, call
 from pyepi.inference.evidence import LEVEL, listed
 from pyepi.inference.resampling import MAX_DRAWS, Shuffle, resampled_p
 from pyepi.io.results import load
-from pyepi.result import Result, provenance
+from pyepi.methods import registry
+from pyepi.result import Result, SetResult, provenance, typed
 from pyepi.runtime import pool
 from pyepi.runtime.pool import within_threads
 from pyepi.runtime.progress import announce, duration
@@ -169,14 +170,11 @@ class _Best:
 
 
 def _judged_by(result: Result, test: str) -> str:
-    """G² and BOOST grow with a table's size, so their p-values stand in for them."""
-    statistic = result.provenance["options"].get("statistic")
-    if test == "interaction" or statistic == "boost":
+    """The column by which the rows of different runs are compared."""
+    if test == "interaction":
         return "log10_p_interaction"
-    if statistic == "g2":
-        return "log10_p_joint"
-    # Evaporative cooling rescales its score in each run, so runs cannot be compared by it.
-    return "weight" if result.provenance["method"] == "evaporative_cooling" else "score"
+    method = registry.find(result.provenance["method"])
+    return method.judged_by(result.provenance["options"]) if method else "score"
 
 
 def _statistics(result: Any, test: str) -> tuple[Floats, NDArray[np.intp]]:
@@ -184,8 +182,10 @@ def _statistics(result: Any, test: str) -> tuple[Floats, NDArray[np.intp]]:
     if not isinstance(result, Result) or "score" not in result.columns:
         raise InputError("The function must return the result of a search, a ranker or a selector.")
     columns, by = result.columns, _judged_by(result, test)
-    sizes = np.array([*map(len, columns.get("variables", ["x"] * len(result)))], np.intp)
-    singles = "log10_tests" not in columns or result.provenance["options"].get("order") == 1
+    sizes, singles = np.ones(len(result), np.intp), True
+    if isinstance(typed(result), SetResult):
+        sizes = np.array([*map(len, columns["variables"])], np.intp)
+        singles = result.provenance["options"].get("order") == 1
     if test == "interaction" and singles:
         raise InputError(
             f"This {result.provenance['method']} result has single variables, which cannot "

@@ -15,12 +15,12 @@ from pyepi.data.regions import plain_name
 from pyepi.errors import InputError, check_count
 from pyepi.followup import cells
 from pyepi.followup.findings import MAX_HITS, follow_up
-from pyepi.followup.hits import Hits, Names, Table, loaded, numbers, read_table, table_of
+from pyepi.followup.hits import Hits, Table, loaded, numbers, read_table, table_of
 from pyepi.genetics import snps
 from pyepi.genetics.alignment import align
 from pyepi.inference.background import Background
 from pyepi.inference.evidence import LEVEL
-from pyepi.result import Columns, Result, p_columns, provenance
+from pyepi.result import Columns, Members, Result, p_columns, provenance
 from pyepi.runtime.pool import within_threads
 from pyepi.runtime.progress import progress_bar
 from pyepi.stats.logistic import Design, Floats
@@ -37,10 +37,10 @@ PRINTED = ("variables", "verdict", "tested", "n", "p_pattern_adjusted", "effect_
 class Claim:
     """A finding as the discovery cohort showed it."""
 
-    names: Names
+    names: Members
     positions: list[str]
     evidence: str
-    log_odds: dict[Names, dict[str, float]]  # by cell, and then by outcome
+    log_odds: dict[Members, dict[str, float]]  # by cell, and then by outcome
     levels: list[dict[str, float]]  # for each member, the number of samples at each level
 
     @property

@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 
-import pyepi
 from pyepi.data.dataset import Dataset
 from pyepi.errors import InputError
-from pyepi.result import Result, Selection
-from pyepi.simulate.planning import accepted, is_method
+from pyepi.methods import registry
+from pyepi.result import Result, selects_variables
+from pyepi.simulate.planning import accepted
 
 Pipeline = Callable[..., Result | None]
-
-BEST_FIRST = ("scan", "exhaustive_igain", "mbs_igain", "mbs")  # `top` only cuts their list short
 
 
 def call(function: Callable[..., Any], data: Dataset, **options: Any) -> Any:
@@ -29,16 +27,18 @@ def call(function: Callable[..., Any], data: Dataset, **options: Any) -> Any:
 class Rerun:
     """A method with its options, on the variables that a filter keeps."""
 
-    method: str
+    function: Callable[..., Result]
+    top_only_cuts: bool
     options: dict[str, Any]
     filter: "Rerun | None" = None
 
     @classmethod
     def of(cls, data: Dataset, result: Result, filter: Result | None = None) -> "Rerun":
-        method, options = result.provenance["method"], dict(result.provenance["options"])
-        if not is_method(method):
+        name, options = result.provenance["method"], dict(result.provenance["options"])
+        method = registry.find(name)
+        if method is None:
             raise InputError(
-                f"This result is of {method}, which is not a search. Give the result of the "
+                f"This result is of {name}, which is not a search. Give the result of the "
                 "search itself, or a function that runs every step."
             )
         if options.get("shard"):
@@ -48,17 +48,17 @@ class Rerun:
         if filter is None:
             if searched != data.n_variables:
                 raise InputError(
-                    f"The {method} result is of {searched:,} variables, and the data have "
+                    f"The {name} result is of {searched:,} variables, and the data have "
                     f"{data.n_variables:,}. If a filter chose them, give its result too (filter). "
                     "Otherwise read the data with the options that the search had."
                 )
-            return cls(method, options)
-        if not isinstance(filter, Selection) or "variable" not in filter.columns:
+            return cls(method.function, method.top_only_cuts, options)
+        if not selects_variables(filter):
             raise InputError("filter must be the result of a ranker or selector, such as relieff.")
         if options.pop("against", None) is not None:
             raise InputError("To filter one of two lists, give a function that runs every step.")
         options.pop("variables", None)
-        return cls(method, options, cls.of(data, filter))
+        return cls(method.function, method.top_only_cuts, options, cls.of(data, filter))
 
     def __call__(self, data: Dataset, **how: Any) -> Result | None:
         """None if the filter leaves too few variables to search."""
@@ -67,18 +67,18 @@ class Rerun:
             if len(kept) < self.options.get("order", 2):
                 return None
             data = data.take(columns=data.index(kept))
-        return call(getattr(pyepi, self.method), data, **self.options, **how)
+        return call(self.function, data, **self.options, **how)
 
     def best_only(self) -> "Rerun":
         """With a list of one, the engine prunes against the best score so far."""
         shorter = replace(self, options=self.options | {"top": 1})
-        return shorter if self.method in BEST_FIRST else self
+        return shorter if self.top_only_cuts else self
 
     def check(self, result: Result, again: Result | None) -> None:
         """Refuse unless the rerun on the real labels gave the result back."""
         theirs, ours = result.columns["score"], [] if again is None else again.columns["score"]
         if len(ours) != len(theirs) or not np.allclose(ours, theirs, equal_nan=True):
             raise InputError(
-                f"Running {self.method} on these data does not give this result. Read the data "
-                "with the options that the search had, or run the search again."
+                f"Running {self.function.__name__} on these data does not give this result. Read "
+                "the data with the options that the search had, or run the search again."
             )

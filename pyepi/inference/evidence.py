@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from pyepi._ext.tables.scores import Scorer
 from pyepi.data.cells import count_tables
 from pyepi.data.dataset import Dataset
+from pyepi.engine.reducers import Found
 from pyepi.engine.space import Space
-from pyepi.engine.top import Top
-from pyepi.result import Columns, Result, p_columns
+from pyepi.result import Columns, SetResult, p_columns
 from pyepi.runtime import pool
 from pyepi.runtime.progress import amount
 from pyepi.stats.priors import Prior
@@ -35,11 +35,10 @@ def verdict(size: int, predicts: bool, interacts: bool) -> str:
     return "association" if predicts else "none"
 
 
-def ranked_sets(data: Dataset, top: Top) -> tuple[Floats, list[list[int]]]:
-    """The scores in a top list, and the columns of each set in the order of their names."""
-    scores, ranks, _ = top.best()
+def ranked_sets(data: Dataset, found: Found) -> tuple[Floats, list[list[int]]]:
+    """The scores that a search kept, and the columns of each set in the order of their names."""
     column = np.argsort(data.name_ranks)
-    return scores, [column[row[row >= 0]].tolist() for row in ranks]
+    return found.scores, [column[row[row >= 0]].tolist() for row in found.sets]
 
 
 def assess(
@@ -123,11 +122,11 @@ def _is_union(table: Tables, likelihood: Floats, needed: Callable[[int], float])
 
 
 def set_result(
-    columns: Columns, space: Space, method: str, provenance: dict[str, Any], examined: int = 0
-) -> Result:
+    columns: Columns, space: Space, method: str, provenance: dict[str, Any]
+) -> SetResult:
     """A result whose summary leads with the verdict.
 
-    `method` says how the rows were chosen, with {} for the space. A shard `examined` some of it.
+    `method` says how the rows were chosen, with {} for the space.
     """
     low, high = space.orders[0], space.orders[-1]
     scope = f"{space.n_variables:,} variables"
@@ -136,9 +135,8 @@ def set_result(
         scope = f"{amount(space.n_sets)} sets of {sizes} among {scope}"
     lead = conclusion(columns, provenance["options"].get("top"), singles=high == 1)
     if shard := provenance["options"].get("shard"):
-        provenance = provenance | {"sets_examined": examined, "sets_in_all": space.n_sets}
         lead = f"Shard {shard[0]} of {shard[1]}. Merge all {shard[1]} for the result."
-    return Result(columns, f"{lead}\n{method.replace('{}', scope)}", provenance, PRINTED)
+    return SetResult(columns, f"{lead}\n{method.replace('{}', scope)}", provenance, PRINTED)
 
 
 def conclusion(columns: Columns, top: int | None, singles: bool = False) -> str:

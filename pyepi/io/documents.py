@@ -3,10 +3,15 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyepi.errors import InputError
 from pyepi.io.output import atomic
+
+
+class Document(NamedTuple):
+    version: int
+    content: dict[str, Any]
 
 
 def _text(content: Any) -> str:
@@ -23,8 +28,8 @@ def write_document(path: Path, kind: str, version: int, content: dict[str, Any])
         file.write(_text(document | {"content": content}) + "\n")
 
 
-def read_document(path: Path, kind: str, version: int, remedy: str) -> dict[str, Any]:
-    """The content of a file of this `kind`, up to this `version`."""
+def read_document(path: Path, kind: str, version: int, remedy: str) -> Document:
+    """A file of this `kind`, up to this `version`."""
     try:
         with path.open("rb") as file:  # a large file of another kind is refused unread
             document = json.loads(b"{" + file.read()) if file.read(1) == b"{" else {}
@@ -40,8 +45,7 @@ def read_document(path: Path, kind: str, version: int, remedy: str) -> dict[str,
         raise
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is not a {kind}, or is damaged. {remedy}") from error
-    content: dict[str, Any] = document["content"]
-    return content
+    return Document(document["version"], document["content"])
 
 
 def differences(saved: dict[str, Any], wanted: dict[str, Any]) -> str:

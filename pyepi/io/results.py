@@ -8,7 +8,7 @@ import numpy as np
 
 from pyepi.io.documents import read_document, write_document
 from pyepi.io.output import check_writable
-from pyepi.result import Columns, Result, Score, Selection
+from pyepi.result import Columns, Result, Score, Selection, typed
 
 FORMAT, VERSION = "pyepi result", 1
 KINDS = {"selection": Selection, "score": Score, "table": Result}
@@ -16,7 +16,15 @@ DTYPES: dict[str, Any] = {"float": np.float64, "integer": np.int64, "boolean": n
 
 
 def save(result: Result, path: str | Path) -> None:
-    """Write a result as JSON: every table, the summary and the provenance."""
+    """Write a result as JSON: every table, the summary and the provenance.
+
+    Parameters
+    ----------
+    result : Result
+        Of any method.
+    path : path
+        The file, which is written whole or not at all.
+    """
     check_writable(Path(path))
     content = {
         "kind": next(kind for kind, base in KINDS.items() if isinstance(result, base)),
@@ -32,9 +40,15 @@ def save(result: Result, path: str | Path) -> None:
 
 
 def load(path: str | Path) -> Result:
-    """Read a result that `save`, or a command's ``--out NAME.json``, wrote."""
+    """Read a result that `save`, or a command's ``--out NAME.json``, wrote.
+
+    Parameters
+    ----------
+    path : path
+        The file, from this release or an earlier one.
+    """
     remedy = "Results are written by pyepi.save, or by --out with a name that ends in .json."
-    content = read_document(Path(path), FORMAT, VERSION, remedy)
+    content = read_document(Path(path), FORMAT, VERSION, remedy).content
     result = KINDS[content["kind"]](
         _decode(content["table"]),
         content["summary"],
@@ -44,7 +58,7 @@ def load(path: str | Path) -> Result:
     )
     if isinstance(result, Selection):
         result.selected = content["selected"]
-    return result
+    return typed(result)
 
 
 def _encode(columns: Columns) -> dict[str, Any]:

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from pyepi.errors import InputError, check_count
-from pyepi.result import Result, Selection
+from pyepi.result import Result, Selection, SetResult, typed
 from pyepi.simulate.sampling import Truth
 
-Names = Sequence[str]
-Answer = Result | Sequence[str | Names]
+Answer = Result | Sequence[str | Sequence[str]]
 
 CRITERIA = {
     "found": "every true variable is found",
@@ -21,7 +20,9 @@ CRITERIA = {
 }
 
 
-def evaluate(result: Answer, truth: Truth | Iterable[Names], *, top: int = 100) -> dict[str, float]:
+def evaluate(
+    result: Answer, truth: Truth | Iterable[Sequence[str]], *, top: int = 100
+) -> dict[str, float]:
     """Every power criterion, for one result.
 
     A method *returns* its `selected` variables or, if it searches for sets, the sets whose
@@ -74,7 +75,7 @@ def evaluate(result: Answer, truth: Truth | Iterable[Names], *, top: int = 100) 
     return {name: float(value) for name, value in scores.items()}
 
 
-def best_jaccard(sets: Iterable[Names], true_set: Iterable[str]) -> float:
+def best_jaccard(sets: Iterable[Sequence[str]], true_set: Iterable[str]) -> float:
     """Power2 of one true set: its greatest Jaccard index with any of `sets`.
 
     >>> best_jaccard([("a", "x"), ("a", "b", "c", "y")], ("a", "b", "c"))
@@ -84,17 +85,21 @@ def best_jaccard(sets: Iterable[Names], true_set: Iterable[str]) -> float:
     return max((len(true.intersection(s)) / len(true.union(s)) for s in sets), default=0.0)
 
 
-def _rows(result: Answer) -> tuple[list[Names], list[set[str]], list[set[str]]]:
+def _rows(result: Answer) -> tuple[list[Sequence[str]], list[set[str]], list[set[str]]]:
     """The rows ranked, those returned, and those called interactions."""
-    if isinstance(result, Selection):
-        sets = result.columns.get("variables")  # MDR selects one set, and ranks sets
-        ranked: list[Names] = list(zip(result.columns["variable"]) if sets is None else sets)
-        return ranked, [{name} for name in result.selected], []
-    if isinstance(result, Result) and {"variables", "evidence"} <= result.columns.keys():
+    if isinstance(result, Result):
+        result = typed(result)
+    ranked: list[Sequence[str]]
+    if isinstance(result, SetResult):
         ranked = list(result.columns["variables"])
         rows = list(zip(map(set, ranked), result.columns["evidence"], strict=True))
         returned = [row for row, evidence in rows if evidence != "none"]
+        if isinstance(result, Selection):
+            returned = [{name} for name in result.selected]
         return ranked, returned, [row for row, evidence in rows if evidence == "interaction"]
+    if isinstance(result, Selection):
+        ranked = [(name,) for name in result.columns["variable"]]
+        return ranked, [{name} for name in result.selected], []
     if not isinstance(result, list | tuple):
         raise InputError(
             "A method must give a Selection, a Result with columns `variables` and `evidence`, "

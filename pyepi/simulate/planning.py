@@ -12,6 +12,7 @@ import numpy as np
 
 import pyepi
 from pyepi.errors import InputError, check_between, check_choice, check_count, suggestion
+from pyepi.methods import registry
 from pyepi.result import Columns, Result
 from pyepi.runtime import pool
 from pyepi.runtime.pool import within_threads
@@ -20,7 +21,7 @@ from pyepi.simulate.criteria import CRITERIA, Answer, evaluate
 from pyepi.simulate.models import Disease, Floats, as_noisy_or
 from pyepi.simulate.sampling import sample
 
-Method = Callable[..., Answer]
+Function = Callable[..., Answer]  # one of pyepi's methods, or a user's own
 Task = tuple[int, int, int]  # cases, controls, replicate
 Scores = list[dict[str, float]]  # the criteria of each method
 
@@ -32,7 +33,7 @@ Z = 1.959964
 @within_threads
 def power(
     model: Disease | None,
-    methods: str | Method | Sequence[str | Method] | Mapping[str, str | Method] | None = None,
+    methods: str | Function | Sequence[str | Function] | Mapping[str, str | Function] | None = None,
     *,
     cases: int | Sequence[int] = (250, 500, 1000, 2000),
     controls_per_case: float = 1.0,
@@ -147,7 +148,7 @@ class Trial:
     """One replicate as a pure function of its task. It pickles if the methods do."""
 
     model: Disease | None
-    methods: tuple[Method, ...]
+    methods: tuple[Function, ...]
     design: dict[str, Any]
     top: int
     paper: bool
@@ -164,7 +165,7 @@ class Trial:
         return [evaluate(answer, truth, top=self.top) for answer in answers]
 
 
-def accepted(method: Method, options: dict[str, Any]) -> dict[str, Any]:
+def accepted(method: Function, options: dict[str, Any]) -> dict[str, Any]:
     """The options that the method takes, and has not been given already."""
     free = inspect.signature(method).parameters.keys() - getattr(method, "keywords", {}).keys()
     return {name: value for name, value in options.items() if name in free}
@@ -182,7 +183,7 @@ def _run(
     yield from pool.run(trial, tasks, threads, client)
 
 
-def _methods(methods: Any) -> dict[str, Method]:
+def _methods(methods: Any) -> dict[str, Function]:
     if not isinstance(methods, Mapping):
         listed = [methods] if isinstance(methods, str) or callable(methods) else list(methods)
         methods = {_label(method): method for method in listed}
@@ -200,14 +201,14 @@ def _label(method: Any) -> str:
     return getattr(method, "__name__", str(method))
 
 
-def _named(text: str) -> Method:
+def _named(text: str) -> Function:
     """From ``name:option=value,...`` to one of pyepi's methods with those options."""
     name, _, listed = text.partition(":")
     name = name.strip().replace("-", "_")
-    if not is_method(name):
-        known = filter(is_method, dir(pyepi))
-        raise InputError(f"There is no method {name!r}. {suggestion(name, known)}")
-    method, options = getattr(pyepi, name), {}
+    known = registry.find(name)
+    if known is None:
+        raise InputError(f"There is no method {name!r}. {suggestion(name, registry.names())}")
+    method, options = known.function, {}
     for item in filter(None, listed.split(",")):
         key, _, value = (word.strip() for word in item.partition("="))
         key = key.replace("-", "_")
@@ -217,14 +218,6 @@ def _named(text: str) -> Method:
         except ValueError:
             options[key] = value
     return partial(method, **options)
-
-
-def is_method(name: str) -> bool:
-    """Whether this public name is a method that needs nothing but the data."""
-    function = getattr(pyepi, name, None)
-    if not inspect.isfunction(function) or not function.__module__.startswith("pyepi.methods"):
-        return False
-    return sum(p.default is p.empty for p in inspect.signature(function).parameters.values()) == 1
 
 
 def wilson(share: Floats, n: int) -> tuple[Floats, Floats]:

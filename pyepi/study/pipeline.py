@@ -20,10 +20,10 @@ from pyepi.inference.evidence import LEVEL
 from pyepi.inference.resampling import MAX_DRAWS
 from pyepi.report import wording
 from pyepi.report.wording import BOOTSTRAP
-from pyepi.result import Columns, Result, provenance, take_rows
+from pyepi.result import Columns, Result, SetResult, provenance, take_rows
 from pyepi.runtime.progress import announce
 from pyepi.study.plan import ERROR_SHARES, Plan, make_plan
-from pyepi.study.searches import REFITS, Searches
+from pyepi.study.searches import REFITS, Searches, run_searches
 
 if TYPE_CHECKING:
     from pyepi.inference.background import Covariates
@@ -76,7 +76,7 @@ def analyse(
 
     plan = make_plan(data, budget, max_order)
     announce(progress, plan.describe(threads))
-    searches = Searches(data, plan, seed, threads, progress)
+    searches = run_searches(data, plan, seed, threads, progress)
     origin = {tuple(data.names[i] for i in c.members): c.search for c in searches.shortlist()}
     tests = {order: plan.log_tests(order) / math.log(10) for order in plan.eligible}
     shortlist: Columns = {"variables": [*origin], "log10_tests": [tests[len(s)] for s in origin]}
@@ -100,7 +100,7 @@ def analyse(
         "inflation": _inflation(details["singles"]),
         "log10_thresholds": [math.log10(LEVEL) - tests[order] for order in tests],
     }
-    study = Result(findings, "", record, PRINTED, details)
+    study = SetResult(findings, "", record, PRINTED, details)
     record["cautions"] = _cautions(study) + plan.gaps + _unrefitted(study, searches, background)
     study.summary = wording.summary(study)
     return study
@@ -120,14 +120,16 @@ def _bootstrap(
     """Each hit's p-value from rerunning every search on outcomes drawn without interactions."""
 
     def rerun(data: Dataset, threads: int, progress: bool | None) -> Result:
-        hits = [c for c in Searches(data, plan, seed, threads, False).shortlist() if c.members[1:]]
+        shortlist = run_searches(data, plan, seed, threads, False).shortlist()
+        hits = [c for c in shortlist if c.members[1:]]
         columns: Columns = {
             "variables": [tuple(data.names[i] for i in hit.members) for hit in hits],
             "score": [-hit.interaction for hit in hits],
+            "evidence": [hit.evidence for hit in hits],
             "log10_p_interaction": [hit.interaction for hit in hits],
             "log10_tests": [plan.log_tests(len(hit.members)) / math.log(10) for hit in hits],
         }
-        return Result(columns, "", {"method": "study", "options": {}})
+        return SetResult(columns, "", {"method": "study", "options": {}})
 
     import pandas as pd
 

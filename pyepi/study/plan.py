@@ -6,17 +6,16 @@ clock, so a budget gives the same plan on every machine.
 
 import bisect
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi import _ext
 from pyepi.data.dataset import Dataset
+from pyepi.engine.costs import Costs
+from pyepi.engine.cpu import CpuBackend
 from pyepi.engine.layout import arrange
-from pyepi.engine.search import SLOWDOWN
 from pyepi.engine.space import Space
-from pyepi.engine.tiles import Tiler
 from pyepi.report.wording import NOUNS
 from pyepi.result import Columns
 from pyepi.runtime.progress import amount, duration
@@ -76,7 +75,7 @@ class Plan:
 
 def speed(threads: int) -> float:
     """How many reference cores this machine is worth."""
-    return threads / SLOWDOWN[_ext.back_end()]
+    return threads / CpuBackend.slowdown()
 
 
 def make_plan(data: Dataset, budget: float, max_order: int) -> Plan:
@@ -108,6 +107,10 @@ def _spread(count: int, among: int) -> Index:
     return (2 * np.arange(count) + 1) * among // (2 * count)
 
 
+def _typical(columns: Index) -> Index:
+    return columns[_spread(min(len(columns), COSTED), len(columns))]
+
+
 class _Planner:
     def __init__(self, data: Dataset, budget: float, max_order: int) -> None:
         self.data, self.seconds, self.max_order = data, 60 * budget, max_order
@@ -115,7 +118,7 @@ class _Planner:
         self.steps: list[Step] = []
         self.gaps: list[str] = []
         self.layouts = {
-            order: arrange(data, [columns[_spread(min(len(columns), COSTED), len(columns))]])
+            order: arrange(data, [_typical(columns)], data.outcome)
             for order, columns in self.eligible.items()
             if order > 1
         }
@@ -124,9 +127,8 @@ class _Planner:
         """Of every set of `order` among `count` typical variables."""
         layout = self.layouts[order]
         some = _spread(count, len(layout.column))
-        typical = {name: vars(layout)[name][some] for name in ("levels", "missing", "minority")}
         boxes = Space([some[:0], some, some[:0]], range(order, order + 1)).boxes()
-        return Tiler(replace(layout, **typical)).work(boxes)
+        return Costs(layout, some).work(boxes)
 
     def add(self, search: str, order: int, count: int, sets: int, cost: float, text: str) -> None:
         self.steps.append(Step(search, order, count, sets, cost, text))

@@ -9,22 +9,23 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from pyepi._ext.tables.scores import Scorer
 from pyepi.data.dataset import Dataset
+from pyepi.engine.reducers import Top
 from pyepi.engine.search import Run, search
 from pyepi.engine.space import Space
+from pyepi.engine.statistics import Statistic
+from pyepi.engine.statistics.tables import Boost, GSquared, IGain
 from pyepi.inference.evidence import LEVEL, assess, ranked_sets
 from pyepi.methods.selectors.dasso_mb import dasso_mb
 from pyepi.methods.selectors.evaporative_cooling import evaporative_cooling
-from pyepi.methods.sets.mbs import mbs_igain
+from pyepi.methods.sets.mbs_igain import mbs_igain
 from pyepi.result import Columns
 from pyepi.runtime.progress import is_shown
 from pyepi.stats.priors import Prior, cell_prior
-from pyepi.stats.scores import Scores, score_tables
 from pyepi.stats.tests import joint_test
 from pyepi.study.plan import ANCHORS, Index, Plan, Step
 
@@ -45,21 +46,50 @@ class Candidate(NamedTuple):
     search: str
 
 
+def run_searches(
+    data: Dataset, plan: Plan, seed: int, threads: int, progress: bool | None
+) -> "Searches":
+    """Take every step of the plan."""
+    searches = Searches(data, plan, seed, threads)
+    for step in plan.steps:
+        searches.take(step, progress)
+    return searches
+
+
 class Searches:
     """Has a method for each kind of step. They gather `found` and the `details` of the study."""
 
-    def __init__(self, data: Dataset, plan: Plan, seed: int, threads: int, progress: bool | None):
+    def __init__(self, data: Dataset, plan: Plan, seed: int, threads: int) -> None:
         self.data, self.plan, self.seed, self.threads = data, plan, seed, threads
+        self.progress = False  # of the step at hand
         self.found: dict[tuple[int, ...], Candidate] = {}
         self.details: dict[str, Columns] = {}
         self.crowded = False  # did anything that passes go without a refit?
-        for step in plan.steps:
-            self.progress = is_shown(progress) and step.seconds > 1
-            getattr(self, step.search)(step)
+        # Columns, which the first steps find for the later ones.
+        none: Index = np.empty(0, np.intp)
+        self.strongest = none  # all, by their own effect
+        self.passing = none  # those whose own effect is significant
+        self.strong = none  # those that get a list of their own
+        self.ranking = none  # by cooling if it ran, or else as `strongest`
+        self.selected: list[int] = []  # by DASSO-MB
+
+    def take(self, step: Step, progress: bool | None) -> None:
+        """Run the next step of the plan."""
+        kinds = {
+            "singles": self.singles,
+            "blanket": self.blanket,
+            "boost": self.boost,
+            "joint": self.joint,
+            "cooling": self.cooling,
+            "igain": self.igain,
+            "beams": self.beams,
+        }
+        self.progress = is_shown(progress) and step.seconds > 1
+        kinds[step.search](step)
 
     def singles(self, step: Step) -> None:
         data, columns = self.data, self.plan.eligible[1]
-        scores = self._scores(columns, self._prior(1))
+        scores = GSquared(self._prior(1)).single_scores(data, columns)
         test = joint_test(data.counts[columns], scores.g2)
         log10_p = (test.log_p / math.log(10)).round(6)
         best = np.argsort(log10_p, kind="stable")
@@ -92,12 +122,14 @@ class Searches:
         lists = [(usual, rest[~wide[rest]]), (first[wide[first]], np.concatenate([usual, rest]))]
         if wide[rest].any():
             lists.append((usual, rest[wide[rest]]))
+        boost = Boost(self._prior(2))
         for some, others in lists:
-            self._test(self._search(2, "boost", some, others, LIST), "BOOST")
+            self._test(self._search(2, boost, some, others, Top(LIST)), "BOOST")
 
     def joint(self, step: Step) -> None:
         weak = self.strongest[len(self.passing) :][: step.variables]
-        self._test_best(self._search(2, "g2", weak, weak[:0], OWN_LIST), "joint scan")
+        sets = self._search(2, GSquared(self._prior(2)), weak, weak[:0], Top(OWN_LIST))
+        self._test_best(sets, "joint scan")
         self._own_lists(2, weak)
 
     def cooling(self, step: Step) -> None:
@@ -121,7 +153,8 @@ class Searches:
         whole = step.variables == len(self.plan.eligible[step.order])
         columns = self._best(self.strongest if whole else self.ranking, step)
         weak = columns[~np.isin(columns, self.strong)]
-        sets = self._search(step.order, "bdeu", weak, weak[:0], LIST, threshold=0.2, cutoff=0.0)
+        igain = IGain.on(self.data, self._prior(step.order), threshold=0.2)
+        sets = self._search(step.order, igain, weak, weak[:0], Top(LIST, cutoff=0.0))
         self._test_best(sets, IGAIN)
         self._own_lists(step.order, weak)
 
@@ -156,21 +189,15 @@ class Searches:
         per_cell = np.clip(data.n_samples / cells * order / 6, 2, 1e5)
         return cell_prior(9 * float(per_cell), data.class_sizes, data.n_levels, order, False)
 
-    def _scores(self, columns: Index, prior: Prior) -> Scores:
-        scorer = Scorer(prior, self.data.n_samples)
-        return score_tables(self.data.counts[columns], self.data.n_levels[columns, None], scorer)
-
     def _search(
-        self, order: int, statistic: str, first: Index, rest: Index, top: int, **rule: Any
+        self, order: int, statistic: Statistic, first: Index, rest: Index, top: Top
     ) -> list[list[int]]:
         """The best sets that have a member in `first`, and any others there or in `rest`."""
         if not len(first) or len(first) + len(rest) < order:
             return []
         space = Space([first[:0], first, rest], range(order, order + 1))
-        run = Run(self.threads, self.progress and top == LIST)
-        rule = {"prior": self._prior(order)} | rule
-        best, _ = search(self.data, space, statistic, top=top, run=run, **rule)
-        return ranked_sets(self.data, best)[1]
+        run = Run(self.threads, self.progress and top.limit == LIST)
+        return ranked_sets(self.data, search(self.data, space, statistic, top, run).found)[1]
 
     def _own_lists(self, order: int, rest: Index) -> None:
         """Beside a strong main effect, even a real interaction has little interaction power.
@@ -181,15 +208,15 @@ class Searches:
         data, strong = self.data, self.strong[np.isin(self.strong, self.plan.eligible[order])]
         weak = rest[~np.isin(rest, self.passing)]
         mild = cell_prior(54, data.class_sizes, data.n_levels, order, False)
+        g2, igain = GSquared(self._prior(order)), IGain.on(data, mild, threshold=0)
         for place in range(len(strong)):
             first, others = strong[place, None], np.concatenate([strong[place + 1 :], rest])
-            self._test(self._search(order, "g2", first, weak, OWN_LIST), "joint scan")
+            self._test(self._search(order, g2, first, weak, Top(OWN_LIST)), "joint scan")
             if order > 2:
                 # The strong member's own score, on rows that may be fewer by the share `lost`.
                 lost = np.sort(data.n_missing[others])[1 - order :].sum() / data.n_samples
-                floor = max(self._scores(first, mild).log_bf[0], 0.0) * max(0.9 - lost, 0.0)
-                rule = {"prior": mild, "threshold": 0, "cutoff": floor}
-                self._test(self._search(order, "bdeu", first, others, OWN_LIST, **rule), IGAIN)
+                floor = max(igain.alone[strong[place]], 0.0) * max(0.9 - lost, 0.0)
+                self._test(self._search(order, igain, first, others, Top(OWN_LIST, floor)), IGAIN)
 
     def _note_single(self, column: int, log10_p: float, passes: bool, title: str) -> None:
         members, evidence = (int(column),), "association" if passes else "none"

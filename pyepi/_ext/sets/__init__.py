@@ -1,1 +1,16 @@
-"""Counting, screening and judging the sets of one tile."""
+"""The kernels that search sets: one ``.pyx`` for each way of judging them.
+
+    tile.pyx        what goes in and comes out; the same for every instruction set
+        |
+    sweep.pxi       visits the sets of a box
+    counter.pxi     counts their minority cells, a vector of last members at a time
+    screen.pxd      completes their tables, and bounds their scores
+    judge.pxi       what every judge shares
+        |
+    search.pyx      G², BOOST, the Bayes factor
+    folds.pyx       MDR
+    beams.pyx       what a variable adds to a beam; it has a loop of its own in place of the sweep
+
+The ``.pxi`` files hold classes with vector fields. Those differ between instruction sets, so each
+kernel compiles its own copy.
+"""

@@ -3,7 +3,8 @@
 #
 # A *block* is block[cell, class, 1 + slot]: a cell of the context variables, then one vector that
 # holds the number of samples, then one for each slot. A group of LANES last variables has a slot
-# for each level but the commonest, and one for missing if any of them needs it.
+# for each level but the commonest, and one for missing if any of them needs it. A *class* here is
+# any of the layout's groups of samples.
 
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
@@ -11,6 +12,7 @@ from libc.string cimport memcpy, memset
 
 from pyepi._ext.arena cimport Arena
 from pyepi._ext.rows cimport BATCH, add_rows, finish_rows, set_slots
+from pyepi._ext.sets.tile cimport Arrays
 from pyepi._ext.simd cimport LANES, list_bits, popcount, splat, splat_float, to_float, vf, vu
 
 
@@ -54,9 +56,9 @@ cdef class Counter:
     cdef uint32_t *sizes
     cdef vu *bytes
 
-    def __init__(self, layout, Py_ssize_t bottom, Py_ssize_t top, Py_ssize_t most_cells):
-        self.bits, self.present, self.class_words = layout.bits, layout.present, layout.class_words
-        self.codes, self.levels, self.missing = layout.codes, layout.levels, layout.missing
+    def __init__(self, Arrays data, Py_ssize_t bottom, Py_ssize_t top, Py_ssize_t most_cells):
+        self.bits, self.present, self.class_words = data.bits, data.present, data.group_words
+        self.codes, self.levels, self.missing = data.codes, data.levels, data.missing
         self.classes = self.class_words.shape[0] - 1
         self.depth, self.words = self.bits.shape[1], self.bits.shape[2]
         self.bottom, self.top, self.row_stride = bottom, top, 64 * self.words + 1

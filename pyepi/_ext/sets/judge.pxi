@@ -1,45 +1,36 @@
-# Takes counted sets through the screen and the exact score to the top lists. Each kind of search
-# has its own judge; this is what they share.
+# Takes counted sets through the screen and the exact score to the outbox. Each kernel has its own
+# judge; this is what they share.
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from pyepi._ext.arena cimport Arena
-from pyepi._ext.tables.scores cimport Scorer, Table
+from pyepi._ext.sets.screen cimport Reference, Sets
+from pyepi._ext.sets.tile cimport Outbox, Tile
 from pyepi._ext.simd cimport LANES, lowest_bit, vf
+from pyepi._ext.tables.scores cimport Scorer, Table
 
-import numpy as np
+import math
+
+include "pyepi/_ext/sets/counter.pxi"
 
 
 cdef class Judge:
     cdef Arena arena
     cdef Counter counter
-    cdef Scorer scorer
-    cdef const int64_t[::1] observed_levels, rank
+    cdef Outbox outbox
+    cdef const double *cutoffs  # the outbox's
+    cdef const int64_t[::1] rank
     cdef int classes
-    cdef bint bayes
     cdef Sets sets
     cdef Reference *references
     cdef Table table
     cdef int32_t *counts
-    # Candidates wait here until `flush` hands them to the top lists.
-    cdef object top
-    cdef bint single
-    cdef double[::1] cutoffs, scores
-    cdef int64_t[::1] lists
-    cdef int64_t[:, ::1] found
-    cdef Py_ssize_t waiting, survivors
 
-    def __init__(self, job, Counter counter, levels, top, Py_ssize_t references):
+    def __init__(self, Tile tile, Counter counter, list levels, Py_ssize_t references):
         # No table has more `levels` than these.
-        self.counter, self.scorer, self.classes = counter, job.scorer, counter.classes
-        self.observed_levels, self.rank = job.layout.observed_levels, job.layout.rank
-        self.bayes = job.statistic == "bdeu"
-        self.top, self.cutoffs, self.single = top, top.cutoffs.copy(), top.limit == 1
-        room = min(max(top.limit * len(top.cutoffs), 64), 4096)
-        self.scores, self.lists = np.empty(room), np.empty(room, np.int64)
-        self.found = np.empty((room, top.width), np.int64)
-
-        size = int(np.prod(levels)) * self.classes
+        self.counter, self.classes, self.rank = counter, counter.classes, tile.data.rank
+        self.outbox, self.cutoffs = tile.outbox, &tile.outbox.cutoffs[0]
+        size = math.prod(levels) * self.classes
         self.arena = Arena()
         self.references = <Reference *> self.arena.take(references * sizeof(Reference))
         self.sets.references = self.references
@@ -59,20 +50,6 @@ cdef class Judge:
         self.sets.z_missing = group.missing
         return (<uint32_t> 1 << min(LANES, lanes - g * LANES)) - 1
 
-    cdef inline uint32_t same_prior(
-        self, Py_ssize_t g, uint32_t lanes, int64_t *levels
-    ) noexcept nogil:
-        """Those of the lanes whose prior is the first one's. BDeu's depends on their `levels`."""
-        cdef uint32_t alike = 0
-        cdef int lane
-        levels[0] = 1
-        if not self.bayes or self.scorer.sizes.shape[0] == 1:
-            return lanes
-        levels[0] = self.observed_levels[self.counter.last(g, lowest_bit(lanes))]
-        for lane in range(LANES):
-            alike |= (self.observed_levels[self.counter.last(g, lane)] == levels[0]) << lane
-        return alike & lanes
-
     cdef inline int32_t class_sizes(self, const vf *line, int32_t *sizes) noexcept nogil:
         """Read the sizes of the classes in a block's cell, and give their sum."""
         cdef int32_t n = 0
@@ -90,27 +67,32 @@ cdef class Judge:
         for i in range(cells * self.classes):
             counts[i] = <int32_t> source[i * LANES]
         self.table.cells = cells
-        self.survivors += 1
         return counts + cells * self.classes
 
-    cdef int keep(self, Py_ssize_t which, const Py_ssize_t *members, double score) except -1 nogil:
+    cdef inline int keep(
+        self, Py_ssize_t which, const Py_ssize_t *members, double score
+    ) except -1 nogil:
         """Offer a set to one of the lists."""
-        cdef int axis
-        if not score >= self.cutoffs[which]:
-            return 0
-        if self.single:
-            self.cutoffs[which] = score
-        self.scores[self.waiting], self.lists[self.waiting] = score, which
-        for axis in range(self.found.shape[1]):
-            self.found[self.waiting, axis] = self.rank[members[axis]]
-        self.waiting += 1
-        if self.waiting == self.scores.shape[0]:
-            with gil:
-                self.flush()
-        return 0
+        return self.outbox.keep(which, members, &self.rank[0], score)
 
-    cdef flush(self):
-        n, self.waiting = self.waiting, 0
-        if n:
-            self.top.add(self.scores.base[:n], self.found.base[:n], self.lists.base[:n])
-            self.cutoffs = self.top.cutoffs.copy()
+
+cdef class ScoreJudge(Judge):
+    """A judge whose exact score is a `Scorer`'s: the marginal likelihood if `bayes` is set."""
+
+    cdef Scorer scorer
+    cdef bint bayes
+    cdef const int64_t[::1] observed_levels
+
+    cdef inline uint32_t same_prior(
+        self, Py_ssize_t g, uint32_t lanes, int64_t *levels
+    ) noexcept nogil:
+        """Those of the lanes whose prior is the first one's. BDeu's depends on their `levels`."""
+        cdef uint32_t alike = 0
+        cdef int lane
+        levels[0] = 1
+        if not self.bayes or self.scorer.sizes.shape[0] == 1:
+            return lanes
+        levels[0] = self.observed_levels[self.counter.last(g, lowest_bit(lanes))]
+        for lane in range(LANES):
+            alike |= (self.observed_levels[self.counter.last(g, lane)] == levels[0]) << lane
+        return alike & lanes

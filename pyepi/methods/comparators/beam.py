@@ -15,6 +15,7 @@ from pyepi import _ext
 from pyepi.data import planes
 from pyepi.data.dataset import Dataset
 from pyepi.errors import InputError, check_between, check_count
+from pyepi.methods.registry import method
 from pyepi.methods.selectors.independence import ConditionalTests, Group
 from pyepi.result import Columns, Selection, p_columns, provenance
 from pyepi.runtime.pool import thread_count
@@ -30,6 +31,7 @@ MIN_POSTERIOR = 0.1  # that a tested group's markers all act jointly
 MARGIN = 100  # a marker gets the B test if a rough p-value is within this factor of passing
 
 
+@method()
 def beam(
     data: Dataset,
     *,
@@ -143,10 +145,10 @@ def beam(
     )
 
 
-def check_two_classes(data: Dataset, method: str) -> None:
+def check_two_classes(data: Dataset, title: str) -> None:
     if data.n_classes != 2:
         raise InputError(
-            f"{method} needs two classes, and the target has {data.n_classes}. "
+            f"{title} needs two classes, and the target has {data.n_classes}. "
             "Merge some, or use DASSO-MB."
         )
 

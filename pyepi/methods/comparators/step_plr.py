@@ -12,6 +12,7 @@ from pyepi.data.cells import Cells
 from pyepi.data.dataset import Dataset
 from pyepi.errors import InputError, check_between, check_count
 from pyepi.methods.comparators.beam import check_two_classes
+from pyepi.methods.registry import method
 from pyepi.methods.selectors.independence import ConditionalTests, Group
 from pyepi.result import Columns, Selection, provenance
 from pyepi.runtime.pool import thread_count
@@ -33,6 +34,7 @@ class ModelScore(NamedTuple):
     df: float
 
 
+@method()
 def step_plr(
     data: Dataset,
     *,

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pyepi.data.dataset import Dataset
 from pyepi.data.folds import deal_folds
 from pyepi.errors import InputError, check_choice, check_count, import_extra
+from pyepi.methods.registry import method
 from pyepi.methods.selectors.independence import ConditionalTests
 from pyepi.result import Selection, provenance
 from pyepi.runtime import pool
@@ -25,6 +26,7 @@ PENALTIES = (0.1, 1.0, 10.0)  # the SVM's C, with `paper`; 1 otherwise
 WIDTHS = (0.25, 1.0)  # its γ times the number of variables, with `paper`; 1 otherwise
 
 
+@method()
 def swsfs(
     data: Dataset,
     *,

@@ -10,8 +10,9 @@ from pyepi.data import planes
 from pyepi.data.dataset import Dataset
 from pyepi.data.folds import deal_folds, shuffled
 from pyepi.engine.neighborhood import Index
-from pyepi.methods.selectors.filters import information
-from pyepi.methods.selectors.relief import BATCH, Plan, largest, schedule, trace
+from pyepi.methods.registry import method
+from pyepi.methods.selectors.mutual_information import information
+from pyepi.methods.selectors.relief import BATCH, Relief, largest, schedule, trace
 from pyepi.result import Selection
 from pyepi.runtime import pool
 
@@ -23,6 +24,7 @@ SINGLY = 2000  # variables leave one at a time once this few remain,
 SINGLY_PAIRS = 1000**2  # or fewer, in proportion, where a refit has more pairs of samples than this
 
 
+@method(judged_by=lambda options: "weight")  # the score is rescaled in each run
 def evaporative_cooling(
     data: Dataset,
     *,
@@ -58,6 +60,8 @@ def evaporative_cooling(
         remove one variable in a step.
     seed : int
         Draws the five folds and any anchors.
+    threads, progress
+        As everywhere in pyepi.
 
     Returns
     -------
@@ -74,33 +78,36 @@ def evaporative_cooling(
     >>> sorted(result.selected), len(result.trace)
     (['X3', 'X7'], 198)
     """
-    plan = Plan.relieff(data, neighbors, keep, anchors, seed, paper, refits=True)
+    relief = Relief.relieff(data, neighbors, keep, anchors, seed, paper, refits=True)
     if batch is None and not paper:
-        singly = min(SINGLY, SINGLY * SINGLY_PAIRS // (len(plan.anchors) * data.n_samples))
+        singly = min(SINGLY, SINGLY * SINGLY_PAIRS // (len(relief.anchors) * data.n_samples))
         steps = schedule(data.n_variables, keep, BATCH, singly)
     else:
         steps = schedule(data.n_variables, keep, batch or 0)
 
-    with plan.fit("Evaporative cooling", threads, progress, steps) as relief:
-        classifier = NaiveBayes(data, seed, not paper, relief.threads)
+    with relief.fit("Evaporative cooling", threads, progress, steps) as neighborhood:
+        classifier = NaiveBayes(data, seed, not paper, neighborhood.threads)
+        classifier.fit()
         _, scaled = information(data)
         tenths = 10
         removed, temperatures, accuracies = [], [], []
         for count in steps:
-            energy, mu = _energy(relief.weights()), scaled[relief.columns]
+            energy, mu = _energy(neighborhood.weights()), scaled[neighborhood.columns]
             trials = [tenths + change for change in TRIALS if tenths + change >= 0]
             worst = largest(energy - np.array(trials)[:, None] / 10 * mu, count)
-            best, accuracy = classifier.remove_best(relief.columns[worst])
+            best, accuracy = classifier.remove_best(neighborhood.columns[worst])
             tenths = trials[best]
-            removed.append(relief.columns[worst[best]])
+            removed.append(neighborhood.columns[worst[best]])
             temperatures.append(tenths / 10)
             accuracies.append(accuracy)
-            relief.remove(worst[best])
+            neighborhood.remove(worst[best])
 
-    weights, mu = relief.weights(), scaled[relief.columns]
+    weights, mu = neighborhood.weights(), scaled[neighborhood.columns]
     values = {"score": tenths / 10 * mu - _energy(weights), "weight": weights, "information": mu}
     options = {"neighbors": neighbors, "batch": batch, "paper": paper}
-    result = plan.result("evaporative_cooling", "evaporative cooling", relief, values, **options)
+    result = relief.result(
+        "evaporative_cooling", "evaporative cooling", neighborhood, values, **options
+    )
     result.details["trace"] = trace(data, removed, temperature=temperatures, accuracy=accuracies)
     return result
 
@@ -120,14 +127,18 @@ class NaiveBayes:
     def __init__(self, data: Dataset, seed: int, balanced: bool, threads: int) -> None:
         self.data, self.threads = data, threads
         self.folds = deal_folds(shuffled(data, seed), FOLDS)
-        strata = planes.Strata(self.folds, FOLDS, data.y, data.n_classes)
-        self.counts = strata.count(data.bits, data.width)
+        self.strata = planes.Strata(self.folds, FOLDS, data.y, data.n_classes)
         whole = np.arange(data.n_samples + data.width + 1)
         self.logs = np.rint(np.log(np.maximum(whole, 1)) * 2**32).astype(np.int64)
-        self.sums = self._terms(np.arange(data.n_variables))
         self.credit = 1 / (data.n_classes * data.class_sizes) if balanced else None
-        if not balanced:
-            self.sums += self.logs[data.class_sizes - strata.sizes + 1][self.folds].T
+
+    def fit(self) -> None:
+        """Train on all the variables."""
+        data = self.data
+        self.counts = self.strata.count(data.bits, data.width)
+        self.sums = self._terms(np.arange(data.n_variables))
+        if self.credit is None:  # plain accuracy, for which the classes' shares count
+            self.sums += self.logs[data.class_sizes - self.strata.sizes + 1][self.folds].T
 
     def remove_best(self, choices: Index) -> tuple[int, float]:
         """Remove the first of the rows of variables whose loss leaves the best accuracy.

@@ -1,5 +1,4 @@
-"""ReliefF (Kononenko 1994), iterated ReliefF or TuRF (Moore and White 2007), and MultiSURF
-(Urbanowicz et al. 2018).
+"""What ReliefF, iterated ReliefF, MultiSURF and evaporative cooling share.
 
 Each asks of a variable: does it differ more between near samples of different classes (misses)
 than between near samples of one class (hits)? Near samples agree in most variables, so a variable
@@ -20,7 +19,7 @@ from pyepi.data.dataset import Dataset
 from pyepi.data.folds import shuffled
 from pyepi.engine.neighborhood import Index, Neighborhood
 from pyepi.errors import InputError, check_between, check_count
-from pyepi.methods.selectors.filters import ranking
+from pyepi.methods.selectors.ranking import ranking
 from pyepi.result import Columns, Selection, provenance
 from pyepi.runtime.pool import thread_count
 from pyepi.runtime.progress import announce, progress_bar
@@ -30,138 +29,6 @@ NEIGHBOR_SHARE = 0.2  # of each class; see benchmarks/cooling_power.py
 REFIT_ANCHORS = 5000  # at most, by default, in methods that fit many times
 MANY_ANCHORS = 20_000
 BATCH = 0.1
-
-
-def relieff(
-    data: Dataset,
-    *,
-    neighbors: float | None = None,
-    keep: int = 100,
-    anchors: int | None = None,
-    paper: bool = False,
-    seed: int = 0,
-    threads: int | None = None,
-    progress: bool | None = None,
-) -> Selection:
-    """Rank variables by ReliefF (Kononenko 1994).
-
-    The distance between two samples is the number of variables in which they differ. Samples tied
-    at the last neighbour's distance share its weight, so the order of rows does not matter.
-
-    Parameters
-    ----------
-    data : Dataset
-    neighbors : int or float, optional
-        How many to take from each class, or below 1 what share of it. By default 0.2.
-        A share also makes a rare class weigh as much as a common one; a count gives every sample
-        the same weight, as Kononenko does.
-    keep : int
-        How many variables go in ``.selected``.
-    anchors : int, optional
-        Seek the neighbours of only this many samples, drawn with `seed`. By default of all.
-    paper : bool
-        Take 10 neighbours by default.
-
-    Returns
-    -------
-    Selection
-        A row for each variable: `variable`, and its weight from −1 to 1 as `score`.
-
-    Examples
-    --------
-    >>> X = np.random.default_rng(0).integers(3, size=(400, 20))
-    >>> data = Dataset(X, (X[:, 3] + X[:, 7]) % 2)
-    >>> sorted(relieff(data, neighbors=10, keep=2).selected)
-    ['X3', 'X7']
-    """
-    plan = Plan.relieff(data, neighbors, keep, anchors, seed, paper)
-    with plan.fit("ReliefF", threads, progress) as fit:
-        return plan.result("relieff", "ReliefF", fit, neighbors=neighbors, paper=paper)
-
-
-def multisurf(
-    data: Dataset,
-    *,
-    keep: int = 100,
-    anchors: int | None = None,
-    paper: bool = False,
-    seed: int = 0,
-    threads: int | None = None,
-    progress: bool | None = None,
-) -> Selection:
-    """Rank variables by MultiSURF (Urbanowicz et al. 2018).
-
-    It is `relieff` with no number of neighbours to choose. A sample's neighbours are all that lie
-    more than half a standard deviation nearer than its mean distance to the others. A rare
-    class weighs as much as a common one, unless `paper` gives every sample the same weight.
-
-    Examples
-    --------
-    >>> X = np.random.default_rng(0).integers(3, size=(400, 20))
-    >>> sorted(multisurf(Dataset(X, (X[:, 3] + X[:, 7]) % 2), keep=2).selected)
-    ['X3', 'X7']
-    """
-    plan = Plan(data, None, not paper, keep, anchors, seed)
-    with plan.fit("MultiSURF", threads, progress) as fit:
-        return plan.result("multisurf", "MultiSURF", fit, paper=paper)
-
-
-def iterated_relieff(
-    data: Dataset,
-    *,
-    keep: int = 100,
-    neighbors: float | None = None,
-    batch: float | None = None,
-    anchors: int | None = None,
-    paper: bool = False,
-    seed: int = 0,
-    threads: int | None = None,
-    progress: bool | None = None,
-) -> Selection:
-    """Drop the variables that ReliefF ranks worst, and refit, until `keep` remain (TuRF).
-
-    Noise variables blur the distances, so each fit finds truer neighbours than the last.
-
-    Parameters
-    ----------
-    data : Dataset
-    keep : int
-        How many variables to end with.
-    neighbors : int or float, optional
-        As for `relieff`.
-    batch : float, optional
-        The share of the remaining variables to drop in a step, by default 0.1. 0 drops one.
-    anchors : int, optional
-        As for `relieff`, but by default at most 5,000.
-    paper : bool
-        By default take 10 neighbours, of every sample, and drop one variable in a step.
-
-    Returns
-    -------
-    Selection
-        The variables kept, with their last weights as `score`. ``.trace`` has the others, in the
-        order they left: `step`, `variable`, `remaining` and the `weight` at that time.
-
-    Examples
-    --------
-    >>> X = np.random.default_rng(0).integers(3, size=(400, 200))
-    >>> sorted(iterated_relieff(Dataset(X, (X[:, 3] + X[:, 7]) % 2), keep=2).selected)
-    ['X3', 'X7']
-    """
-    plan = Plan.relieff(data, neighbors, keep, anchors, seed, paper, refits=True)
-    steps = schedule(data.n_variables, keep, (0 if paper else BATCH) if batch is None else batch)
-    removed, weights = [], []
-    with plan.fit("Iterated ReliefF", threads, progress, steps) as fit:
-        for count in steps:
-            weight = fit.weights()
-            (leaving,) = largest(-weight[None], count)
-            removed.append(fit.columns[leaving])
-            weights += weight[leaving].tolist()
-            fit.remove(leaving)
-        options = {"neighbors": neighbors, "batch": batch, "paper": paper}
-        result = plan.result("iterated_relieff", "iterated ReliefF", fit, None, **options)
-    result.details["trace"] = trace(data, removed) | {"weight": weights}
-    return result
 
 
 def neighbor_counts(data: Dataset, neighbors: float) -> Index:
@@ -174,8 +41,8 @@ def neighbor_counts(data: Dataset, neighbors: float) -> Index:
     return np.clip(counts, 1, data.class_sizes).astype(np.intp)
 
 
-class Plan:
-    """The options that the Relief methods share, checked."""
+class Relief:
+    """Whose neighbours a Relief method seeks, and how many; its first fit; and its result."""
 
     def __init__(
         self,
@@ -208,7 +75,7 @@ class Plan:
         seed: int,
         paper: bool,
         refits: bool = False,
-    ) -> Plan:
+    ) -> Relief:
         if neighbors is None:
             neighbors = PAPER_NEIGHBORS if paper else NEIGHBOR_SHARE
         if anchors is None and refits and not paper:
@@ -243,17 +110,21 @@ class Plan:
             )
         work = data.n_variables + np.sum(data.n_variables - np.cumsum(steps))
         with progress_bar(progress, title, float(work)) as advance:
-            yield Neighborhood(data, self.neighbors, self.anchors, self.mix, threads, advance)
+            neighborhood = Neighborhood(
+                data, self.neighbors, self.anchors, self.mix, threads, advance
+            )
+            neighborhood.fit()
+            yield neighborhood
 
     def result(
         self,
         method: str,
         title: str,
-        fit: Neighborhood,
+        neighborhood: Neighborhood,
         values: dict[str, NDArray[np.float64]] | None = None,
         **options: Any,
     ) -> Selection:
-        data, left = self.data, len(fit.columns)
+        data, left = self.data, len(neighborhood.columns)
         action = "Ranked" if left == data.n_variables else f"Kept {left:,} of"
         summary = f"{action} {data.n_variables:,} variables by {title}"
         if self.neighbors is not None:
@@ -267,8 +138,8 @@ class Plan:
         summary += ". This is a ranking, not a test: noise has a best variable too."
         options |= {"keep": self.keep, "anchors": len(self.anchors), "seed": self.seed}
         record = provenance(method, data, **options)
-        values = values or {"score": fit.weights()}
-        return ranking(data, values, self.keep, summary, record, fit.columns)
+        values = values or {"score": neighborhood.weights()}
+        return ranking(data, values, self.keep, summary, record, neighborhood.columns)
 
 
 def schedule(n_variables: int, keep: int, batch: float, singly: int = 0) -> list[int]:

@@ -5,14 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from pyepi.data.dataset import Dataset
+from pyepi.engine.checkpoint import open_checkpoint
+from pyepi.engine.reducers import Top
 from pyepi.engine.search import Run, search
 from pyepi.engine.space import MAX_ORDER, Space
+from pyepi.engine.statistics.tables import IGain
 from pyepi.errors import check_between, check_count
 from pyepi.inference.evidence import MAX_TOP, assess, ranked_sets, set_result
-from pyepi.result import Result, provenance
+from pyepi.methods.registry import method
+from pyepi.methods.sets.merge import shard_facts
+from pyepi.result import SetResult, provenance
 from pyepi.stats.priors import cell_prior, log_model_prior
 
 
+@method(top_only_cuts=True)
 def exhaustive_igain(
     data: Dataset,
     *,
@@ -27,7 +33,7 @@ def exhaustive_igain(
     checkpoint: str | Path | None = None,
     shard: tuple[int, int] | None = None,
     client: Any = None,
-) -> Result:
+) -> SetResult:
     """Examine every set of 2 to `max_order` variables for interaction.
 
     A set is kept if its interaction power exceeds `threshold` and it scores higher than each of
@@ -62,7 +68,7 @@ def exhaustive_igain(
 
     Returns
     -------
-    Result
+    SetResult
         One row per set, best first. `score` is `log_bf`.
 
     References
@@ -97,10 +103,10 @@ def exhaustive_igain(
         shard=shard,
     )
 
-    run = Run(threads, progress, client, checkpoint, shard)
-    best, examined = search(
-        data, space, "bdeu", cells, threshold=threshold, top=top, run=run, identity=record
-    )
-    columns = assess(data, *ranked_sets(data, best), space.log_tests, cells, models, threads)
-    method = "Exhaustive-IGain examined {}; score is the log Bayes factor."
-    return set_result(columns, space, method, record, examined)
+    run = Run(threads, progress, client, open_checkpoint(checkpoint, data, record), shard)
+    found, examined = search(data, space, IGain.on(data, cells, threshold), Top(top), run)
+    if shard:
+        record |= shard_facts(data, space, examined)
+    columns = assess(data, *ranked_sets(data, found), space.log_tests, cells, models, threads)
+    how = f"Exhaustive-IGain examined {{}}; score is {IGain.words}."
+    return set_result(columns, space, how, record)

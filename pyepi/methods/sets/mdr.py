@@ -1,5 +1,6 @@
 """Multifactor dimensionality reduction (Ritchie and others, 2001)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,21 +13,28 @@ from pyepi.data.cells import count_tables
 from pyepi.data.dataset import Dataset
 from pyepi.data.encode import MAX_CLASSES
 from pyepi.data.folds import deal_folds, shuffled
-from pyepi.data.outcomes import Classes
+from pyepi.data.planes import Strata
+from pyepi.engine.checkpoint import open_checkpoint
+from pyepi.engine.reducers import Top
 from pyepi.engine.search import Run, search
-from pyepi.engine.space import MAX_ORDER, Space
+from pyepi.engine.space import MAX_ORDER, Space, check_table_size
+from pyepi.engine.statistics.folds import Folds, TrainingAccuracy
 from pyepi.errors import InputError, check_count
 from pyepi.inference.evidence import MAX_TOP, assess, ranked_sets, set_result
 from pyepi.inference.resampling import MAX_DRAWS, Shuffle, resampled_p
-from pyepi.methods.selectors.relief import relieff
-from pyepi.result import Columns, Selection, provenance
+from pyepi.methods.registry import method
+from pyepi.methods.selectors.relieff import relieff
+from pyepi.result import Columns, Members, SetSelection, provenance
 from pyepi.stats.priors import cell_prior, log_model_prior
 from pyepi.stats.scores import Floats, Tables
+
+SampleOrder = Callable[[Dataset, int], NDArray[np.intp]]  # from a seed, the order of dealing
 
 RUNNERS_UP = 5  # of each size, each fold nominates this many sets for the table
 PRINTED = ("variables", "score", "consistency", "p_interaction_adjusted", "evidence")
 
 
+@method()
 def mdr(
     data: Dataset,
     *,
@@ -41,7 +49,7 @@ def mdr(
     progress: bool | None = None,
     checkpoint: str | Path | None = None,
     client: Any = None,
-) -> Selection:
+) -> SetSelection:
     """Find the set whose cells, labelled high or low risk, best predict a two-class outcome.
 
     In each fold, the set of each size with the best balanced accuracy in training wins. Each size
@@ -60,12 +68,14 @@ def mdr(
     permutations : int
         Rerun everything, filter included, on shuffled labels up to this many times. That tests for
         association, not interaction.
+    seed : int
+        Draws the folds and the permutations.
     top, paper, threads, progress, checkpoint, client
         As for `exhaustive_igain`. `paper` reaches only the filter, `log_bf` and `bnpp`.
 
     Returns
     -------
-    Selection
+    SetSelection
         The chosen set first, and as `.selected`; then the runners-up by `score`, a set's mean
         balanced accuracy on held-out folds. `consistency` counts the folds that it won. `.cells`
         has the chosen set's labels, and `.sizes` the comparison of sizes.
@@ -88,28 +98,33 @@ def mdr(
         sizes = ", ".join(map(str, data.class_sizes))
         raise InputError(f"MDR needs two classes of at least {folds} samples, one a fold: {sizes}.")
     space = Space.of(data, range(1, max_order + 1))
-    options: dict[str, Any] = {"max_order": max_order, "folds": folds, "filter": filter}
-    options |= {"seed": seed, "paper": paper}
-    record = provenance("mdr", data, **options, permutations=permutations, top=top)
+    options = _Options(max_order, folds, filter, seed, paper)
+    record = provenance("mdr", data, **vars(options), permutations=permutations, top=top)
+    saved = open_checkpoint(checkpoint, data, record)
+    order: SampleOrder = shuffled
+    if saved and saved.begun_in == 1:
+        order = _shuffled_by_row
+        record = record | {"folds": "by row"}
 
-    fit = _fit(data, Run(threads, progress, client, checkpoint), record, **options)
-    rows = [fit.chosen, *(row for row in np.argsort(-fit.test, kind="stable") if row != fit.chosen)]
-    rows = rows[:top]
+    validation = _validate(data, options, order, Run(threads, progress, client, saved))
+    best, selected = validation.chosen, list(validation.sets[validation.chosen])
+    runners_up = (row for row in np.argsort(-validation.test, kind="stable") if row != best)
+    rows = [best, *runners_up][:top]
     cells = cell_prior(54, data.class_sizes, data.n_levels, space.orders[-1], paper)
     models = log_model_prior(None, data.n_variables, space.orders[-1], paper)
-    sets = [data.index(fit.sets[row]).tolist() for row in rows]
-    columns = assess(data, fit.test[rows], sets, space.log_tests, cells, models, threads)
-    columns |= {"consistency": fit.wins[rows], "train_accuracy": fit.train[rows]}
+    sets = [data.index(validation.sets[row]).tolist() for row in rows]
+    columns = assess(data, validation.test[rows], sets, space.log_tests, cells, models, threads)
+    columns |= {"consistency": validation.wins[rows], "train_accuracy": validation.train[rows]}
     chosen = (
-        f"MDR chose {' × '.join(fit.sets[fit.chosen])} among {{}}: it won {fit.wins[fit.chosen]} "
-        f"of {folds} folds; score is the balanced accuracy on held-out folds."
+        f"MDR chose {' × '.join(selected)} among {{}}: it won {validation.wins[best]} "
+        f"of {folds} folds; score is {TrainingAccuracy.words} on held-out folds."
     )
     if permutations:
         columns["p_permutation"], made = resampled_p(
             data,
-            fit.test[rows],
+            validation.test[rows],
             Shuffle(data.y),
-            partial(_best_accuracy, **options),
+            partial(_best_accuracy, options=options, order=order),
             draws=permutations,
             seed=seed,
             threads=threads,
@@ -120,13 +135,24 @@ def mdr(
             f" Permutation p for association: {columns['p_permutation'][0]:.2g} ({made:,} runs)."
         )
     summary = set_result(columns, space, chosen, record).summary
-    details = {"cells": _cells(data, sets[0]), "sizes": fit.sizes}
-    return Selection(columns, summary, record, PRINTED, details, list(fit.sets[fit.chosen]))
+    details = {"cells": _cells(data, sets[0]), "sizes": validation.sizes}
+    return SetSelection(columns, summary, record, PRINTED, details, selected)
 
 
 @dataclass(frozen=True)
-class _Fit:
-    sets: list[tuple[str, ...]]  # by size, then by name
+class _Options:
+    max_order: int
+    folds: int
+    filter: int | None
+    seed: int
+    paper: bool
+
+
+@dataclass(frozen=True)
+class _Validation:
+    """The sets that some fold nominated, with their mean accuracies and the folds they won."""
+
+    sets: list[Members]  # by size, then by name
     train: Floats
     test: Floats
     wins: NDArray[np.intp]
@@ -134,47 +160,53 @@ class _Fit:
     sizes: Columns
 
 
-def _best_accuracy(data: Dataset, **options: Any) -> float:
-    return float(_fit(data, Run(threads=1, progress=False), None, **options).test.max())
+def _shuffled_by_row(data: Dataset, seed: int) -> NDArray[np.intp]:
+    """The order in which the folds of a checkpoint of format 1 were dealt."""
+    return np.lexsort((np.random.default_rng(seed).random(data.n_samples), data.y))
 
 
-def _fit(
-    data: Dataset,
-    run: Run,
-    identity: dict[str, Any] | None,
-    *,
-    max_order: int,
-    folds: int,
-    filter: int | None,
-    seed: int,
-    paper: bool,
-) -> _Fit:
-    if filter is not None and filter < data.n_variables:
-        ranked = relieff(data, keep=filter, paper=paper, threads=run.threads, progress=run.progress)
+def _best_accuracy(data: Dataset, options: _Options, order: SampleOrder) -> float:
+    return float(_validate(data, options, order, Run(threads=1, progress=False)).test.max())
+
+
+def _validate(data: Dataset, options: _Options, order: SampleOrder, run: Run) -> _Validation:
+    """Filter the variables, deal the folds, and cross-validate each fold's best sets."""
+    if options.filter is not None and options.filter < data.n_variables:
+        ranked = relieff(
+            data,
+            keep=options.filter,
+            paper=options.paper,
+            threads=run.threads,
+            progress=run.progress,
+        )
         data = data.take(columns=data.index(ranked.selected))
-    groups = 2 * deal_folds(shuffled(data, seed), folds) + data.y
-    folded = data.replace(outcome=Classes(groups, data.classes * folds))
+    folds = Folds(options.folds, deal_folds(order(data, options.seed), options.folds), data.y)
 
-    singles = _training_accuracy(folded.counts)[np.argsort(data.name_ranks)]
-    nominated = np.argsort(data.name_ranks)[
-        np.argsort(-singles, axis=0, kind="stable")[:RUNNERS_UP]
-    ]
-    candidates = [[column] for column in nominated.ravel().tolist()]
-    if min(max_order, data.n_variables) > 1:
-        space = Space.of(folded, range(2, max_order + 1))
-        unused = cell_prior(1, folded.class_sizes, data.n_levels, 1, paper=False)
-        best, _ = search(folded, space, "mdr", unused, top=RUNNERS_UP, run=run, identity=identity)
-        candidates += ranked_sets(folded, best)[1]
+    candidates = _best_singles(data, folds)
+    if min(options.max_order, data.n_variables) > 1:
+        space = Space.of(data, range(2, options.max_order + 1))
+        check_table_size(data, np.arange(data.n_variables), space.orders[-1], folds.count)
+        found, _ = search(data, space, TrainingAccuracy(folds), Top(RUNNERS_UP), run)
+        candidates += ranked_sets(data, found)[1]
     named = {tuple(data.names[i] for i in members): members for members in candidates}
     sets = sorted(named, key=lambda names: (len(names), names))
 
-    train, test = np.empty((2, len(sets), folds))
-    for places, tables in count_tables(folded, [named[names] for names in sets]):
+    train, test = np.empty((2, len(sets), folds.count))
+    for places, tables in count_tables(data, [named[names] for names in sets], folds):
         train[places], test[places] = _training_accuracy(tables), _test_accuracy(tables)
     return _choose(sets, train, test)
 
 
-def _choose(sets: list[tuple[str, ...]], train: Floats, test: Floats) -> _Fit:
+def _best_singles(data: Dataset, folds: Folds) -> list[list[int]]:
+    """Each fold's best variables in training, as sets of one."""
+    by_fold = Strata(folds.fold, folds.count, data.y, 2).count(data.bits, data.width)
+    tables = by_fold.swapaxes(1, 2).reshape(data.n_variables, data.width, -1)
+    by_name = np.argsort(data.name_ranks)
+    places = np.argsort(-_training_accuracy(tables)[by_name], axis=0, kind="stable")
+    return by_name[places[:RUNNERS_UP]].reshape(-1, 1).tolist()
+
+
+def _choose(sets: list[Members], train: Floats, test: Floats) -> _Validation:
     orders, folds = np.array([len(names) for names in sets]), np.arange(train.shape[1])
     wins, champions, accuracy = np.zeros(len(sets), np.intp), [], []
     for order in np.unique(orders):
@@ -189,7 +221,7 @@ def _choose(sets: list[tuple[str, ...]], train: Floats, test: Floats) -> _Fit:
         "consistency": wins[champions],
         "accuracy": np.array(accuracy),
     }
-    return _Fit(sets, train.mean(axis=1), test.mean(axis=1), wins, int(chosen), sizes)
+    return _Validation(sets, train.mean(axis=1), test.mean(axis=1), wins, int(chosen), sizes)
 
 
 def _split(tables: Tables) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -6,15 +6,26 @@ from typing import Any
 
 import numpy as np
 
+from pyepi.data.dataset import Dataset
+from pyepi.engine.space import Space
 from pyepi.errors import InputError
 from pyepi.inference.evidence import conclusion
 from pyepi.io.documents import differences
 from pyepi.io.results import load
-from pyepi.result import Columns, Result, take_rows
+from pyepi.result import Columns, Result, SetResult, checksum_without_covariates, take_rows
+
+# Releases that score and test a set alike, so that their shards merge.
+ALIKE = ("0.1.0", "0.2.0")
+SHARD_FACTS = ("sets_examined", "sets_in_all", "checksum_without_covariates")
 
 
-def merge(shards: Iterable[Result | str | Path]) -> Result:
+def merge(shards: Iterable[Result | str | Path]) -> SetResult:
     """The result of a whole search, from the results or files of all its shards, in any order.
+
+    Parameters
+    ----------
+    shards : list of Result or path
+        Each shard of one search, once.
 
     Examples
     --------
@@ -38,37 +49,63 @@ def merge(shards: Iterable[Result | str | Path]) -> Result:
         columns, sorted(range(len(sets)), key=lambda i: (-scores[i], sets[i]))[:top]
     )
     summary = f"{conclusion(columns, top)}\n{first.summary.splitlines()[-1]}"
-    return Result(columns, summary, _whole(first), first.printed)
+    return SetResult(columns, summary, _whole(first), first.printed)
+
+
+def shard_facts(data: Dataset, space: Space, examined: int) -> dict[str, Any]:
+    """What a shard adds to its provenance, for `merge` to check."""
+    facts: dict[str, Any] = {"sets_examined": examined, "sets_in_all": space.n_sets}
+    if data.annotations.covariates is not None:
+        facts["checksum_without_covariates"] = checksum_without_covariates(data)
+    return facts
 
 
 def _whole(shard: Result) -> dict[str, Any]:
     """The provenance of the search that a shard is part of."""
-    record = {key: value for key, value in shard.provenance.items() if not key.startswith("sets_")}
+    record = {key: value for key, value in shard.provenance.items() if key not in SHARD_FACTS}
     return record | {"options": record["options"] | {"shard": None}}
 
 
-def _checked(shards: Iterable[Result | str | Path]) -> list[Result]:
-    """Each shard of one search, once."""
-    found: dict[int, tuple[str, Result]] = {}
+def _difference(first: Result, shard: Result) -> str:
+    """In words, why a shard is not from the search of `first`, which is from no older a release."""
+    versions = {first.provenance["version"], shard.provenance["version"]}
+    if len(versions) > 1 and not versions <= set(ALIKE):
+        return "another version of pyepi ran it"
+    expected, count = (result.provenance["options"]["shard"][1] for result in (first, shard))
+    if count != expected:
+        return f"one of {count} shards, not of {expected}"
+    wanted = _whole(first)
+    if shard.provenance["version"] == "0.1.0":  # its checksum left the covariates out
+        wanted["checksum"] = first.provenance.get("checksum_without_covariates", wanted["checksum"])
+    return differences(wanted, _whole(shard))
+
+
+def _labelled(shards: Iterable[Result | str | Path]) -> list[tuple[str, Result]]:
+    """Each shard, with what a message calls it. Those of release 0.1.0 come last."""
+    labelled = []
     for place, shard in enumerate(shards, 1):
         label = f"Result {place}" if isinstance(shard, Result) else str(shard)
         result = shard if isinstance(shard, Result) else load(shard)
         if not result.provenance["options"].get("shard"):
             raise InputError(f"{label} is not a shard.")
-        index, count = result.provenance["options"]["shard"]
-        first_label, first = next(iter(found.values()), (label, result))
-        changed = differences(_whole(first), _whole(result))
-        if count != (expected := first.provenance["options"]["shard"][1]):
-            changed = f"one of {count} shards, not of {expected}"
-        if result.provenance["version"] != first.provenance["version"]:
-            changed = "another version of pyepi ran it"
-        if changed:
+        labelled.append((label, result))
+    if not labelled:
+        raise InputError("There are no shards to merge.")
+    return sorted(labelled, key=lambda pair: pair[1].provenance["version"] == "0.1.0")
+
+
+def _checked(shards: Iterable[Result | str | Path]) -> list[Result]:
+    """Each shard of one search, once."""
+    labelled = _labelled(shards)
+    first_label, first = labelled[0]
+    found: dict[int, tuple[str, Result]] = {}
+    for label, result in labelled:
+        if changed := _difference(first, result):
             raise InputError(f"{label} is not from the same search as {first_label}: {changed}.")
+        index, count = result.provenance["options"]["shard"]
         if index in found:
             raise InputError(f"Shard {index} is given twice: {found[index][0]} and {label}.")
         found[index] = label, result
-    if not found:
-        raise InputError("There are no shards to merge.")
     if absent := sorted(set(range(1, count + 1)) - set(found)):
         listed = ", ".join(map(str, absent[:20])) + ", ..." * (len(absent) > 20)
         raise InputError(f"Missing {len(absent):,} of {count:,} shards: {listed}. Run them first.")

@@ -5,22 +5,25 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pyepi._ext.tables.scores import Scorer
 from pyepi.data.dataset import Dataset
+from pyepi.engine.checkpoint import open_checkpoint
+from pyepi.engine.reducers import Top
 from pyepi.engine.search import Run, search
 from pyepi.engine.space import MAX_ORDER, Names, Space
-from pyepi.engine.top import Top
+from pyepi.engine.statistics import SCAN_STATISTICS
+from pyepi.engine.statistics.tables import JointStatistic
 from pyepi.errors import InputError, check_choice, check_count
 from pyepi.inference.evidence import MAX_TOP, assess, ranked_sets, set_result
-from pyepi.result import Result, provenance
-from pyepi.stats.priors import Prior, cell_prior, log_model_prior
-from pyepi.stats.scores import score_tables
+from pyepi.methods.registry import method
+from pyepi.methods.sets.merge import shard_facts
+from pyepi.result import SetResult, provenance
+from pyepi.stats.priors import cell_prior, log_model_prior
 
-STATISTICS = {"g2": "G²", "bdeu": "the log Bayes factor", "boost": "the BOOST statistic"}
 
-
+@method(
+    judged_by=lambda options: SCAN_STATISTICS[options["statistic"]].judged_by, top_only_cuts=True
+)
 def scan(
     data: Dataset,
     *,
@@ -37,7 +40,7 @@ def scan(
     checkpoint: str | Path | None = None,
     shard: tuple[int, int] | None = None,
     client: Any = None,
-) -> Result:
+) -> SetResult:
     """Score every set of `order` variables, and report the best.
 
     Parameters
@@ -60,7 +63,7 @@ def scan(
 
     Returns
     -------
-    Result
+    SetResult
         One row per set, best first. `score` is the statistic.
 
     References
@@ -77,10 +80,9 @@ def scan(
     ('X3', 'X8')
     """
     check_count("order", order, 1, MAX_ORDER)
-    check_choice("statistic", statistic, STATISTICS)
+    check_choice("statistic", statistic, SCAN_STATISTICS)
     check_count("top", top, 1, MAX_TOP)
-    if statistic == "boost" and order != 2:
-        raise InputError("BOOST is for pairs. Use order 2, or the statistic g2 or bdeu.")
+    SCAN_STATISTICS[statistic].check_order(order)
     if order == 1 and (against is not None or shard):
         raise InputError("Shards, and one list against another, need an order of 2 or more.")
     variables, against = (
@@ -105,25 +107,14 @@ def scan(
         shard=shard,
     )
 
+    ranking = SCAN_STATISTICS[statistic](cells)
     if order == 1:
-        best, examined = best_singles(data, np.concatenate(space.parts), statistic, cells, top), 0
+        assert isinstance(ranking, JointStatistic)  # the others do not take this order
+        found = ranking.best_singles(data, np.concatenate(space.parts), top)
     else:
-        run = Run(threads, progress, client, checkpoint, shard)
-        best, examined = search(data, space, statistic, cells, top=top, run=run, identity=record)
-    columns = assess(data, *ranked_sets(data, best), space.log_tests, cells, models, threads)
-    method = f"Scanned {{}}; score is {STATISTICS[statistic]}."
-    return set_result(columns, space, method, record, examined)
-
-
-def best_singles(
-    data: Dataset, columns: NDArray[np.intp], statistic: str, prior: Prior, top: int
-) -> Top:
-    """The best of some variables, by "g2" or "bdeu"."""
-    scorer = Scorer(prior, data.n_samples)
-    scores = score_tables(data.counts[columns], data.n_levels[columns, None], scorer)
-    values, seen = scores.g2 if statistic == "g2" else scores.log_bf, scores.n > 0
-    if top < seen.sum():
-        seen &= values >= np.partition(values[seen], -top)[-top]
-    best = Top(top, 1, np.full(1, -np.inf))
-    best.add(values[seen], data.name_ranks[columns[seen], None], np.zeros(seen.sum(), np.int64))
-    return best
+        run = Run(threads, progress, client, open_checkpoint(checkpoint, data, record), shard)
+        found, examined = search(data, space, ranking, Top(top), run)
+        if shard:
+            record |= shard_facts(data, space, examined)
+    columns = assess(data, *ranked_sets(data, found), space.log_tests, cells, models, threads)
+    return set_result(columns, space, f"Scanned {{}}; score is {ranking.words}.", record)

@@ -1,20 +1,60 @@
-# Judges what each variable would add to a beam, with a list for each beam: the rise in the log
-# marginal likelihood, or the interaction strength times the number of rows, in units of G².
+"""Judges what each variable would add to a beam, with a list for each beam.
+
+A row of `beams` holds the positions of a beam's members. A tile's box is a range of those rows, and
+a range of the positions that could join them.
+"""
 
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from pyepi._ext.tables.scores cimport MAX_CLASSES
+from pyepi._ext.sets.screen cimport Reference, set_prior, set_shares, store_tables, upper_bound
+from pyepi._ext.sets.tile cimport Tile
 from pyepi._ext.simd cimport LANES, at_least, lowest_bit, splat_float, vf
+from pyepi._ext.tables.scores cimport MAX_CLASSES, Scorer
+
+import numpy as np
+
+include "pyepi/_ext/sets/judge.pxi"
+
+
+def by_strength(Scorer scorer not None, Py_ssize_t[:, ::1] beams not None, Tile tile not None):
+    """The interaction strength times the number of rows, in units of G²."""
+    extend(scorer, False, beams, tile)
+
+
+def by_marginal(Scorer scorer not None, Py_ssize_t[:, ::1] beams not None, Tile tile not None):
+    """The rise in the log marginal likelihood."""
+    extend(scorer, True, beams, tile)
+
+
+cdef extend(Scorer scorer, bint bayes, Py_ssize_t[:, ::1] beams, Tile tile):
+    cdef Py_ssize_t first = tile.low[0], last = tile.high[0], low = tile.low[1], high = tile.high[1]
+    cells = int(np.asarray(tile.data.levels)[np.asarray(beams[first:last])].prod(axis=1).max())
+    cdef Counter counter = Counter(tile.data, low, high, cells)
+    cdef BeamJudge judge = BeamJudge(
+        tile, counter, [cells, tile.data.most_levels(low, high)], scorer, bayes
+    )
+    cdef Py_ssize_t slots = counter.slots_above(-1)
+    cdef vf *block = <vf *> judge.arena.take(cells * counter.classes * (slots + 1) * sizeof(vf))
+    judge.size, judge.sets.parent, judge.sets.stride = beams.shape[1], block, slots + 1
+    with nogil:
+        for judge.beam in range(first, last):
+            if tile.stop[0]:
+                break
+            counter.set_context(&beams[judge.beam, 0], judge.size, slots)
+            counter.count(&counter.context, counter.context.samples, slots, block)
+            judge.sets.contexts = counter.context.cells
+            judge.consider(&beams[judge.beam, 0], high - low)
 
 
 @cython.final
-cdef class BeamJudge(Judge):
+cdef class BeamJudge(ScoreJudge):
     cdef Py_ssize_t beam, size
 
-    def __init__(self, job, Counter counter, levels, top):
-        super().__init__(job, counter, levels, top, levels[0])
+    def __init__(self, Tile tile, Counter counter, list levels, Scorer scorer, bint bayes):
+        super().__init__(tile, counter, levels, levels[0])
+        self.scorer, self.bayes, self.observed_levels = scorer, bayes, tile.data.observed_levels
         self.sets.v_levels, self.sets.by_context = 1, True
 
     cdef int consider(self, Py_ssize_t *positions, Py_ssize_t lanes) except -1 nogil:

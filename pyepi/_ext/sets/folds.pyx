@@ -1,21 +1,28 @@
-# Judges sets by MDR's balanced accuracy on the training part of each fold, with a list for each.
-#
-# A sample's class is 2 * fold + 1 for a case, and 2 * fold for a control. With A cases and B
-# controls in training, a cell of a and b is high risk when a / A >= b / B, so the balanced accuracy
-# is the sum of max(a / A, b / B) / 2.
+"""Judges sets by MDR's balanced accuracy on the training part of each fold, with a list for each.
+
+A sample's group is 2 * fold + 1 for a case, and 2 * fold for a control. With A cases and B controls
+in training, a cell of a and b is high risk when a / A >= b / B, so the balanced accuracy is the sum
+of max(a / A, b / B) / 2.
+"""
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from pyepi._ext.tables.scores cimport MAX_CLASSES
+from pyepi._ext.sets.screen cimport store_tables
+from pyepi._ext.sets.tile cimport Tile
 from pyepi._ext.simd cimport LANES, at_least, lowest_bit, maximum, splat_float, vf
+from pyepi._ext.tables.scores cimport MAX_CLASSES
+
+include "pyepi/_ext/sets/sweep.pxi"
+
+
+def by_accuracy(Tile tile not None):
+    cdef Sweep sweep = Sweep(tile)
+    sweep.show(FoldJudge(tile, sweep.counter, sweep.levels, references=1))
 
 
 @cython.final
 cdef class FoldJudge(Judge):
-    def __init__(self, job, Counter counter, levels, top):
-        super().__init__(job, counter, levels, top, 1)
-
     cdef int consider(self, Py_ssize_t *positions, Py_ssize_t lanes) except -1 nogil:
         cdef Py_ssize_t g
         cdef uint32_t passed

@@ -22,7 +22,7 @@
 # 5. With a p for each cell of the other variables, 2 and 4 bound in the same way what the last
 #    variable adds to them.
 #
-# Rounding is covered by INFLATE and by the margins in `set_reference` and `upper_bound`.
+# Rounding is covered by `inflation` and by the margins in `set_reference` and `upper_bound`.
 
 from libc.math cimport log
 from libc.stdint cimport int32_t
@@ -32,8 +32,6 @@ from pyepi._ext.simd cimport (
     RECIPROCAL_ERROR, float_bits, maximum, reciprocal, splat, splat_float, to_float, vf, vu,
 )
 
-
-cdef double INFLATE = 1 + 2.0 ** -8  # the reciprocal's error, with room to spare
 
 cdef enum Mode:
     ROUGH  # the divergence, with g's greatest value in place of its chords
@@ -77,7 +75,14 @@ cdef struct Sums:
     Py_ssize_t cells
 
 
-cdef void set_reference(Reference *ref, const double *sizes, int classes, double n) noexcept nogil:
+cdef inline double inflation() noexcept nogil:
+    """The reciprocal's error, with room to spare."""
+    return 1 + 2.0 ** -8
+
+
+cdef inline void set_reference(
+    Reference *ref, const double *sizes, int classes, double n
+) noexcept nogil:
     """Take the shares from positive class `sizes`. The data has n samples."""
     cdef double total = 0, p, q, least = 1
     cdef int k
@@ -88,7 +93,7 @@ cdef void set_reference(Reference *ref, const double *sizes, int classes, double
         least = min(least, ref.share[k])
     p = min(ref.share[1], <float> (1 - 2.0 ** -24))
     q, ref.share[1] = 1 - p, p
-    ref.centre = INFLATE / (2 * p * q)
+    ref.centre = inflation() / (2 * p * q)
     ref.left = (ref.centre + log(q) / (p * p)) / p
     ref.right = (-log(p) / (q * q) - ref.centre) / q
     ref.greatest = max(ref.centre, -log(q) / (p * p), -log(p) / (q * q))
@@ -96,7 +101,7 @@ cdef void set_reference(Reference *ref, const double *sizes, int classes, double
     ref.per_cell, ref.constant = 0, 1e-3 + n * ref.rounding
 
 
-cdef void set_prior(
+cdef inline void set_prior(
     Reference *ref, Scorer scorer, const int32_t *counts, Py_ssize_t coarse, Py_ssize_t fine
 ) noexcept nogil:
     """For the gain from splitting class `counts`, under the prior's rows before and after."""
@@ -119,7 +124,7 @@ cdef void set_prior(
     ref.scale[0] = total / (pseudo[0] * pseudo[1])
 
 
-cdef void set_shares(Reference *ref, const int32_t *counts, int classes) noexcept nogil:
+cdef inline void set_shares(Reference *ref, const int32_t *counts, int classes) noexcept nogil:
     """Shares near those of class `counts`, but never zero."""
     cdef double[MAX_CLASSES] sizes
     cdef double n = 0
@@ -255,7 +260,7 @@ cdef inline Sums visit(const Sets *sets, int classes, Mode mode) noexcept nogil:
 
 
 cdef inline vf total(const Sets *sets, const Sums *sums, int classes, float weight) noexcept nogil:
-    cdef float inflate = INFLATE + sums.cells * classes * 2.0 ** -23
+    cdef float inflate = inflation() + sums.cells * classes * 2.0 ** -23
     cdef float constant = sets.constant + sums.cells * sets.per_cell
     return sums.divergence * (inflate * weight) + constant
 
@@ -275,5 +280,5 @@ cdef inline vf rough_bound(const Sets *sets, float greatest) noexcept nogil:
     return total(sets, &sums, 2, greatest) * splat_float(2)
 
 
-cdef void store_tables(const Sets *sets, int classes) noexcept nogil:
+cdef inline void store_tables(const Sets *sets, int classes) noexcept nogil:
     visit(sets, classes, STORE)

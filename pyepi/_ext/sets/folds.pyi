@@ -1,0 +1,3 @@
+from pyepi._ext.sets.tile import Tile
+
+def by_accuracy(tile: Tile) -> None: ...

@@ -1,0 +1,68 @@
+"""The back end that runs the compiled kernels, with what is known of today's processors.
+
+The constants here may be tuned freely: no score, shard or plan depends on them.
+"""
+
+from functools import cached_property
+from typing import Any
+
+from pyepi import _ext
+from pyepi._ext.sets.tile import Arrays, Outbox, Tile
+from pyepi.engine.backend import Backend
+from pyepi.engine.boxes import Box, leaves
+from pyepi.engine.layout import Layout
+from pyepi.engine.reducers import Kept
+from pyepi.engine.statistics import Judge
+from pyepi.engine.tiler import Caches, Tiler
+
+# Four chunks of rows, and the second members' tables, stay in a level-2 cache of 1 MB.
+CACHES = Caches(slots=128, row_bytes=16_000_000, cached_bytes=800_000, table_bytes=32_000_000)
+SLOWDOWN = {"avx512": 1.0, "avx2": 1.6, "neon": 3.0, "baseline": 3.5, "scalar": 12.0}
+
+
+class CpuBackend(Backend):
+    """Cuts a box into tiles that fit the caches, and gives each to the statistic's judge."""
+
+    @cached_property
+    def tiler(self) -> Tiler:
+        return Tiler(self.costs, CACHES)
+
+    @cached_property
+    def _judge(self) -> Judge:
+        return self.statistic.judge(self.layout)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker chooses the judge for its own processor."""
+        return {name: value for name, value in vars(self).items() if name != "_judge"}
+
+    def search(self, box: Box, kept: Kept) -> None:
+        for tile in leaves([box], self.tiler.cut_to_fit):
+            if not self.stop[0]:
+                self.run_tile(self._judge, tile, kept)
+
+    def run_tile(self, judge: Judge, box: Box, kept: Kept) -> None:
+        """One call of a kernel, on a box that fits the caches."""
+        outbox = Outbox(kept.cutoffs, kept.width, kept.reducer.limit, kept.add)
+        judge(Tile(_arrays(self.layout), box, outbox, self.stop))
+        outbox.flush()
+
+    def cut(self, box: Box, seconds: float) -> list[Box]:
+        return self.tiler.cut_to_time(box, seconds)
+
+    @staticmethod
+    def slowdown() -> float:
+        return SLOWDOWN[_ext.back_end()]
+
+
+def _arrays(layout: Layout) -> Arrays:
+    return Arrays(
+        bits=layout.bits,
+        present=layout.present,
+        group_words=layout.group_words,
+        group_sizes=layout.group_sizes,
+        rank=layout.rank,
+        codes=layout.codes,
+        observed_levels=layout.observed_levels,
+        levels=layout.levels,
+        missing=layout.missing,
+    )

@@ -1,0 +1,88 @@
+"""What is kept of a search's scores."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Cutoffs = NDArray[np.float64]  # for each list, the least score that can enter it
+
+
+class Found(NamedTuple):
+    """Scored sets. A set is a row of name ranks, rising, and padded with -1.
+
+    Each is on a list. Most searches have one; MDR has one for each fold and size of set, and a
+    beam search one for each beam.
+    """
+
+    scores: NDArray[np.float64]
+    sets: NDArray[np.int64]
+    lists: NDArray[np.int64]
+
+    def take(self, rows: NDArray[np.intp]) -> "Found":
+        return Found(self.scores[rows], self.sets[rows], self.lists[rows])
+
+
+@dataclass(frozen=True)
+class Reducer(ABC):
+    """A rule for what each list keeps.
+
+    It is applied within each tile, and again to the tiles' candidates in any order and any batches.
+    That must give what applying it once to every set would.
+    """
+
+    limit: int  # the most sets that a list holds
+    cutoff: float = -np.inf  # no list takes a lower score
+
+    @abstractmethod
+    def reduce(self, ranked: Found, cutoffs: Cutoffs) -> Found:
+        """Those to keep, of sets sorted by list and then best first. It may raise the `cutoffs`."""
+
+
+class Top(Reducer):
+    """The `limit` best of each list."""
+
+    def reduce(self, ranked: Found, cutoffs: Cutoffs) -> Found:
+        place = np.arange(len(ranked.lists)) - np.searchsorted(ranked.lists, ranked.lists)
+        last = place == self.limit - 1
+        cutoffs[ranked.lists[last]] = ranked.scores[last]
+        return ranked.take(np.flatnonzero(place < self.limit))
+
+
+class Kept:
+    """What a reducer has kept so far, of sets of up to `width` members. Equal scores go by name."""
+
+    def __init__(self, reducer: Reducer, width: int, cutoffs: Cutoffs) -> None:
+        self.reducer, self.width = reducer, width
+        self.cutoffs = np.maximum(cutoffs, reducer.cutoff)
+        self._parts = [Found(np.empty(0), np.empty((0, width), np.int64), np.empty(0, np.int64))]
+        self._unsorted = 0
+
+    @classmethod
+    def empty(cls, reducer: Reducer, width: int, n_lists: int = 1) -> "Kept":
+        return cls(reducer, width, np.full(n_lists, -np.inf))
+
+    def add(
+        self, scores: NDArray[np.float64], sets: NDArray[np.int64], lists: NDArray[np.int64]
+    ) -> Cutoffs:
+        """Offer sets, with members in any order, and none offered before. Gives the cut-offs."""
+        good = scores >= self.cutoffs[lists]
+        if good.any():
+            rows = np.full((good.sum(), self.width), -1)
+            members = np.sort(sets[good].view(np.uint64), axis=1)  # unsigned, so that -1 comes last
+            rows[:, : sets.shape[1]] = members.view(np.int64)
+            self._parts.append(Found(scores[good], rows, lists[good]))
+            self._unsorted += len(rows)
+        if self._unsorted > self.reducer.limit // 8:
+            self.found()
+        return self.cutoffs
+
+    def found(self) -> Found:
+        """The sets of each list in turn, best first."""
+        if self._unsorted:
+            every = Found(*map(np.concatenate, zip(*self._parts, strict=True)))
+            ranked = every.take(np.lexsort([*every.sets.T[::-1], -every.scores, every.lists]))
+            self._parts, self._unsorted = [self.reducer.reduce(ranked, self.cutoffs)], 0
+        return self._parts[0]

@@ -1,0 +1,254 @@
+"""The steps that DASSO-MB and IAMB share, in their search for the target's Markov blanket."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+import pyepi
+from pyepi.data.dataset import Dataset
+from pyepi.errors import check_between, check_count
+from pyepi.methods.selectors.independence import ConditionalTests, Group, columns_of
+from pyepi.result import Columns, Selection, format_p, provenance
+from pyepi.runtime.pool import thread_count
+from pyepi.runtime.progress import progress_bar
+from pyepi.stats.conditional import G2, Floats, surprise
+from pyepi.stats.tails import log_chi2_tail
+
+SHORTLIST = 32  # candidates per forward step that get the full test, after a screen of all
+PAIRS = 200  # pairs from the exhaustive scan that are offered to the forward step
+
+
+@dataclass(frozen=True)
+class BlanketOptions:
+    """The options that decide the result. `dasso_mb` describes them."""
+
+    level: float
+    prune_level: float
+    max_order: int
+    paper: bool
+
+    @classmethod
+    def of(
+        cls, level: float | None, prune_level: float, max_order: int, paper: bool
+    ) -> "BlanketOptions":
+        """Checked, and with the default level."""
+        if level is None:
+            level = 0.01 if paper else 0.05
+        check_between("level", level, 1e-300, 1)
+        check_between("prune_level", prune_level, 1e-300, 1)
+        check_count("max_order", max_order, 1, 2)
+        return cls(level, prune_level, max_order, paper)
+
+
+class Decision(NamedTuple):
+    """A test and what came of it."""
+
+    variables: Group
+    given: Group
+    test: G2
+    log_adjusted: float = math.nan
+    action: str = ""
+    reason: str = ""
+
+
+class Blanket:
+    """The blanket so far, and the two moves that change it."""
+
+    def __init__(
+        self, data: Dataset, options: BlanketOptions, threads: int | None, progress: bool | None
+    ) -> None:
+        self.data, self.options = data, options
+        self.threads, self.progress = thread_count(threads), progress
+        self.log_level = math.log(options.level)
+        self.tests = ConditionalTests(data, options.paper)
+        self.members: list[int] = []  # in order of admission
+        self.partners: dict[int, int] = {}  # pruning tests a member only beside its partner
+        self.tried: dict[Group, list[Group]] = defaultdict(list)  # admitted from each blanket
+        self.screened: tuple[Group, Floats] | None = None
+        self.trace: list[Decision] = []
+        self.pairs: list[Group] = []  # candidates, beside the single variables
+
+    def find_pairs(self) -> None:
+        """Make the best pairs candidates too, if the options ask for pairs."""
+        if self.options.max_order == 2:
+            self.pairs = self._scan_pairs()
+
+    def forward(self) -> bool:
+        """Admit the best candidate, if it depends on the target given the blanket."""
+        given = self.tests.by_name(self.members)
+        tried = self.tried[given]
+        if self.options.paper and tried:
+            earlier = next(s for s in self.trace if s.action == "admit" and s.given == given)
+            self.trace.append(earlier._replace(action="stop", reason="this step was taken before"))
+            return False
+        offers = [*self._singles(given, tried), *self._pairs(given, tried)]
+        if not offers:
+            return False
+        best = min(offers, key=lambda o: (_rounded(o.log_adjusted), self.tests.names(o.variables)))
+        if best.log_adjusted >= self.log_level:
+            reason = "the best candidate left is not significant"
+            self.trace.append(best._replace(action="stop", reason=reason))
+            return False
+        self.trace.append(best._replace(action="admit", reason="the best candidate is significant"))
+        tried.append(best.variables)
+        if self.options.max_order == 2:
+            self._find_partners(best.variables)
+        self.members += best.variables
+        return True
+
+    def prune(self, max_subset: int | None) -> None:
+        """Remove, oldest first, each member that some subset of the others makes independent."""
+        for member in list(self.members):
+            for given in self._subsets(member, max_subset):
+                test = self.tests.test((member,), given)
+                if test.log_p > math.log(self.options.prune_level):
+                    reason = "independent of the target given these members"
+                    self.trace.append(Decision((member,), given, test, math.nan, "prune", reason))
+                    self.members.remove(member)
+                    self.partners = {a: b for a, b in self.partners.items() if member not in (a, b)}
+                    break
+
+    def _subsets(self, member: int, max_subset: int | None) -> Iterator[Group]:
+        others = self.tests.by_name([v for v in self.members if v != member])
+        partner = self.partners.get(member)
+        for size in range(1, len(others) + 1):
+            if max_subset is None or size <= max_subset or size == len(others):
+                subsets = itertools.combinations(others, size)
+                yield from (given for given in subsets if partner is None or partner in given)
+
+    def _adjust(self, test: G2, order: int) -> float:
+        """Bonferroni over all sets of this size, with the level shared between the sizes."""
+        sets = (
+            1
+            if self.options.paper
+            else self.options.max_order * math.comb(self.data.n_variables, order)
+        )
+        return test.log_p + math.log(sets)
+
+    def _screen(self, given: Group) -> Floats:
+        """How promising each variable is. A blanket that comes straight back is not recounted."""
+        if self.screened is None or self.screened[0] != given:
+            title = f"Testing every variable given {len(given)}"
+            with progress_bar(self.progress, title, self.data.n_variables) as advance:
+                g2, mean = self.tests.screen(given, self.threads, advance)
+            self.screened = given, np.round(g2 if self.options.paper else surprise(g2, mean), 6)
+        return self.screened[1]
+
+    def _singles(self, given: Group, tried: list[Group]) -> Iterator[Decision]:
+        scores = self._screen(given).copy()
+        scores[[*given, *(group[0] for group in tried if len(group) == 1)]] = -np.inf
+        size = min(1 if self.options.paper else SHORTLIST, len(scores))
+        best = np.flatnonzero((scores >= np.partition(scores, -size)[-size]) & (scores > -np.inf))
+        for v in sorted(best.tolist(), key=lambda v: (-scores[v], self.data.names[v]))[:size]:
+            test = self.tests.test((v,), given)
+            yield Decision((v,), given, test, self._adjust(test, 1))
+
+    def _scan_pairs(self) -> list[Group]:
+        """The best pairs of variables too weak to be admitted alone; the strong would fill it."""
+        g2, mean = self.tests.screen((), self.threads, lambda _: None)
+        alone = log_chi2_tail(g2, mean) + math.log(2 * self.data.n_variables)
+        weak = self.tests.names(np.flatnonzero(alone >= self.log_level).tolist())
+        if len(weak) < 2:
+            return []
+        found = pyepi.scan(
+            self.data,
+            order=2,
+            statistic="bdeu",  # unlike G², it does not favour many levels
+            top=PAIRS,
+            variables=list(weak),
+            threads=self.threads,
+            progress=self.progress,
+        )
+        return [self.tests.by_name(self.data.index(p).tolist()) for p in found.columns["variables"]]
+
+    def _pairs(self, given: Group, tried: list[Group]) -> Iterator[Decision]:
+        """A pair must pass as a whole, and each half given the other, or noise would ride along."""
+        for pair in self.pairs:
+            if pair not in tried and not set(pair) & set(given):
+                test = self.tests.test(pair, given)
+                adjusted = self._adjust(test, 2)
+                if adjusted < self.log_level:
+                    halves = (self.tests.test((a,), (*given, b)) for a, b in (pair, pair[::-1]))
+                    adjusted = max(adjusted, *(self._adjust(half, 1) for half in halves))
+                yield Decision(pair, given, test, adjusted)
+
+    def _find_partners(self, admitted: Group) -> None:
+        """A newcomer's partner is its other half, or the member without which it shows nothing."""
+        if len(admitted) == 2:
+            self.partners |= dict(zip(admitted, admitted[::-1], strict=True))
+        elif self._adjust(self.tests.test(admitted, ()), 1) >= self.log_level:
+            tests = {v: self.tests.test(admitted, (v,)) for v in self.members}
+            best = min(tests, key=lambda v: _rounded(tests[v].log_p))
+            if self._adjust(tests[best], 1) < self.log_level:
+                self.partners[admitted[0]] = best
+
+    def result(self, method: str, title: str, **options: int | None) -> Selection:
+        names = self.data.names
+        tests = {
+            v: self.tests.test((v,), [u for u in self.members if u != v]) for v in self.members
+        }
+        members = sorted(tests, key=lambda v: (_rounded(tests[v].log_p), names[v]))
+        admissions = {v: s for s in self.trace if s.action == "admit" for v in s.variables}
+        selected = [names[v] for v in members]
+        columns: Columns = {
+            "variable": selected,
+            "score": np.array([abs(tests[v].log_p) / math.log(10) for v in members]),
+        }
+        admitted = np.minimum([admissions[v].log_adjusted for v in members], 0.0)
+        return Selection(
+            columns | columns_of([tests[v] for v in members], p_admitted=admitted),
+            self._summary(title),
+            provenance(method, self.data, **vars(self.options), **options),
+            printed=("variable", "score", "n", "g2", "df", "p", "p_admitted"),
+            details={"trace": self._trace_columns()},
+            selected=selected,
+        )
+
+    def _trace_columns(self) -> Columns:
+        steps, names = self.trace, self.tests.names
+        columns: Columns = {
+            "step": np.cumsum([step.action != "prune" for step in steps]),
+            "action": [step.action for step in steps],
+            "variables": [names(step.variables) for step in steps],
+            "given": [names(step.given) for step in steps],
+        }
+        adjusted = np.minimum([step.log_adjusted for step in steps], 0.0)
+        columns |= columns_of([step.test for step in steps], p_adjusted=adjusted)
+        return columns | {"reason": [step.reason for step in steps]}
+
+    def _summary(self, title: str) -> str:
+        rule = (
+            "for each test, uncorrected" if self.options.paper else "that allows for all candidates"
+        )
+        lines = [
+            f"{title} selected {len(self.members) or 'none'} of {self.data.n_variables:,} "
+            f"variables, at a level of {self.options.level:g} {rule}."
+        ]
+        pruned = [s.variables[0] for s in self.trace if s.action == "prune"]
+        if gone := self.tests.names([v for v in dict.fromkeys(pruned) if v not in self.members]):
+            lines.append(
+                f"Admitted, then pruned: {', '.join(gone[:8])}{', ...' * (len(gone) > 8)}."
+            )
+        for step in self.trace:
+            if step.action == "stop" and step.log_adjusted >= self.log_level:
+                p = format_p(min(step.log_adjusted, 0) / math.log(10))
+                best = " with ".join(self.tests.names(step.variables))
+                lines.append(f"The best candidate left was {best} (adjusted p = {p}).")
+        if len(self.members) > 2 and self.tests.n_strata(self.members) * 50 > self.data.n_samples:
+            lines.append(
+                "The selected variables split the samples so finely that the test has lost "
+                "power: more variables may matter."
+            )
+        if self.options.max_order == 1:
+            lines.append("Pairs without main effects were not sought; a max order of 2 seeks them.")
+        return "\n".join(lines)
+
+
+def _rounded(log_p: float) -> float:
+    """So that rounding errors do not break a tie."""
+    return round(log_p, 6)

@@ -1,0 +1,44 @@
+"""REGAL: MBS again and again, each time without the variables found (Jiang and others)."""
+
+from collections.abc import Sequence
+
+from pyepi.data.dataset import Dataset
+from pyepi.methods.registry import method
+from pyepi.methods.sets.beams import BeamOptions, Beams
+from pyepi.result import SetResult
+
+
+@method()
+def regal(
+    data: Dataset,
+    *,
+    max_order: int = 5,
+    seeds: int = 1000,
+    candidates: int | None = None,
+    alpha: float = 54,
+    top: int = 10,
+    prior: Sequence[float] | None = None,
+    paper: bool = False,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> SetResult:
+    """Run `mbs`, keep its best set, remove those variables, and repeat, up to `top` times.
+
+    It stops early when the best set scores no higher than the empty one.
+
+    Parameters
+    ----------
+    data : Dataset
+    top : int
+        The most sets to find, one after another.
+    max_order, seeds, candidates, alpha, prior, paper, threads, progress
+        As for `mbs_igain`.
+
+    Returns
+    -------
+    SetResult
+        As for `mbs`. No variable is in two rows.
+    """
+    options = BeamOptions(max_order, seeds, candidates, alpha, top, prior, paper)
+    beams = Beams(data, options, threads, progress)
+    return beams.result("regal", "REGAL", beams.ranked(beams.repeat(by_bnpp=False)))

@@ -1,0 +1,104 @@
+"""A back end keeps the contract in pyepi.engine.backend. tests/test_search.py checks its scores."""
+
+import itertools
+import pickle
+
+import numpy as np
+import pytest
+
+from pyepi import _ext
+from pyepi.data.folds import deal_folds, shuffled
+from pyepi.engine.boxes import count_sets, halves, leaves, tighten
+from pyepi.engine.cpu import CpuBackend
+from pyepi.engine.layout import arrange
+from pyepi.engine.reducers import Kept, Top
+from pyepi.engine.statistics.folds import Folds, TrainingAccuracy
+from pyepi.engine.statistics.tables import BayesFactor, Boost, GSquared, IGain
+from pyepi.stats.priors import cell_prior
+from tests.generated import awkward, dataset
+
+DATA = dataset(*awkward(300, [3] * 20 + [2, 5, 3], missing=0.03))
+PRIOR = cell_prior(54, DATA.class_sizes, DATA.n_levels, 3, paper=False)
+FOLDS = Folds(3, deal_folds(shuffled(DATA, 0), 3), DATA.y)
+PAIRS, TRIPLES = tighten(((1, 15), (4, 22))), tighten(((1, 9), (3, 15), (5, 22)))
+CASES = {
+    "g2": (GSquared(PRIOR), TRIPLES),
+    "bayes factor": (BayesFactor(PRIOR), TRIPLES),
+    "igain": (IGain.on(DATA, PRIOR, 0.2), TRIPLES),
+    "boost": (Boost(PRIOR), PAIRS),
+    "mdr": (TrainingAccuracy(FOLDS), TRIPLES),
+}
+EVERY = Top(10_000)
+each_statistic = pytest.mark.parametrize(("statistic", "box"), CASES.values(), ids=CASES)
+
+
+def backend_of(statistic, reducer):
+    layout = arrange(DATA, [np.arange(DATA.n_variables)], statistic.groups(DATA))
+    return CpuBackend(layout, statistic, reducer)
+
+
+def open_cutoffs(statistic, box):
+    return np.full(statistic.lists(len(box)).stop, -np.inf)
+
+
+def rows(found):
+    return [(which, -score, tuple(members)) for score, members, which in zip(*found, strict=True)]
+
+
+def sets_of(box):
+    return [s for s in itertools.product(*(range(*ends) for ends in box)) if s == (*sorted({*s}),)]
+
+
+@pytest.mark.parametrize("box", [PAIRS, TRIPLES])
+def test_halves_hold_each_set_of_a_box_once(box):
+    assert count_sets(box) == len(sets_of(box))
+    for axis, unit in itertools.product(range(len(box)), (1, 4)):
+        assert sorted(s for half in halves(box, axis, unit) for s in sets_of(half)) == sets_of(box)
+
+
+@each_statistic
+def test_each_list_gets_each_set_of_the_box_once(back_end, statistic, box):
+    backend = backend_of(statistic, EVERY)
+    found = backend((box, open_cutoffs(statistic, box)))
+    inside = [tuple(sorted(backend.layout.rank[list(s)])) for s in sets_of(box)]
+    expected = set(itertools.product(statistic.lists(len(box)), inside))
+    listed = [(which, members) for which, _, members in rows(found)]
+    assert len(set(listed)) == len(listed) > 0
+    assert set(listed) < expected if isinstance(statistic, IGain) else set(listed) == expected
+
+
+@each_statistic
+def test_a_score_equal_to_the_cut_off_reaches_it(back_end, statistic, box):
+    backend, cutoffs = backend_of(statistic, EVERY), open_cutoffs(statistic, box)
+    every = backend((box, cutoffs))
+    for which in statistic.lists(len(box)):
+        cutoffs[which] = every.scores[every.lists == which][5]
+    given = cutoffs.copy()
+    expected = every.take(np.flatnonzero(every.scores >= cutoffs[every.lists]))
+    assert rows(backend((box, cutoffs))) == rows(expected)
+    assert np.array_equal(cutoffs, given)
+
+
+@each_statistic
+@pytest.mark.parametrize("limit", [1, 7])
+def test_any_cut_on_any_instruction_set_gives_the_same_bits(monkeypatch, statistic, box, limit):
+    backend, cutoffs = backend_of(statistic, Top(limit)), open_cutoffs(statistic, box)
+    every = sorted(rows(backend_of(statistic, EVERY)((box, cutoffs))))
+    by_list = itertools.groupby(every, key=lambda row: row[0])
+    expected = [row for _, own in by_list for row in list(own)[:limit]]
+    assert rows(backend((box, cutoffs))) == expected
+    for name in _ext.available():
+        monkeypatch.setenv("PYEPI_SIMD", name)
+        worker, kept = pickle.loads(pickle.dumps(backend)), Kept(Top(limit), len(box), cutoffs)
+        for part in leaves([box], lambda part: backend.cut(part, 1e-6)):
+            kept.add(*worker((part, kept.cutoffs)))
+        assert rows(kept.found()) == expected
+
+
+@each_statistic
+def test_a_kernel_that_is_told_to_stop_does_no_more(statistic, box):
+    backend = backend_of(statistic, EVERY)
+    kept = Kept.empty(EVERY, len(box), len(statistic.lists(len(box))))
+    backend.stop[0] = 1
+    backend.run_tile(statistic.judge(backend.layout), box, kept)
+    assert rows(kept.found()) == []
