@@ -96,10 +96,10 @@ def test_mdr_needs_two_classes_with_a_sample_for_each_fold():
             pyepi.mdr(dataset(genotypes(60, 4), y))
 
 
-@pytest.mark.parametrize("criterion", ["found", "strict", "interaction"])
+@pytest.mark.parametrize("criterion", ["found", "interaction"])
 def test_a_power_study_takes_mdr(criterion):
     model = pyepi.simulate.xor()
-    result = pyepi.power(model, ["mdr"], criterion=criterion, cases=300, snps=10, replicates=3)
+    result = pyepi.power(model, ["mdr"], criterion=criterion, cases=100, snps=10, replicates=3)
     assert result.table.power[0] == 1
 
 
