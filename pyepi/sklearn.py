@@ -4,7 +4,9 @@ The methods need discrete variables. A numeric column with more than 12 differen
 `bins` of equal frequency, at edges learnt in `fit`. In any other column each value is a level.
 """
 
+import dataclasses
 import numbers
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +17,9 @@ from pyepi.data.bins import DEFAULT_BINS, cut, equal_frequency
 from pyepi.data.dataset import Dataset
 from pyepi.data.encode import MAX_LEVELS, MAX_UNBINNED, encode_small, factorize
 from pyepi.data.labelling import label
-from pyepi.errors import check_choice, check_count
+from pyepi.data.matching import match_levels
+from pyepi.data.planes import MISSING
+from pyepi.errors import InputError, check_between, check_choice, check_count
 
 try:
     from sklearn.base import BaseEstimator, TransformerMixin
@@ -33,6 +37,7 @@ __all__ = ["DassoMB", "EvaporativeCooling", "InteractionFeatures", "ReliefF"]
 Array = NDArray[Any]
 
 EVIDENCE = ("interaction", "association", "none")  # strongest first
+FEW_UNKNOWN = 10  # samples; fewer with a new value may just be a rare level
 
 
 class _Base(BaseEstimator):
@@ -55,17 +60,19 @@ class _Base(BaseEstimator):
         X, y = self._validated(X, y, ensure_min_samples=2, **checks)
         check_classification_targets(y)
         self.edges_: dict[int, Array] = {}
+        names, measured = _check_feature_names_in(self), {}
         for column, small in enumerate(encode_small(X)[1]):
             if small is None or len(small) > MAX_UNBINNED:
                 places, found = factorize(X[:, column])
                 if len(found) > MAX_UNBINNED and all(isinstance(v, numbers.Real) for v in found):
-                    values = np.array([*found, np.nan])[places]
+                    values = measured[names[column]] = np.array([*found, np.nan], float)[places]
                     self.edges_[column] = equal_frequency(values, self.bins)
         binned = X.astype(np.result_type(X, np.float32)) if self.edges_ else X
         for column in self.edges_:
             places = self._levels(X, column)[0]
             binned[:, column] = np.where(places < 0, np.nan, places)
-        return Dataset(binned, y, _check_feature_names_in(self)), X
+        data = Dataset(binned, y, names)
+        return data.replace(variables=dataclasses.replace(data.variables, measured=measured)), X
 
     def _levels(self, X: Array, column: int) -> tuple[NDArray[np.intp], list[str]]:
         """Each sample's place among the labels of a column, or -1 if it is missing."""
@@ -191,8 +198,8 @@ class InteractionFeatures(TransformerMixin, _Base):
     """Search for interactions in `fit`, and give each of their cells a 0/1 column.
 
     A sample that lacks a member, or falls in a cell that `fit` never saw, gets the cells' shares of
-    the training samples. If nothing is found, the output is one column of zeros, so that the next
-    step can still fit.
+    the training samples. Values are matched however they are spelt: 1 is True, and male is Male.
+    If nothing is found, the output is one column of zeros, so that the next step can still fit.
 
     Parameters
     ----------
@@ -201,6 +208,11 @@ class InteractionFeatures(TransformerMixin, _Base):
         Use the sets with at least this verdict; with "none", every set that the search lists.
     keep : int
         At most this many of them, the best.
+    max_unknown : float
+        `transform` warns of values that `fit` never saw. It refuses them if they are over this
+        share of a column's values, in ten samples or more: the column is then coded in another way.
+    bins : int
+        Into how many bins of equal frequency a measurement is cut.
     max_order, threshold, alpha, paper, threads
         As for the method.
 
@@ -224,6 +236,7 @@ class InteractionFeatures(TransformerMixin, _Base):
         max_order: int = 2,
         evidence: str = "interaction",
         keep: int = 10,
+        max_unknown: float = 0.25,
         threshold: float = 0.2,
         alpha: float = 54,
         bins: int = DEFAULT_BINS,
@@ -231,7 +244,7 @@ class InteractionFeatures(TransformerMixin, _Base):
         threads: int | None = None,
     ) -> None:
         self.method, self.max_order, self.evidence, self.keep = method, max_order, evidence, keep
-        self.threshold, self.alpha = threshold, alpha
+        self.max_unknown, self.threshold, self.alpha = max_unknown, threshold, alpha
         self.bins, self.paper, self.threads = bins, paper, threads
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -239,6 +252,7 @@ class InteractionFeatures(TransformerMixin, _Base):
         check_choice("method", self.method, ("exhaustive_igain", "mbs_igain"))
         check_choice("evidence", self.evidence, EVIDENCE)
         check_count("keep", self.keep)
+        check_between("max_unknown", self.max_unknown, 0, 1)
         data, X = self._dataset(X, y, ensure_min_features=2)
         names = ("max_order", "threshold", "alpha", "paper", "threads")
         options = {name: getattr(self, name) for name in names} | {"top": max(self.keep, 100)}
@@ -248,10 +262,12 @@ class InteractionFeatures(TransformerMixin, _Base):
         self.interactions_ = [members for members, verdict in rows if verdict in enough][
             : self.keep
         ]
-        self._cells = []
+        members = data.index({name for members in self.interactions_ for name in members})
+        self._known = {column: self._learn(X, data, column) for column in members.tolist()}
+        self._cells, labels = [], self._labels(X)
         for columns in map(data.index, self.interactions_):
-            cells, complete = self._labels(X, columns)
-            seen, sizes = np.unique(cells[complete], axis=0, return_counts=True)
+            cells = np.column_stack([labels[column] for column in columns])
+            seen, sizes = np.unique(cells[(cells != "").all(axis=1)], axis=0, return_counts=True)
             self._cells.append((columns, seen, sizes / sizes.sum()))
         return self
 
@@ -259,8 +275,10 @@ class InteractionFeatures(TransformerMixin, _Base):
         """An array of shape (samples, cells)."""
         check_is_fitted(self)
         X, blocks = self._validated(X, reset=False), []
+        labels = self._labels(X)
         for columns, seen, shares in self._cells:
-            found, row = np.unique(self._labels(X, columns)[0], axis=0, return_inverse=True)
+            cells = np.column_stack([labels[column] for column in columns])
+            found, row = np.unique(cells, axis=0, return_inverse=True)
             inside = (found[:, None] == seen).all(axis=2)
             blocks.append(np.where(inside.any(axis=1, keepdims=True), inside, shares)[row.ravel()])
         return np.hstack(blocks or [np.zeros((len(X), 1))])
@@ -276,8 +294,37 @@ class InteractionFeatures(TransformerMixin, _Base):
         ]
         return np.array(cells or ["no interaction"], object)
 
-    def _labels(self, X: Array, columns: NDArray[np.intp]) -> tuple[Array, NDArray[np.bool_]]:
-        """``labels[sample, member]``, "" where missing; and the samples that have every member."""
-        levels = (self._levels(X, column) for column in columns)
-        labels = np.column_stack([np.array([*found, ""])[places] for places, found in levels])
-        return labels, (labels != "").all(axis=1)
+    def _learn(self, X: Array, data: Dataset, column: int) -> dict[str, str]:
+        """The level that the search gave to each value of a column, or "" if it was missing."""
+        places, found = self._levels(X, column)
+        if column in self.edges_:
+            return {text: text for text in found}
+        present, rows = np.unique(places, return_index=True)
+        codes = data.codes([column])[0, rows].tolist()
+        return {
+            found[place]: "" if code == MISSING else data.labels[column][code]
+            for place, code in zip(present.tolist(), codes, strict=True)
+            if place >= 0
+        }
+
+    def _labels(self, X: Array) -> dict[int, Array]:
+        """By column, the level of each sample; "" where it is missing, or unknown to `fit`."""
+        labels = {}
+        for column, known in self._known.items():
+            places, found = self._levels(X, column)
+            levels = match_levels(found, known)
+            if unknown := [i for i, level in enumerate(levels) if level is None]:
+                share = np.isin(places[places >= 0], unknown)
+                self._report_unknown(column, [found[i] for i in unknown], share)
+            labels[column] = np.array([*(level or "" for level in levels), ""])[places]
+        return labels
+
+    def _report_unknown(self, column: int, values: list[str], rows: NDArray[np.bool_]) -> None:
+        message = (
+            f"In {_check_feature_names_in(self)[column]}, {rows.sum():,} of {len(rows):,} samples "
+            f"have a value that fit never saw ({', '.join(values[:5])}); it saw "
+            f"{', '.join(list(self._known[column])[:12])}."
+        )
+        if rows.sum() >= FEW_UNKNOWN and rows.mean() > self.max_unknown:
+            raise InputError(f"{message} Code the column as it was, or raise max_unknown.")
+        warnings.warn(f"{message} They count as missing.", UserWarning, stacklevel=2)

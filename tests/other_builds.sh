@@ -34,7 +34,7 @@ arm)
   version=$(readlink root/usr/bin/python3 | tr -dc 0-9.)
   pip install -q --target site --only-binary :all: --python-version "$version" \
     --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
-    click hypothesis jinja2 lazy-loader matplotlib numpy pandas pytest rich scipy
+    chardet click hypothesis jinja2 lazy-loader matplotlib numpy pandas pytest rich scipy
   CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" \
     _PYTHON_HOST_PLATFORM=linux-aarch64 python setup.py -q build_ext -i
   PYTHONPATH=$copy:$copy/site qemu-aarch64 -L root root/usr/bin/python3 -m pytest "$@"

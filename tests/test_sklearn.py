@@ -93,7 +93,8 @@ def test_new_samples_are_cut_at_the_training_edges():
     assert fitted.interactions_ == [("age", "drug")]
     [edge] = fitted.edges_[0]
     new = table.head(4).assign(age=[edge, edge + 1e-6, np.nan, 50], drug=["a", "b", "a", "new"])
-    features = fitted.transform(new)
+    with pytest.warns(UserWarning, match="In drug, 1 of 4 samples"):
+        features = fitted.transform(new)
     assert features.loc[0, f"age=<={edge:g} & drug=a"] == 1
     assert features.loc[1, f"age=>{edge:g} & drug=b"] == 1
     assert features.sum(axis=1).tolist() == pytest.approx([1] * 4)

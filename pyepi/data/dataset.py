@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from pyepi.data import planes
 from pyepi.data.annotations import Annotations, Clusters, RawColumns
 from pyepi.data.encode import encode_table, encode_target
+from pyepi.data.frames import as_pandas
 from pyepi.data.labelling import GENOTYPES, Labels
 from pyepi.data.outcomes import Classes, NoOutcome, Survival
 from pyepi.data.planes import MISSING, Bits, Codes, read_only
@@ -73,6 +74,7 @@ class Dataset:
         covariates: pd.DataFrame | None = None,
         clusters: Any = None,
     ) -> None:
+        X, covariates = as_pandas(X), as_pandas(covariates)
         if hasattr(X, "toarray"):
             X = X.toarray()
         if not hasattr(X, "ndim"):
@@ -89,9 +91,10 @@ class Dataset:
         if len(names) != X.shape[1]:
             raise InputError(f"There are {len(names):,} names for {X.shape[1]:,} columns.")
         target, classes = encode_target(y)
-        bits, labels = encode_table(X, names)
+        bits, labels, plain = encode_table(X, names)
         own = None if covariates is None else covariates.copy()
         packed = Dataset.from_bits(bits, target, classes, names, labels, covariates=own)
+        packed = packed.replace(variables=dataclasses.replace(packed.variables, plain=plain))
         if clusters is not None:
             if np.ndim(clusters) != 1 or len(clusters) != len(X):
                 raise InputError(f"clusters must have one value for each of the {len(X):,} rows.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pyepi._ext.codes import recoding
 from pyepi.data import labelling, planes
+from pyepi.data.calls import Notations, read_calls
 from pyepi.data.labelling import Labels
 from pyepi.data.planes import MISSING, Bits, Codes
 from pyepi.errors import InputError
@@ -73,19 +74,24 @@ def _looks_continuous(found: list[Any]) -> bool:
     return any(value % 1 for value in found) or (len(found) > MAX_CLASSES and min(found) >= 10)
 
 
-def encode_column(values: Any, name: str, limit: int = MAX_LEVELS) -> tuple[Codes, Labels]:
-    """The codes of one column, and the label of each code."""
+def encode_column(values: Any, name: str, table: Notations) -> tuple[Codes, Labels, bool]:
+    """The codes of one column, the label of each code, and whether they are typed genotypes."""
     places, found = factorize(values)
     categorical = hasattr(getattr(values, "dtype", None), "categories")
-    if len(found) > limit or (_looks_continuous(found) and not categorical):
+    if len(found) > MAX_LEVELS or (_looks_continuous(found) and not categorical):
         raise InputError(
             f"{name} has {len(found):,} different values: it looks continuous, or like an ID. "
-            f"A variable has at most {limit} levels. Bin it or leave it out, or let "
+            f"A variable has at most {MAX_LEVELS} levels. Bin it or leave it out, or let "
             "pyepi.read(frame, target=...) do both."
         )
-    if all(isinstance(value, str) for value in found) and (calls := labelling.genotypes(found)):
+    calls = read_calls(name, found, table) if _is_text(found) else None
+    if calls:
         places, found = merge(places, calls)
-    return as_codes((places, found))
+    return *as_codes((places, found)), bool(calls)
+
+
+def _is_text(found: list[Any]) -> bool:
+    return all(isinstance(value, str) for value in found)
 
 
 def encode_target(values: Any) -> tuple[Codes, Labels]:
@@ -153,8 +159,14 @@ def pack_blocks(blocks: Iterable[tuple[Codes, list[Labels]]]) -> tuple[Bits, lis
     return np.concatenate(packed), labels
 
 
-def encode_table(table: Any, names: Sequence[str]) -> tuple[Bits, list[Labels]]:
-    """The packed codes and the labels of a DataFrame or a 2-D array."""
+def encode_table(table: Any, names: Sequence[str]) -> tuple[Bits, list[Labels], frozenset[str]]:
+    """The packed codes and labels of a DataFrame or a 2-D array, and its `Variables.plain`."""
+
+    def text_columns() -> Iterator[tuple[str, list[str]]]:
+        for i, name in enumerate(names):
+            column = table.iloc[:, i] if frame else table[:, i]
+            if column.dtype.kind not in "biuf" and _is_text(found := factorize(column)[1]):
+                yield name, found
 
     def encode(block: slice) -> tuple[Codes, list[Labels]]:
         part = table.iloc[:, block] if frame else table[:, block]
@@ -168,9 +180,13 @@ def encode_table(table: Any, names: Sequence[str]) -> tuple[Bits, list[Labels]]:
         for i, found in enumerate(small):
             if found is None:
                 column = part.iloc[:, i] if frame else part[:, i]
-                codes[i], found = encode_column(column, names[block.start + i])
+                name = names[block.start + i]
+                codes[i], found, typed = encode_column(column, name, notations)
+                if not typed and labelling.genotypes(found):
+                    plain.add(name)
             labels.append(found)
         return codes, labels
 
     frame = hasattr(table, "iloc")
-    return pack_blocks(map(encode, column_blocks(*table.shape)))
+    notations, plain = Notations(text_columns()), set[str]()
+    return *pack_blocks(map(encode, column_blocks(*table.shape))), frozenset(plain)

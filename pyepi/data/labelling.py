@@ -7,6 +7,7 @@ from collections.abc import Sequence
 Labels = tuple[str, ...]
 
 GENOTYPES = ("0", "1", "2")
+ALLELES = ("ACGT", "AB", "DI")  # bases, an array's two probes, and deletion and insertion
 
 _CASE = re.compile(
     r"y|yes|t|true|cases?|aff|affected|pos|positive|\+|diseased?|sick|ill|patients?|dead|died"
@@ -16,6 +17,16 @@ _CONTROL = re.compile(
     r"n|no|f|false|controls?|ctrl|ctl|con|unaff|unaffected|neg|negative|-|healthy|well|alive|living"
     r"|survived|censored|absent|none|normal|benign|(no|not|without)\b.+|non.+"
 )
+_NEGATION = re.compile(r"(un|non?|not)[ _-]?")
+# The two values of a column, each in its several spellings.
+_SYNONYMS = [
+    ("no n false f 0", "yes y true t 1"),
+    ("negative neg - -ve 0", "positive pos + +ve 1"),
+    ("control controls ctrl ctl 0", "case cases 1"),
+    ("unaffected unaff", "affected aff"),
+    ("alive living 0", "dead died death deceased 1"),
+    ("female females f woman women", "male males m man men"),
+]
 _LETTERS = re.compile(r"([ACGTBDI0N.?-])[/|_: ]?([ACGTBDI0N.?-])")
 _DIGITS = re.compile(r"([0-9.])[/|]([0-9.])")
 
@@ -48,12 +59,42 @@ def side(text: str) -> int:
     return bool(_CASE.fullmatch(fold(text))) - bool(_CONTROL.fullmatch(fold(text)))
 
 
+def synonyms(texts: Sequence[str]) -> list[str] | None:
+    """One word for each text, if all are ways to write the two values of one pair.
+
+    >>> synonyms(["Y", "Yes", "n"]), synonyms(["M", "f"]), synonyms(["Y", "X"])
+    (['yes', 'yes', 'no'], ['male', 'female'], None)
+    """
+    for pair in _SYNONYMS:
+        usual = {word: words.split()[0] for words in pair for word in words.split()}
+        if all(fold(text) in usual for text in texts):
+            return [usual[fold(text)] for text in texts]
+    return None
+
+
+def _negates(text: str, other: str) -> bool:
+    text, other = fold(text), fold(other)
+    return text.endswith(other) and bool(_NEGATION.fullmatch(text.removesuffix(other)))
+
+
+def tells_case(first: str, second: str) -> bool:
+    """Do the names of two classes say which is the case? Of two numbers, it is the larger.
+
+    >>> tells_case("Checked", "Unchecked"), tells_case("1", "2"), tells_case("left", "right")
+    (True, True, False)
+    """
+    numbered = all(re.match(r"[<>=(-]*[0-9]", text) for text in (first, second))
+    return numbered or case_first(first, second) or case_first(second, first)
+
+
 def case_first(first: str, second: str) -> bool:
     """Do these two classes come in the order case, control?
 
     >>> case_first("affected", "unaffected"), case_first("0:LIVING", "1:DECEASED")
     (True, False)
     """
+    if side(first) == side(second):
+        return _negates(second, first)
     return side(first) > side(second)
 
 
@@ -69,11 +110,8 @@ def genotypes(texts: Sequence[str]) -> list[str] | None:
         return ["" if "." in text else "/".join(sorted(text[::2])) for text in texts]
     if not all(2 <= len(text) <= 3 for text in texts):
         return None
-    letters = set("".join(texts))
-    if len(letters) == 2 and len(set("".join(letters).lower())) == 1:
-        heterozygous = any(len(set(text)) == 2 for text in texts)
-        if heterozygous and all(len(text) == 2 for text in texts):
-            return ["".join(sorted(text)) for text in texts]
+    if calls := _two_alleles(texts):
+        return calls
     if not all(_LETTERS.fullmatch(text.upper()) for text in texts):
         return None
     pairs = ["".join(sorted(text[0].upper() + text[-1].upper())) for text in texts]
@@ -81,4 +119,18 @@ def genotypes(texts: Sequence[str]) -> list[str] | None:
     failed = set("0N.?" if deletion else "0N.?-")
     calls = ["" if failed & set(pair) else pair for pair in pairs]
     alleles = set("".join(calls)) - {"-"}
-    return calls if alleles and any(alleles <= set(kind) for kind in ("ACGT", "AB", "DI")) else None
+    return calls if alleles and any(alleles <= set(kind) for kind in ALLELES) else None
+
+
+def _two_alleles(texts: Sequence[str]) -> list[str] | None:
+    """B and b with a heterozygote, or all three genotypes of letters that are not bases."""
+    if not all(re.fullmatch(r"[A-Za-z][/|]?[A-Za-z]", text) for text in texts):
+        return None
+    calls = ["".join(sorted(text[0] + text[-1])) for text in texts]
+    alleles = "".join(set("".join(calls)))
+    if len(alleles) != 2:
+        return None
+    if alleles[0] == alleles[1].swapcase():
+        return calls if any(call[0] != call[1] for call in calls) else None
+    known = any(set(alleles.upper()) <= set(f"{kind}N") for kind in ALLELES)
+    return calls if len(set(calls)) == 3 and not known else None

@@ -61,6 +61,8 @@ class Variables:
     names: list[str]
     labels: list[Labels]  # labels[variable][code]; a code need not occur
     variants: Variants | None = None
+    # The names of those that are no genotypes, though their labels (AA, AC) could be.
+    plain: frozenset[str] = field(default=frozenset(), kw_only=True)
     # By name, the values of each variable that was cut into bins; NaN where missing.
     measured: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     origin: Origin | None = None  # if the files have dosages, of which `bits` are the best guesses

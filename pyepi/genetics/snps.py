@@ -34,12 +34,14 @@ def snps_of(data: Dataset) -> tuple[Index, Bits]:
     numeric = [labels == GENOTYPES[: len(labels)] for labels in data.labels]
     if 2 * data.labels.count(GENOTYPES) <= data.n_variables:
         numeric = [False] * data.n_variables
-    if all(numeric):
+    plain = data.variables.plain
+    if all(numeric) and not plain:
         return np.arange(data.n_variables), data.bits
     found = [
         (0, 1, 2) if n else _copies(each) for each, n in zip(data.labels, numeric, strict=True)
     ]
-    columns = np.flatnonzero([copies is not None for copies in found])
+    named = zip(data.names, found, strict=True)
+    columns = np.flatnonzero([copies is not None and name not in plain for name, copies in named])
     bits = planes.empty(len(columns), data.n_samples, 3)
     for block in pool.blocks(len(columns), 256):
         codes = data.codes(columns[block])

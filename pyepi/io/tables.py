@@ -1,4 +1,4 @@
-"""Tables that are not delimited text: DataFrames, workbooks and ARFF."""
+"""Which reader a table needs; and those for workbooks and ARFF."""
 
 from __future__ import annotations
 
@@ -7,19 +7,16 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
-
-from pyepi.data import encode, labelling
+from pyepi.data import labelling
 from pyepi.errors import InputError, import_extra, suggestion
-from pyepi.io.sheets import spelling
-from pyepi.io.sheets.delimited import HEAD_LINES, from_rows, read_delimited
-from pyepi.io.sheets.sheet import Sheet, Vocabulary, headings
+from pyepi.io.sheets import limits, typed
+from pyepi.io.sheets.delimited import read_delimited
+from pyepi.io.sheets.header import HEAD_LINES, from_rows
+from pyepi.io.sheets.sheet import Sheet
+from pyepi.io.sheets.typed import from_frame as from_frame
 from pyepi.io.text import Row, kind_of, lines_of, ragged
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -28,33 +25,20 @@ _ARFF_VALUE = re.compile(rf"{_QUOTED}|[^,\s]+|(?<=,)(?=\s*,)")
 _ARFF_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
 
 
-def read_table(path: Path, worksheet: str | None, known_ids: Collection[str] = ()) -> Sheet:
+def read_table(
+    path: Path, worksheet: str | None, known_ids: Collection[str] = (), encoding: str | None = None
+) -> Sheet:
     """The suffix names the format. Any unknown one is delimited text."""
     kind = kind_of(path)
+    if kind in (*WORKBOOKS, *typed.SUFFIXES) and kind != path.suffix.lower():
+        raise InputError(f"{path} is compressed, and a {kind} file must not be. Unpack it.")
     if kind in WORKBOOKS:
         return read_workbook(path, worksheet, known_ids)
-    return read_arff(path) if kind == ".arff" else read_delimited(path, known_ids)
-
-
-def from_frame(frame: pd.DataFrame) -> Sheet:
-    """An index with a name, or of text, counts as a column."""
-    source = "the DataFrame"
-    if 0 in frame.shape:
-        raise InputError("The DataFrame is empty.")
-    columns = [(str(name), column) for name, column in frame.items()]
-    index = frame.index
-    if any(index.names) or (index.nlevels == 1 and isinstance(index[0], str)):
-        named = [(str(n or ""), index.get_level_values(i)) for i, n in enumerate(index.names)]
-        columns[:0] = [(n, values.to_series()) for n, values in named if n not in frame.columns]
-    vocabulary, cells = Vocabulary(), []
-    for _, column in columns:
-        places, found = encode.factorize(column)
-        cells.append(vocabulary.row([*map(labelling.label, found), ""])[places])
-    names = headings(source, [name for name, _ in columns])
-    kinds = [column.dtype for _, column in columns]
-    categorical = frozenset(n for n, kind in zip(names, kinds, strict=True) if kind == "category")
-    texts = list(map(spelling.tidy, vocabulary))
-    return Sheet(source, names, np.stack(cells).T, texts, np.arange(len(frame)) + 1, categorical)
+    if kind in typed.SUFFIXES:
+        return typed.read_typed(path, encoding)
+    if kind == ".arff":
+        return read_arff(path, encoding)
+    return read_delimited(path, known_ids, encoding)
 
 
 def read_workbook(path: Path, worksheet: str | None, known_ids: Collection[str] = ()) -> Sheet:
@@ -68,6 +52,8 @@ def read_workbook(path: Path, worksheet: str | None, known_ids: Collection[str] 
                     raise InputError(f"{path} has no worksheet {worksheet!r}. {advice}")
                 names = [worksheet]
             opened = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+            for page in opened.values():
+                limits.check_size(path, page.total_height, page.total_width, limits.MAX_PAGE_CELLS)
             pages = {name: page.to_python(skip_empty_area=False) for name, page in opened.items()}
     except calamine.CalamineError as error:
         raise InputError(f"{path} is not a workbook that can be read: {error}") from error
@@ -76,17 +62,18 @@ def read_workbook(path: Path, worksheet: str | None, known_ids: Collection[str] 
     pages = wide or pages  # a sheet of remarks is no rival to a table
     if len(pages) > 1:
         raise InputError(f"Choose a sheet of {path} with --worksheet: {', '.join(pages)}.")
-    page: list[Any] = next(iter(pages.values()), [])
-    used = [i for i, column in enumerate(zip(*page, strict=True)) if any(c != "" for c in column)]
-    rows = ((n, [labelling.label(row[i]) for i in used]) for n, row in enumerate(page, 1))
+    table: list[Any] = next(iter(pages.values()), [])
+    used = [i for i, column in enumerate(zip(*table, strict=True)) if any(c != "" for c in column)]
+    rows = ((n, [labelling.label(row[i]) for i in used]) for n, row in enumerate(table, 1))
     sheet = from_rows(str(path), list(itertools.islice(rows, HEAD_LINES)), rows, known_ids)
     chosen = [f"Read the worksheet {name!r} of {path}." for name in pages if len(names) > 1]
     return replace(sheet, notes=(*chosen, *sheet.notes))
 
 
-def read_arff(path: Path) -> Sheet:
+def read_arff(path: Path, encoding: str | None = None) -> Sheet:
     """Weka's format. The last attribute is the outcome unless another is named."""
-    lines = ((n, line.strip()) for n, line in lines_of(path) if not line.lstrip().startswith("%"))
+    every = limits.within(path, lines_of(path, encoding), 1, encoding)
+    lines = ((n, line.strip()) for n, line in every if not line.lstrip().startswith("%"))
     names, nominal = [], set()
     for _, line in itertools.takewhile(lambda row: row[1][:5].lower() != "@data", lines):
         if attribute := _ARFF_ATTRIBUTE.match(line):
@@ -97,7 +84,8 @@ def read_arff(path: Path) -> Sheet:
         raise InputError(f"{path} has no @attribute lines: it is empty, or not an ARFF file.")
 
     def rows() -> Iterator[Row]:
-        for number, line in lines:
+        for number, line in limits.within(path, lines, len(names), encoding):
+            limits.check_line(path, number, line)
             if line.startswith("{"):
                 raise InputError(f"{path}, line {number}: sparse ARFF is not read. Save it dense.")
             values = itertools.takewhile(lambda v: v[:1] != "%", _ARFF_VALUE.findall(line))

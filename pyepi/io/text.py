@@ -1,6 +1,7 @@
 """Opening text files, plain or compressed."""
 
 import importlib
+import io
 import itertools
 import lzma
 import zlib
@@ -12,6 +13,10 @@ from typing import IO
 from pyepi.errors import InputError
 
 COMPRESSIONS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+EXCEL_ENCODINGS = ("utf-8", "utf-8-sig", "cp1252", "utf-16")  # "CSV UTF-8", "CSV", "Unicode Text"
+SAMPLE_BYTES = 1 << 23
+MAX_LINE = 50_000_000  # characters: a sample of a .ped with twelve million SNPs
+MAX_BLANK = 2_000_000  # lines, beyond one after each other line; a worksheet has half as many
 
 Row = tuple[int, list[str]]  # a line's number and its cells
 
@@ -39,14 +44,20 @@ def companion(path: Path, suffix: str) -> Path:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[IO[str]]:
+def open_text(path: Path, encoding: str | None = "utf-8-sig") -> Iterator[IO[str]]:
+    """With no `encoding`, it is whichever of EXCEL_ENCODINGS the start of the file is in."""
     library = importlib.import_module(COMPRESSIONS.get(path.suffix.lower(), "io"))
     try:
-        with library.open(path, "rt", encoding="utf-8-sig") as file:
-            yield file
-    except UnicodeDecodeError as error:
+        with library.open(path, "rb") as raw:
+            if encoding is None:
+                raw = io.BufferedReader(raw, SAMPLE_BYTES)
+                encoding = _encoding_of(raw.peek())
+            with io.TextIOWrapper(raw, encoding) as file:
+                yield file
+    except UnicodeError as error:
         raise InputError(
-            f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, as 'CSV UTF-8'); if it is "
+            f"{path} is not {str(encoding).removesuffix('-sig').upper()} text. Save it as UTF-8 "
+            "(in Excel, as 'CSV UTF-8'), or name a table's encoding with --encoding; if it is "
             "compressed or binary, give it the suffix of its format."
         ) from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
@@ -54,10 +65,45 @@ def open_text(path: Path) -> Iterator[IO[str]]:
         raise InputError(f"Cannot read {path}: {reason}.") from error
 
 
-def lines_of(path: Path) -> Generator[tuple[int, str], None, None]:
+def _encoding_of(start: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(start, max_bytes=SAMPLE_BYTES, include_encodings=EXCEL_ENCODINGS)
+    return found["encoding"] or "utf-8"
+
+
+def check_encoding(encoding: str) -> None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding)
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"There is no encoding {encoding!r}. Examples are utf-8, windows-1250 and shift-jis."
+        ) from error
+
+
+def lines_of(
+    path: Path, encoding: str | None = "utf-8-sig"
+) -> Generator[tuple[int, str], None, None]:
     """The numbered lines that are not blank."""
-    with open_text(path) as file:
-        yield from ((number, line) for number, line in enumerate(file, 1) if not line.isspace())
+    with open_text(path, encoding) as file:
+        blank = 0
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
+            if len(line) > MAX_LINE:
+                raise InputError(
+                    f"{path}, line {number} is longer than the limit of {MAX_LINE:,} characters. "
+                    "If it holds genotypes, convert them to a .bed."
+                )
+            if not line.isspace():
+                yield number, line
+            elif (blank := blank + 1) > MAX_BLANK + number - blank:
+                raise InputError(f"{path} has over {MAX_BLANK:,} empty lines. Remove them.")
+
+
+def has_more_lines(path: Path, limit: int, encoding: str | None) -> bool:
+    """Counts many times faster than lines are parsed, and keeps none."""
+    with open_text(path, encoding) as file:
+        counts = (text.count("\n") for text in iter(lambda: file.read(1 << 20), ""))
+        return any(total > limit for total in itertools.accumulate(counts))
 
 
 def ragged(source: object, line: int, found: int, expected: int) -> InputError:
@@ -67,9 +113,22 @@ def ragged(source: object, line: int, found: int, expected: int) -> InputError:
     )
 
 
+def count_words(line: str) -> int:
+    """As ``len(line.split())``, without a string for each word of a long line at once.
+
+    >>> count_words(" one two  three " * 100_000)
+    300000
+    """
+    count, step = 0, 1 << 16
+    for start in range(0, len(line), step):
+        cut_in_two = start > 0 and not line[start - 1].isspace() and not line[start].isspace()
+        count += len(line[start : start + step].split()) - cut_in_two
+    return count
+
+
 def fields_of(path: Path, count: int, skip: int = 0) -> Iterator[Row]:
     """The lines of a file with `count` fields between white space."""
     for number, line in itertools.islice(lines_of(path), skip, None):
-        if len(cells := line.split()) != count:
-            raise ragged(path, number, len(cells), count)
+        if len(cells := line.split(maxsplit=count)) != count:
+            raise ragged(path, number, count_words(line), count)
         yield number, cells

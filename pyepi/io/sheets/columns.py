@@ -5,8 +5,6 @@ Nothing here sees the outcome.
 
 from __future__ import annotations
 
-import itertools
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -15,21 +13,20 @@ from numpy.typing import NDArray
 
 from pyepi.data import encode, labelling
 from pyepi.data.bins import DEFAULT_BINS, Bins, cut, equal_frequency
+from pyepi.data.description import ColumnDescription
 from pyepi.data.encode import MAX_LEVELS, MAX_UNBINNED, Levels
-from pyepi.data.labelling import Labels
+from pyepi.data.labelling import GENOTYPES, Labels
 from pyepi.data.planes import MISSING, Codes
 from pyepi.data.variables import Variables
 from pyepi.errors import InputError
 from pyepi.io.sheets import spelling
-from pyepi.io.sheets.sheet import SENTINELS, Sheet
+from pyepi.io.sheets.codes import PLINK_MISSING
+from pyepi.io.sheets.meaning import MAX_CATEGORIES, Meaning
+from pyepi.io.sheets.remarks import Report, described, described_as_written, remarks_on
+from pyepi.io.sheets.remarks import listing as listing
+from pyepi.io.sheets.sheet import Sheet
 
-MAX_CATEGORIES = 64  # text with more is set aside, unless it was asked for
-LISTED = 50
-
-
-def listing(names: Sequence[str]) -> str:
-    more = f" and {len(names) - LISTED:,} more" if len(names) > LISTED else ""
-    return ", ".join(names[:LISTED]) + more
+ROWS_A_LEVEL = 20  # with so many, a level that only one row has may be a slip
 
 
 @dataclass
@@ -41,26 +38,21 @@ class Encoder:
     own_bins: Mapping[int, Bins] = field(default_factory=dict)  # by column
     chosen: bool = False  # the user named the columns, so none is taken for an ID
     missing_level: bool = False
+    lenient: bool = False  # a question sets its column aside, and is not raised
     kept: list[int] = field(default_factory=list)
     measured: dict[int, NDArray[np.float64]] = field(default_factory=dict)  # what was binned
-    report: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    plain: set[str] = field(default_factory=set)  # see Variables.plain
+    # By column, for those that are more than small whole numbers.
+    descriptions: dict[int, ColumnDescription] = field(default_factory=dict)
+    report: Report = field(default_factory=Report)
 
     def encode(self, columns: Sequence[int]) -> Variables:
         blocks = encode.column_blocks(len(self.sheet), max(1, len(columns)))
         bits, labels = encode.pack_blocks(self._block(list(columns[block])) for block in blocks)
-        calls = ("-1", "0", "1", "2")
-        if (
-            calls in labels
-            and {*itertools.chain(*set(labels))} == {*calls}
-            and not self.sheet.categorical
-        ):
-            self.sheet, self.kept = self.sheet.with_missing(["-1"]), []
-            self.report.clear()
-            self.report["Took as a missing genotype"].append("-1")
-            return self.encode(columns)
         names = [self.sheet.names[i] for i in self.kept]
         measured = {self.sheet.names[i]: self.measured[i] for i in self.kept if i in self.measured}
-        return Variables(bits, len(self.sheet), names, labels, measured=measured)
+        plain = frozenset(self.plain)
+        return Variables(bits, len(self.sheet), names, labels, measured=measured, plain=plain)
 
     def encode_like(self, sheet: Sheet) -> Variables:
         """The same variables, cut at the same edges, in a sheet that has more rows."""
@@ -72,94 +64,151 @@ class Encoder:
 
     @property
     def notes(self) -> list[str]:
-        return [f"{what}: {listing(names)}." for what, names in self.report.items() if names]
+        return self.report.notes
 
     def _block(self, columns: list[int]) -> tuple[Codes, list[Labels]]:
         cells = self.sheet.cells.take(columns, axis=1)
         codes, small = encode.encode_small(self.sheet.plain_numbers.take(cells))
         rows, labels = [], []
         for i, (column, found) in enumerate(zip(columns, small, strict=True)):
-            name = self.sheet.names[column]
-            special = (
-                column in self.own_bins
-                or name.startswith("(column")
-                or len(self.sheet) <= MAX_UNBINNED
-            )
-            if found is None or special or len(found) > MAX_UNBINNED or "-9" in found:
-                if (levels := self._column(column)) is None:
+            found = found and self._as_they_are(column, codes[i], found)
+            if not found:
+                if (levels := self._described(column)) is None:
                     continue
                 codes[i], found = encode.as_codes(levels)
             if self.missing_level and (absent := codes[i] == MISSING).any():
                 codes[i, absent], found = len(found), (*found, "missing")
             if not _varies(codes[i]):
-                self.report["Set aside, as constant or empty"].append(name)
+                self._set_aside("constant or empty", column, self.sheet.meaning(column))
                 continue
             self.kept.append(column)
             rows.append(i)
             labels.append(found)
         return codes[rows], labels
 
+    def _as_they_are(self, column: int, codes: Codes, labels: Labels) -> Labels | None:
+        """The quick way, for a few whole numbers in a row. A failed call becomes MISSING."""
+        sheet, name = self.sheet, self.sheet.names[column]
+        special = column in self.own_bins or name in sheet.declared or name.startswith("(column")
+        if special or len(sheet) <= MAX_UNBINNED or len(labels) > MAX_UNBINNED:
+            return None
+        if labels == GENOTYPES[: len(labels)]:
+            return labels
+        others = [label for label in labels if label not in GENOTYPES]
+        if len(others) == 1 and others[0] in ("-1", "9", PLINK_MISSING) and "0" in labels:
+            if name in sheet.categorical or others[0] not in sheet.failed_calls:
+                return labels if labels == ("-1", "0", "1") else None
+            table = np.full(MISSING + 1, MISSING, np.uint8)
+            table[: len(labels)] = [int(each) if each in GENOTYPES else MISSING for each in labels]
+            codes[:] = table[codes]
+            self.report.add(f"Took {others[0]} as missing in", name)
+            return GENOTYPES[: max(int(each) for each in labels if each in GENOTYPES) + 1]
+        in_a_row = int(labels[-1]) - int(labels[0]) == len(labels) - 1
+        return labels if in_a_row and int(labels[0]) >= 0 else None
+
+    def _described(self, column: int) -> Levels | None:
+        try:
+            return self._column(column)
+        except InputError as error:
+            if not self.lenient:
+                raise
+            self.descriptions[column] = ColumnDescription(
+                self.sheet.names[column], "unclear", remarks=str(error)
+            )
+            return None
+
     def _column(self, column: int) -> Levels | None:
         sheet, name = self.sheet, self.sheet.names[column]
-        named = name in sheet.categorical
+        declared = sheet.declared.get(name)
+        named = name in sheet.categorical or bool(declared and (declared.type or declared.order))
         wanted = self.chosen or named or column in self.own_bins
-        present = len(sheet) - np.count_nonzero(sheet.blank(column))
-        if not wanted and (spelling.is_id_name(name) or name == "(column 1)"):
-            different = len(sheet.distinct(column)[1])
-            if different == present > 1 or different > MAX_UNBINNED:
-                return self._set_aside("like an ID", name)
-        values = None if named and column not in self.own_bins else sheet.numbers(column)
-        if values is None:
+        if not wanted and _is_named_id(sheet, column):
+            return self._set_aside("like an ID", column)
+        meaning = sheet.meaning(column, as_number=column in self.own_bins)
+        if wanted and meaning.type == "date":
+            meaning = sheet.unbinned(column)
+        if meaning.type != "number":
             if column in self.own_bins:
                 raise InputError(f"{sheet.source}: {name!r} is not numeric, so it has no bins.")
-            return self._categories(column, wanted)
-        levels = encode.factorize(values)
-        if not wanted and len(levels[1]) == present > MAX_UNBINNED and _is_counter(values):
-            return self._set_aside("like an ID", name)
-        if np.count_nonzero(levels[0] >= 0) < present:
-            marks = ", ".join(map(str, SENTINELS))
-            self.report[f"Took a dash or {marks} as missing in"].append(name)
-        if column not in self.own_bins and len(levels[1]) <= MAX_UNBINNED:
+            return self._categories(column, meaning, wanted)
+        if not wanted and _is_counter(meaning):
+            return self._set_aside("like an ID", column)
+        self._searched(column, meaning)
+        if column not in self.own_bins and len(meaning.levels) <= MAX_UNBINNED:
+            levels = meaning.places, meaning.levels.tolist()
             if set(levels[1]) <= {0, 1, 2}:
                 return encode.merge(*levels, [0, 1, 2][: int(max(levels[1], default=0)) + 1])
             return levels
-        self.measured[column] = values
-        levels = cut(values, self.own_bins.get(column, self.bins), name)
+        self.measured[column] = meaning.values
+        levels = cut(meaning.values, self.own_bins.get(column, self.bins), name)
         edges = ", ".join(label.split()[-1].strip("<=]") for label in levels[1][:-1])
-        self.report["Binned"].append(f"{name} (at {edges})")
+        self.report.add("Binned", f"{name} (at {edges})")
+        self.descriptions[column] = self.descriptions[column]._replace(bins=edges)
         return levels
 
-    def _categories(self, column: int, wanted: bool) -> Levels | None:
-        name = self.sheet.names[column]
-        places, found = self.sheet.categories(column)
-        scattered = len(found) > max(MAX_UNBINNED, np.count_nonzero(places >= 0) / 2)
-        if not wanted and scattered:
-            return self._set_aside("like an ID, a date or free text", name)
-        if not wanted and len(found) > MAX_CATEGORIES:
-            return self._set_aside(f"text with over {MAX_CATEGORIES} different values", name)
+    def _categories(self, column: int, meaning: Meaning, wanted: bool) -> Levels | None:
+        name, found = self.sheet.names[column], meaning.levels
+        if not wanted and meaning.has_many_levels:
+            reason = f"text with over {MAX_CATEGORIES} different values"
+            if meaning.type == "date":
+                reason = "dates (name them in --bin to search them)"
+            elif meaning.is_scattered:
+                reason = "like an ID or free text"
+            return self._set_aside(reason, column, meaning)
         if len(found) > MAX_LEVELS - self.missing_level:
             raise InputError(
                 f"{self.sheet.source}: {name!r} has {len(found):,} different values; the limit is "
                 f"{MAX_LEVELS}. Group them, or leave the column out."
             )
-        sizes = np.bincount(places[places >= 0], minlength=len(found))
-        if sizes.sum() >= 20 * len(found) and not labelling.genotypes(found):
-            once = [f"{name} = {found[level]!r}" for level in np.flatnonzero(sizes == 1)]
-            self.report["Values that only one sample has, in case they are slips"] += once
-        return places, found
+        self._searched(column, meaning)
+        if meaning.type == "genotype":
+            return meaning.places, found
+        if tuple(found) == GENOTYPES and name in self.sheet.declared:
+            self.plain.add(name)
+        elif len(found) > 1 and labelling.genotypes(found):
+            self.plain.add(name)
+            self.report.add("Took as categories, and not as genotypes (see --type)", name)
+        for level, rows in zip(found, meaning.counts, strict=True):
+            if spelling.NO_VALUE.fullmatch(labelling.fold(level)):
+                self.report.add("Kept as a level (see --missing)", f"{name} = {level!r}")
+            elif rows == 1 and meaning.counts.sum() >= ROWS_A_LEVEL * len(found):
+                slips = "Values that only one sample has, in case they are slips"
+                self.report.add(slips, f"{name} = {level!r}")
+        return meaning.places, found
 
-    def _set_aside(self, reason: str, name: str) -> Levels | None:
-        self.report[f"Set aside, as {reason}"].append(name)
+    def _searched(self, column: int, meaning: Meaning) -> None:
+        name = self.sheet.names[column]
+        self.descriptions[column] = described(name, "searched", meaning)
+        for remark in remarks_on(meaning):
+            self.report.add(remark, name)
+
+    def _set_aside(self, reason: str, column: int, meaning: Meaning | None = None) -> Levels | None:
+        name = self.sheet.names[column]
+        self.report.add(f"Set aside, as {reason}", name)
+        description = described_as_written(self.sheet, column, "set aside")
+        if meaning is not None:
+            description = described(name, "set aside", meaning)
+        self.descriptions[column] = description._replace(remarks=reason)
         return None
+
+
+def _is_named_id(sheet: Sheet, column: int) -> bool:
+    name = sheet.names[column]
+    if not spelling.is_id_name(name) and name != "(column 1)":
+        return False
+    places, found = sheet.distinct(column)
+    return len(found) == int(np.count_nonzero(places >= 0)) > 1 or len(found) > MAX_UNBINNED
 
 
 def _varies(codes: Codes) -> bool:
     return bool(codes.min() < (codes + np.uint8(1)).max() - 1.0)  # MISSING wraps to 0
 
 
-def _is_counter(values: NDArray[np.float64]) -> bool:
-    """Do these different numbers count the rows, in any order or with gaps?"""
-    values = values[values == values]
+def _is_counter(meaning: Meaning) -> bool:
+    """Do these numbers count the rows, in any order or with gaps?"""
+    values = meaning.values[meaning.places >= 0]
+    if meaning.missing or meaning.unit or not len(meaning.levels) == len(values) > MAX_UNBINNED:
+        return False
     dense = np.ptp(values) < 2 * len(values) and len(values) >= 50
     return not (values % 1).any() and bool(dense or (np.diff(values) > 0).all())
 

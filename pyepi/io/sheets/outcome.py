@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pyepi.data import encode, labelling
 from pyepi.data.bins import Bins, cut
 from pyepi.data.encode import MAX_CLASSES, MAX_UNBINNED, Levels
-from pyepi.data.labelling import Labels
+from pyepi.data.labelling import Labels, fold, label
 from pyepi.data.outcomes import Survival
 from pyepi.data.planes import MISSING, Codes
 from pyepi.errors import InputError, check_between, suggestion
-from pyepi.io.sheets import spelling
-from pyepi.io.sheets.columns import listing
+from pyepi.io.sheets import codes, quantities, spelling
+from pyepi.io.sheets.codes import PLINK_MISSING
+from pyepi.io.sheets.meaning import Declared, Meaning
+from pyepi.io.sheets.remarks import listing, remarks_on
 from pyepi.io.sheets.sheet import Sheet
 
 CASE_CONTROL = ("control", "case")
@@ -22,30 +25,48 @@ _FOLLOW_UP = re.compile(
     r"surviv|relaps|recur|death|died|vital|follow.?up|(\b|_)(os|dss|dfs|rfs|pfs)(\b|_)",
     re.IGNORECASE,
 )
+_NO_OUTCOME = re.compile(rf"{spelling.NO_VALUE.pattern}|n\.?d")
+_NO_EVENT = re.compile(r"(is[\W_]?)?(censored|cnsr|alive|living|survived)", re.IGNORECASE)
 
 Outcome = tuple[Codes, Labels, list[str]]  # classes by sample, their names, and notes
+
+
+def meaning_of(sheet: Sheet, column: int, *, binned: bool, case: Sequence[str]) -> Meaning:
+    """What the column holds, without the words that say that the outcome is not known."""
+    meaning = sheet.meaning(column, as_number=binned)
+    declared = sheet.declared.get(sheet.names[column], Declared())
+    if meaning.type == "number":
+        return meaning
+    signs = "+" in meaning.levels or "+" in meaning.spellings
+    spared = {fold(text) for text in (*case, *declared.order)}
+    unknown = [
+        level
+        for level in meaning.levels
+        if fold(level) not in spared
+        and (_NO_OUTCOME.fullmatch(fold(level)) or (level == "-" and not signs))
+    ]
+    if len(meaning.levels) - len(unknown) < 2:  # such as accepted against refused
+        unknown = [level for level in unknown if fold(level) not in ("refused", "declined")]
+    return meaning.without(unknown)
 
 
 def classes_of(
     sheet: Sheet, column: int, *, plink: bool, bins: Bins | None, case: Sequence[str]
 ) -> Outcome:
     """With `plink`, a column of 0, 1 and 2 is read by PLINK's rule: 0 is missing."""
-    name, notes = sheet.names[column], []
-    values = sheet.values(column)
-    levels = encode.factorize(values)
-    found = levels[1]
-    if values.dtype == object:
-        dash = {"-"} if "+" not in found else set()
-        unknown = [
-            v for v in found if v in dash or spelling.NO_OUTCOME.fullmatch(labelling.fold(v))
-        ]
-        levels = encode.merge(*levels, [value for value in found if value not in unknown])
-        notes += [f"In {name}, {value!r} is taken as missing." for value in unknown]
+    name = sheet.names[column]
+    meaning = meaning_of(sheet, column, binned=bins is not None, case=case)
+    numeric = meaning.type == "number"
+    found = meaning.levels.tolist() if numeric else meaning.levels
+    levels = meaning.places, found
+    if sheet.plink:  # there, -9 needs no remark
+        meaning = replace(meaning, missing=tuple(c for c in meaning.missing if c != PLINK_MISSING))
+    notes = [f"{remark}: {name}." for remark in remarks_on(meaning)]
     if bins is not None:
-        if values.dtype == object:
+        if not numeric:
             raise InputError(f"{sheet.source}: {name!r} is not numeric, so it has no bins.")
-        levels = cut(values, bins, name)
-    elif plink and found and set(found) <= {0, 1, 2}:
+        levels = cut(meaning.values, bins, name)
+    elif plink and numeric and found and set(found) <= {0, 1, 2}:
         coding = [0, 1] if found == [0, 1] else [1, 2]
         if coding == [0, 1]:
             notes.append(f"{name} has no 2, so 0 is a control and 1 a case.")
@@ -57,10 +78,20 @@ def classes_of(
         places, _ = encode.merge(*levels, coding)
         levels = places, list(coding if case else CASE_CONTROL)
     elif not case:
-        _check_discrete(sheet, column, levels, numeric=values.dtype != object)
+        _check_discrete(sheet, column, levels, numeric)
     if case:
-        return *_against_the_rest(levels, case, f"{name!r} in {sheet.source}"), notes
-    return *encode.as_classes(levels), notes
+        cases = _cases([label(value) for value in levels[1]], case, meaning, sheet, column)
+        if numeric and bins is None and name not in sheet.declared:
+            _check_controls(sheet, column, levels, cases)
+        return *_against_the_rest(levels, cases), notes
+    y, classes = encode.as_classes(levels)
+    if len(classes) == 2 and not labelling.tells_case(*classes):
+        order = "its order" if meaning.ordered else "the alphabet"
+        notes.append(
+            f"The cases are {classes[1]!r}, only because it follows {classes[0]!r} in {order}. "
+            "Choose them with --case."
+        )
+    return y, classes, notes
 
 
 def _check_discrete(sheet: Sheet, column: int, levels: Levels, numeric: bool) -> None:
@@ -85,17 +116,47 @@ def _check_discrete(sheet: Sheet, column: int, levels: Levels, numeric: bool) ->
         )
 
 
-def _against_the_rest(levels: Levels, case: Sequence[str], where: str) -> tuple[Codes, Labels]:
-    codes, labels = levels[0], [labelling.label(value) for value in levels[1]]
-    folded = [label.casefold() for label in labels]
+def _cases(
+    labels: list[str], case: Sequence[str], meaning: Meaning, sheet: Sheet, column: int
+) -> list[bool]:
+    """Which levels the user means, by any of their spellings."""
+    spelled = {text.casefold(): level for text, level in meaning.spellings.items()}
+    chosen = set()
     for value in case:
-        if value.casefold() not in folded:
-            raise InputError(f"{where} has no value {value!r}. {suggestion(value, labels)}")
-    is_case = np.isin(folded, [value.casefold() for value in case])
-    sides = [[label for label, c in zip(labels, is_case, strict=True) if c == k] for k in (0, 1)]
+        written = {value.casefold(), label(spelling.number(value))}
+        own = [each for each in labels if each.casefold() in written]
+        if not own and value.casefold() in spelled:
+            own = [spelled[value.casefold()]]
+        words = labelling.synonyms([value, *labels])
+        if not own and words and not value.isdigit():
+            own = [each for each, word in zip(labels, words[1:], strict=True) if word == words[0]]
+        if not set(own) & set(labels):
+            raise InputError(
+                f"{sheet.names[column]!r} in {sheet.source} has no value {value!r}. "
+                f"{suggestion(value, labels)}"
+            )
+        chosen.update(own)
+    return [each in chosen for each in labels]
+
+
+def _check_controls(sheet: Sheet, column: int, levels: Levels, cases: list[bool]) -> None:
+    """All that is not a case becomes a control, so no code for "no answer" may be left."""
+    controls = [value for value, is_case in zip(levels[1], cases, strict=True) if not is_case]
+    unsure = [label(value) for value in codes.possible(levels[1]) if value in controls]
+    if 0 < len(unsure) < len(controls):
+        name, written = sheet.names[column], ",".join(unsure)
+        raise InputError(
+            f"{sheet.source}: in {name!r}, {' and '.join(unsure)} may mean a control, or no "
+            f"answer. Say which: --type '{name}=number', or --missing-in '{name}={written}'."
+        )
+
+
+def _against_the_rest(levels: Levels, is_case: list[bool]) -> tuple[Codes, Labels]:
+    places, labels = levels[0], [label(value) for value in levels[1]]
+    sides = [[each for each, c in zip(labels, is_case, strict=True) if c == k] for k in (0, 1)]
     names = tuple(" or ".join(side) if 0 < len(side) <= 3 else "other" for side in sides)
     names = CASE_CONTROL if names[0] == names[1] else names
-    return np.append(is_case, MISSING).astype(np.uint8)[codes], names
+    return np.append(is_case, MISSING).astype(np.uint8)[places], names
 
 
 def timed(
@@ -103,9 +164,8 @@ def timed(
 ) -> tuple[Survival, Outcome]:
     """The survival outcome, with the times in a column of a sheet; and its classes at `within`."""
     check_between("within", within, 0, np.inf)
-    time = sheet.numbers(column)
-    if time is None or (time < 0).any():
-        raise InputError(f"{sheet.source}: {sheet.names[column]!r} must hold times of 0 or more.")
+    meaning = _times(sheet, column)
+    time = meaning.values
     if len(classes) != 2:
         raise InputError(f"Say with --case which value is the event: {listing(classes)}.")
     # A sample that was followed past the horizon is free of the event until then, at least.
@@ -113,6 +173,7 @@ def timed(
     event = np.where(unknown, 0, np.where(np.isnan(time), MISSING, event)).astype(np.uint8)
     survival = Survival(event, classes, time, within)
     notes = [f"The event is {classes[1]!r}, timed by {sheet.names[column]}."]
+    notes += [f"{remark}: {sheet.names[column]}." for remark in remarks_on(meaning)]
     if censored := np.count_nonzero((event == 0) & (time < within)):
         notes.append(
             f"{censored:,} samples were censored before {within:g}. Searches count the others, and "
@@ -122,12 +183,32 @@ def timed(
     return survival, (survival.by_horizon(), labels, notes)
 
 
+def _times(sheet: Sheet, column: int) -> Meaning:
+    where = f"{sheet.source}: {sheet.names[column]!r}"
+    if any(map(quantities.is_date, sheet.distinct(column)[1])):
+        raise InputError(f"{where} holds dates. Give the time from entry to each, such as in days.")
+    meaning = sheet.meaning(column, as_number=True)
+    if meaning.type != "number" or (meaning.levels < 0).any():
+        raise InputError(f"{where} must hold times of 0 or more.")
+    if meaning.converted:
+        raise InputError(f"{where} has times in several units. Write them all in that of --within.")
+    return meaning
+
+
+def check_event(name: str, classes: Labels) -> None:
+    """Where the user has not named the event, the column must do so."""
+    if len(classes) == 2 and (not labelling.tells_case(*classes) or _NO_EVENT.fullmatch(name)):
+        raise InputError(
+            f"Say with --case which value of {name!r} is the event: {listing(classes)}."
+        )
+
+
 def follow_up_notes(names: Sequence[str]) -> list[str]:
     """A warning about variables that, by their names, are outcomes themselves."""
     later = [name for name in names if _FOLLOW_UP.search(name)]
-    return [f"If these are known only after follow-up, --exclude them: {listing(later)}."] * bool(
-        later
-    )
+    if not later:
+        return []
+    return [f"If these are known only after follow-up, --exclude them: {listing(later)}."]
 
 
 def check_classes(y: Codes, classes: Sequence[str], sheet: Sheet, column: int) -> None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,11 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data import labelling
-from pyepi.data.encode import MAX_UNBINNED, Levels, merge
+from pyepi.data.calls import Notations
+from pyepi.data.encode import Levels, column_blocks, encode_small, merge
 from pyepi.errors import InputError, suggestion
-from pyepi.io.sheets import spelling
+from pyepi.io.sheets import codes, spelling
+from pyepi.io.sheets.meaning import Declared, Meaning, interpret
 
-SENTINELS = (-9, -99, -999, -9999)  # missing, in a column with no other negative number
+BATCH_CELLS = 1 << 16  # rows are stored together until they have this many cells
+
+AnyCells = Sequence[str] | NDArray[np.uint8]  # text, or the ASCII code of each cell
 
 
 class Vocabulary(dict[str, int]):
@@ -46,38 +51,57 @@ class Sheet:
     decimal: str | None = None  # the decimal mark, if the user gave it
     target: str | None = None  # the column that the format declares as the outcome
     notes: tuple[str, ...] = ()
+    declared: Mapping[str, Declared] = field(default_factory=dict)  # by the name of the column
+    plink: bool = False  # -9 is always missing; so it is in every sheet that has PLINK's IID
+
+    def __post_init__(self) -> None:
+        if any(name in self.names for name in ("IID", "#IID", "iid")):
+            object.__setattr__(self, "plink", True)
 
     @classmethod
     def build(
         cls,
         source: str,
         names: Sequence[str],
-        rows: Iterable[tuple[int, Sequence[str] | NDArray[np.uint8]]],
-        **fields: Any,
+        rows: Iterable[tuple[int, AnyCells]],
+        **more: Any,
     ) -> Sheet:
         """From numbered rows of the right length: lists of text, or arrays of ASCII codes."""
         vocabulary, lines, cells = Vocabulary(), [], []
-        for line, row in rows:
-            lines.append(line)
-            cells.append(row if isinstance(row, np.ndarray) else vocabulary.row(row))
+        for batch in _batches(rows, max(1, BATCH_CELLS // len(names))):
+            lines.append(np.array([line for line, _ in batch]))
+            coded = (r if isinstance(r, np.ndarray) else vocabulary.row(r) for _, r in batch)
+            cells.append(np.array(list(coded)))
         if not cells:
             raise InputError(f"{source} has no rows of data.")
         texts = list(map(spelling.tidy, vocabulary))
-        return cls(
-            source, headings(source, names), np.stack(cells), texts, np.array(lines), **fields
-        )
+        names = headings(source, names)
+        return cls(source, names, np.concatenate(cells), texts, np.concatenate(lines), **more)
 
     def __len__(self) -> int:
         return len(self.cells)
 
     def with_missing(self, words: Iterable[str]) -> Sheet:
         """With further ways to write a missing value."""
-        folded = {spelling.tidy(word).casefold() for word in words}
-        if not folded:
+        written = _Written(words)
+        if not written.words:
             return self
-        numbers = {number for number in map(spelling.number, folded) if number == number}
-        blank = [t.casefold() in folded or spelling.number(t) in numbers for t in self.texts]
-        return replace(self, texts=["" if b else t for t, b in zip(self.texts, blank, strict=True)])
+        declared = {name: each.without(written) for name, each in self.declared.items()}
+        texts = ["" if text in written else text for text in self.texts]
+        return replace(self, texts=texts, declared=declared)
+
+    def with_missing_in(self, words: Mapping[int, Iterable[str]]) -> Sheet:
+        """With further ways to write a missing value in single columns."""
+        if not words:
+            return self
+        cells, declared = self.cells.copy(), dict(self.declared)
+        for column, own in words.items():
+            written, name = _Written(own), self.names[column]
+            absent = [i for i in np.unique(cells[:, column]) if self.texts[i] in written]
+            cells[np.isin(cells[:, column], absent), column] = 0
+            if name in declared:
+                declared[name] = declared[name].without(written)
+        return replace(self, cells=cells, declared=declared)
 
     def take(self, *, rows: Any = None, columns: Sequence[int] | None = None) -> Sheet:
         """Some rows and columns. Row -1 is all missing."""
@@ -91,10 +115,15 @@ class Sheet:
 
     def beside(self, other: Sheet) -> Sheet:
         """With the columns of another sheet that has the same rows."""
+        if other.plink:
+            other = other.with_missing([codes.PLINK_MISSING])
         cells = np.hstack([self.cells, other.cells.astype(np.uint32) + len(self.texts)])
         names, texts = self.names + other.names, self.texts + other.texts
         categorical = self.categorical | other.categorical
-        return replace(self, names=names, cells=cells, texts=texts, categorical=categorical)
+        declared = {**other.declared, **self.declared}
+        return replace(
+            self, names=names, cells=cells, texts=texts, categorical=categorical, declared=declared
+        )
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -112,7 +141,11 @@ class Sheet:
         return f"{self.source}, line {self.lines[row]}, column {self.names[column]!r}"
 
     def blank(self, column: int) -> NDArray[np.bool_]:
-        return np.isnan(self.plain_numbers[self.cells[:, column]])
+        return np.isnan(self.plain(column))
+
+    def plain(self, column: int) -> NDArray[np.float64]:
+        """The `plain_numbers` of a column."""
+        return self.plain_numbers[self.cells[:, column]]
 
     def text(self, column: int) -> list[str]:
         return [self.texts[cell] for cell in self.cells[:, column].tolist()]
@@ -132,71 +165,70 @@ class Sheet:
     def plain_numbers(self) -> NDArray[np.float64]:
         """`spelling.plain_number` of each text, but for a point where commas may be the mark."""
         numbers = np.fromiter(map(spelling.plain_number, self.texts), float, len(self.texts))
-        if (self.decimal or self._usual_mark) == ",":
+        if (self.decimal or self.usual_mark) == ",":
             numbers[["." in text for text in self.texts]] = np.inf
         return numbers
 
     @cached_property
-    def _usual_mark(self) -> str | None:
+    def usual_mark(self) -> str | None:
         return (
             spelling.decimal_mark(self.texts) if any("," in t != "," for t in self.texts) else "."
         )
 
+    @cached_property
+    def notations(self) -> Notations:
+        """How the columns write genotypes in letters, if they do."""
+        texts = (i for i in range(len(self.names)) if np.isinf(self.plain(i)).any())
+        return Notations((self.names[i], self.distinct(i)[1]) for i in texts)
+
+    @cached_property
+    def failed_calls(self) -> frozenset[str]:
+        """The numbers that stand for a failed call in the columns of 0, 1 and 2."""
+        labels = []
+        for block in column_blocks(*self.cells.shape):
+            labels += encode_small(self.plain_numbers.take(self.cells[:, block]))[1]
+        return codes.failed_calls(labels)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached, some of which cannot be pickled."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def meaning(self, column: int, as_number: bool = False) -> Meaning:
+        """What a column holds. With `as_number`, even a few values such as "5 mg" are numbers."""
+        return interpret(self, column, as_number)
+
+    def unbinned(self, column: int) -> Meaning:
+        """As a covariate: dates are a measurement, unless they are few enough to be batches."""
+        meaning = self.meaning(column)
+        if meaning.type == "date" and meaning.has_many_levels:
+            return self.meaning(column, as_number=True)
+        return meaning
+
     def numbers(self, column: int) -> NDArray[np.float64] | None:
         """A numeric column, NaN where missing, or None for a column of categories."""
-        values: Any = self.plain_numbers[self.cells[:, column]]
-        if np.isinf(values).any() and (values := self._parse(column)) is None:
-            return None
-        negative = values[values < 0]
-        if len(negative) and negative[0] in SENTINELS and (negative == negative[0]).all():
-            values[values < 0] = np.nan
-        return values
-
-    def _parse(self, column: int) -> NDArray[np.float64] | None:
-        places, texts = self.distinct(column)
-        mark = self.decimal or spelling.decimal_mark(texts)
-        if mark is None and any("," in text or "." in text for text in texts):
-            mark = self._usual_mark
-        values = np.array([*(spelling.number(text, mark or ".") for text in texts), np.nan])
-        stray = np.isnan(values) & np.array([*(text not in "-–—" for text in texts), False])
-        if stray.any():
-            many = np.count_nonzero(values == values) > MAX_UNBINNED
-            if not many or 2 * stray[places].sum() > (places >= 0).sum():
-                return None
-            row = int(stray[places].argmax())
-            raise InputError(
-                f"{self.place(row, column)}: {texts[places[row]]!r} is not a number, though most "
-                "of the column is. Correct it, declare it with --missing, or name the column in "
-                "--categorical or --exclude."
-            )
-        if mark is None and (unclear := [text for text in texts if "," in text]):
-            row = int((places == texts.index(unclear[0])).argmax())
-            raise InputError(
-                f"{self.place(row, column)}: the comma in {unclear[0]!r} may mark decimals or "
-                "thousands. Give the decimal mark: --decimal , or --decimal ."
-            )
-        return values[places]
-
-    def categories(self, column: int) -> Levels:
-        """A column as text, with one level for all spellings of a word or a genotype."""
-        places, texts = self.distinct(column)
-        if calls := labelling.genotypes(texts):
-            return merge(places, calls)
-        if len({text.casefold() for text in texts}) == 1 and all(len(t) == 1 for t in texts):
-            return merge(places, texts)  # the alleles A and a
-        uses = np.bincount(places[places >= 0], minlength=len(texts)).tolist()
-        usual = {labelling.fold(text): text for _, text in sorted(zip(uses, texts, strict=True))}
-        places, texts = merge(places, [usual[labelling.fold(text)] for text in texts])
-        return merge(places, labelling.genotypes(texts) or texts)
+        meaning = self.meaning(column, as_number=True)
+        return meaning.values if meaning.type == "number" else None
 
     def values(self, column: int) -> NDArray[Any]:
         """A column as floats with NaN, or else as text with None."""
-        if self.names[column] not in self.categorical:
-            numbers = self.numbers(column)
-            if numbers is not None:
-                return numbers
-        places, texts = self.categories(column)
-        return np.array([*texts, None], object)[places]
+        return self.unbinned(column).values
+
+
+class _Written:
+    """Some values, in any letter case and however a number is written."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self.words = {spelling.tidy(word).casefold() for word in words}
+        self.numbers = {number for number in map(spelling.number, self.words) if number == number}
+
+    def __contains__(self, text: Any) -> bool:
+        return text.casefold() in self.words or spelling.number(text) in self.numbers
+
+
+def _batches(rows: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    rest = iter(rows)
+    while batch := list(itertools.islice(rest, size)):
+        yield batch
 
 
 def headings(source: str, cells: Sequence[str]) -> list[str]:

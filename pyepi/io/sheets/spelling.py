@@ -8,12 +8,34 @@ MISSING_WORDS = frozenset(
     ["", ".", "?", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "#null!", "\\n"]
 ) | {"#div/0!", "#value!", "#ref!", "#num!", "[not available]", "[not applicable]"}
 
-NO_OUTCOME = re.compile(r"unk(nown)?|missing|not (known|available|recorded|applicable)|n\.?d|[–—]")
+DASHES = frozenset("-–—")
 
+# Each is matched against folded text. These are never a value, whatever the column holds:
+NO_ANSWER = re.compile(
+    r"do(es)? ?n.?t know( ?/ ?(not sure|refused))?|no (answer|response)|no[ _-]?call"
+    r"|(prefer(red|s)? not|refused?|declined?) to (answer|say|state|respond)|not (answered|asked)"
+)
+# These may be a category of their own, but they are no number and no outcome:
+NO_VALUE = re.compile(
+    rf"{NO_ANSWER.pattern}|unk(nown)?|missing|refused|refusal|declined|not sure|unsure|dk|[–—]"
+    r"|not[ _](known|available|recorded|applicable|done|measured|tested|stated|reported|assessed"
+    r"|ascertained|evaluated)|undetermined|\[(unknown|not evaluated|discrepancy)\]"
+)
+
+_PERSON = (
+    r"patient|pat|pt|u?subj(ect)?|sub|participant|part|individual|ind(iv)?|person|resp(ondent)?"
+    r"|donor|animal|mouse|child"
+)
+_NUMBERED = r"[\W_]?(id|identifier|name|no\.?|nr\.?|num(ber)?)"
+_PERSON_ID = re.compile(
+    rf"(.*[\W_])?({_PERSON}){_NUMBERED}|patient|subj(ect)?|participant|individual|person"
+    r"|id|pid|rid|eid|mrn|seqn|record[\W_]?id",
+    re.IGNORECASE,
+)
 _ID = re.compile(
-    r"(.*[\W_])?(ids?|iid|fid|eid|identifier|mrn|barcode)|(sample|patient|subject|participant"
-    r"|individual|person|record|study|case|row)[\W_]?(id|name|no\.?|nr\.?|number)"
-    r"|sample|patient|subject|participant|individual|s|#|index|unnamed: 0",
+    rf"{_PERSON_ID.pattern}|(.*[\W_])?(ids?|iid|fid|eid|identifier|mrn|barcode|uuid)"
+    rf"|(samp(le)?|specimen|record|study|case|row|serial|nhs|chart){_NUMBERED}"
+    r"|sample|s|sid|uid|taxa|accession|#|index|unnamed: 0",
     re.IGNORECASE,
 )
 _NUMBER = {
@@ -42,7 +64,8 @@ def number(text: str, decimal: str = ".") -> float:
         return math.nan
     for group in " '" + ",."[decimal == ","]:
         text = text.replace(group, "")
-    return float(text.replace(",", "."))
+    value = float(text.replace(",", "."))
+    return value if math.isfinite(value) else math.nan
 
 
 def plain_number(text: str) -> float:
@@ -66,4 +89,13 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
 
 
 def is_id_name(name: str) -> bool:
+    """
+    >>> [is_id_name(name) for name in ("SUBJID", "seqn", "siteID", "lipid")]
+    [True, True, True, False]
+    """
     return bool(_ID.fullmatch(name) or re.search(r"[a-z]I[dD]$", name))
+
+
+def is_person_id_name(name: str) -> bool:
+    """Unlike the ID of a sample, a visit or a hospital."""
+    return bool(_PERSON_ID.fullmatch(name))
