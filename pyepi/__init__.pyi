@@ -8,6 +8,7 @@ from .followup.permutation import permutation_test as permutation_test
 from .followup.replication import replicate as replicate
 from .genetics.ancestry import principal_components as principal_components
 from .genetics.quality import qc as qc
+from .io.describing import describe as describe
 from .io.reading import read as read
 from .io.results import load as load
 from .io.results import save as save

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import pyepi
+from pyepi.data.description import stored
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +28,7 @@ PRINTED_ROWS = 10
 
 def provenance(method: str, data: Dataset, **options: Any) -> dict[str, Any]:
     """What it takes to repeat a run, as plain JSON values. Pass the seed among the options."""
-    return {
+    record = {
         "method": method,
         "version": pyepi.__version__,
         "options": {"seed": None} | json.loads(json.dumps(options, default=_option)),
@@ -35,6 +36,9 @@ def provenance(method: str, data: Dataset, **options: Any) -> dict[str, Any]:
         "n_samples": data.n_samples,
         "n_variables": data.n_variables,
     }
+    if data.annotations.descriptions:
+        record["columns"] = stored(data.annotations.descriptions)
+    return record
 
 
 def _option(value: Any) -> Any:

@@ -44,6 +44,10 @@ READ_OPTIONS: list[click.Parameter] = [
     _several("--covariates", "NAMES", "Columns to adjust for in a study. They are not searched."),
     _several("--covariate-file", "FILE", "A table of covariates, joined by sample ID.", type=_PATH),
     _option("--id-column", "COLUMN", "The column of sample IDs, if its name does not say so."),
+    _option("--cluster", "COLUMN", "Equal in rows that belong together: visits, a matched set."),
+    _option(
+        "--no-cluster", None, "Take the rows as independent, whatever IDs repeat.", is_flag=True
+    ),
     _several("--columns", "NAMES", "Search only these columns or SNPs: a,b,c or @FILE."),
     _several("--exclude", "NAMES", "Leave out these columns or SNPs: a,b,c or @FILE."),
     _several("--region regions", "REGION", "Only SNPs in 6, 1-5,X, 6:250000-350000 or autosomes."),
@@ -54,10 +58,14 @@ READ_OPTIONS: list[click.Parameter] = [
     _several("--bin", "[COLUMN=]N", "Cut numbers into N bins of equal frequency.  [default: 3]"),
     _several("--cut", "COLUMN=A,B", "Cut a numeric column, or the target, at these edges."),
     _several("--categorical", "NAMES", "Columns whose numbers are categories, never binned."),
+    _several("--type types", "COLUMN=TYPE", "Read a column as number, category or genotype."),
+    _several("--levels", "COLUMN=A,B", "The categories of a column, in their order."),
+    _several("--missing-in", "COLUMN=A,B", "Ways in which one column writes a missing value."),
     _several("--missing", "TEXT", "Another way in which the table writes a missing value."),
     _option("--missing-level", None, "Make 'missing' a level of each column.", is_flag=True),
     _option("--decimal", "MARK", "The decimal mark, if the table does not show it."),
     _option("--worksheet", "NAME", "The sheet of a workbook."),
+    _option("--encoding", "NAME", "Of a table that is not in UTF-8, UTF-16 or Windows-1252."),
 ]
 QC_OPTIONS: list[click.Parameter] = [
     _limit("--sample-call-rate", "RATE", "samples with a lower share of calls", 0.9),
@@ -95,16 +103,41 @@ def qc_limits(options: dict[str, Any]) -> dict[str, Any]:
 
 def read_file(options: dict[str, Any], require_outcome: bool = True) -> Dataset:
     """Read the data, given the values of READ_OPTIONS by name."""
+    arguments = read_arguments(options)
+    return pyepi.read(arguments.pop("file"), require_outcome=require_outcome, **arguments)
+
+
+def read_arguments(options: dict[str, Any]) -> dict[str, Any]:
+    """From the values of READ_OPTIONS by name, the file and the arguments of `pyepi.read`."""
     given: dict[str, Any] = {
         str(option.name): options.get(str(option.name)) for option in READ_OPTIONS
     }
-    bins = _bins(given.pop("bin") or (), given.pop("cut") or ())
+    given["bins"] = _bins(given.pop("bin") or (), given.pop("cut") or ())
+    types = _by_column("--type", given["types"], "age=number")
+    given["types"] = {name: ",".join(kinds) for name, kinds in types.items()}
+    given["levels"] = _by_column("--levels", given["levels"], "pain=none,mild,severe")
+    own_missing = _by_column("--missing-in", given.pop("missing_in"), "age=999,-9")
+    given["missing"] = {"*": given["missing"]} | own_missing
+    if given.pop("no_cluster"):
+        if given["cluster"]:
+            raise InputError("Give --cluster or --no-cluster, not both.")
+        given["cluster"] = False
     for key in ("covariates", "columns", "exclude", "categorical"):
         given[key] = listed_names(given[key]) if given[key] else None
     for key in ("samples", "exclude_samples"):
         given[key] = _sample_list(given[key]) if given[key] else None
-    given = {key: value for key, value in given.items() if value is not None}
-    return pyepi.read(given.pop("file"), bins=bins, require_outcome=require_outcome, **given)
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def _by_column(flag: str, values: Iterable[str] | None, example: str) -> dict[str, list[str]]:
+    """From COLUMN=A,B. The first = ends the name, as a value may be such as <=5."""
+    found: dict[str, list[str]] = {}
+    for value in values or ():
+        name, _, listed = value.partition("=")
+        if not name or not listed:
+            raise InputError(f"Cannot read {value!r}. Write {flag} {example}.")
+        found.setdefault(name, []).extend(listed_names([listed]))
+    return found
 
 
 def listed_names(values: Iterable[str]) -> list[str]:
@@ -116,7 +149,7 @@ def listed_names(values: Iterable[str]) -> list[str]:
     names = []
     for value in [values] if isinstance(values, str) else values:
         if value.startswith("@"):
-            names += [line for _, line in lines_of(Path(value[1:]))]
+            names += [line for _, line in lines_of(Path(value[1:]), encoding=None)]
         else:
             names += next(csv.reader([value], skipinitialspace=True))
     return [name.strip() for name in names if name.strip()]

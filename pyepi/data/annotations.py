@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pyepi.data.description import ColumnDescription
 from pyepi.data.encode import factorize
 
 if TYPE_CHECKING:
@@ -57,6 +58,9 @@ class Annotations:
     covariates: pd.DataFrame | None = None
     sheets: tuple[RawColumns, ...] = ()
     clusters: Clusters | None = None
+    # These two say how the files were read, and have no rows.
+    descriptions: tuple[ColumnDescription, ...] = ()
+    case_chosen: bool = False  # the user said which class the cases are
 
     def take(self, rows: NDArray[np.intp]) -> Annotations:
         return replace(

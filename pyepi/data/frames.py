@@ -5,6 +5,11 @@ from typing import Any
 from pyepi.errors import InputError, import_extra
 
 
+def is_frame(table: Any) -> bool:
+    """Of pandas, polars or Arrow. A lazy table is one too, though it cannot be read."""
+    return any(hasattr(table, name) for name in ("collect_schema", "__arrow_c_stream__", "columns"))
+
+
 def as_pandas(table: Any) -> Any:
     """A polars or Arrow table as a DataFrame. Anything else is returned as it is."""
     if hasattr(table, "collect_schema") and hasattr(table, "collect"):

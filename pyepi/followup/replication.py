@@ -13,7 +13,7 @@ import numpy as np
 from pyepi.data.dataset import Dataset
 from pyepi.data.regions import plain_name
 from pyepi.errors import InputError, check_count
-from pyepi.followup import cells
+from pyepi.followup import cases, cells
 from pyepi.followup.findings import MAX_HITS, follow_up
 from pyepi.followup.hits import Hits, Names, Table, loaded, numbers, read_table, table_of
 from pyepi.genetics import snps
@@ -198,12 +198,7 @@ def _test(background: Background, claim: Claim, is_snp: Any) -> dict[str, Any]:
     if not claim.log_odds or any(len(cell) != len(claim.names) for cell in claim.log_odds):
         return {"note": f"{' × '.join(claim.names)} has no table of cells."}
     outcomes = list(next(iter(claim.log_odds.values())))
-    if len(outcomes) + 1 != data.n_classes or (
-        len(outcomes) > 1 and outcomes != [*data.classes[1:]]
-    ):
-        raise InputError(
-            f"The classes of this cohort ({', '.join(data.classes)}) are not the discovery's."
-        )
+    sign = cases.direction(outcomes, data)
     for i, (name, levels) in enumerate(zip(claim.names, claim.levels, strict=True)):
         found, match = _columns_of(data, name, "".join(claim.positions[i : i + 1]))
         if not found:
@@ -221,7 +216,9 @@ def _test(background: Background, claim: Claim, is_snp: Any) -> dict[str, Any]:
     cell_names = [tuple(n[code] for n, code in zip(labels, c, strict=True)) for c in design.levels]
     pattern = [[claim.log_odds.get(c, {}).get(k, np.nan) for c in cell_names] for k in outcomes]
     whole = claim.tested == "association"
-    row = _compare(design, design.basis([]) if whole else design.lower_terms, np.array(pattern))
+    row = _compare(
+        design, design.basis([]) if whole else design.lower_terms, sign * np.array(pattern)
+    )
     if not row:
         notes.append(f"{' × '.join(claim.names)} has too few cells in both cohorts.")
     row |= {"any": (design.joint if whole else design.interaction).log_p} if row else {}

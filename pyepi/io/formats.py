@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+from pyepi.data.frames import is_frame
 from pyepi.errors import InputError, suggestion
 from pyepi.io.genotypes import read_fam
 from pyepi.io.oxford import read_sample
@@ -52,7 +53,7 @@ def open_genotypes(path: Any) -> Source | None:
     """The source in a file, or in a list of files. None if it is a table."""
     if isinstance(path, list | tuple):
         return _open_several(path)
-    if hasattr(path, "columns") or kind_of(path := _main_file(path)) not in GENOTYPE_READERS:
+    if is_frame(path) or kind_of(path := _main_file(path)) not in GENOTYPE_READERS:
         return None
     module, reader = GENOTYPE_READERS[kind_of(path)]
     return getattr(importlib.import_module(f"pyepi.io.{module}"), reader)(path)
@@ -68,10 +69,12 @@ def _open_several(paths: Sequence[Any]) -> Source:
     return Several(parts)
 
 
-def read_sheet(table: Any, worksheet: str | None, known_ids: Collection[str] = ()) -> Sheet:
+def read_sheet(
+    table: Any, worksheet: str | None, known_ids: Collection[str] = (), encoding: str | None = None
+) -> Sheet:
     from pyepi.io import tables  # not on the way to a .bed, where start-up time counts
 
-    if hasattr(table, "columns"):
+    if is_frame(table):
         return tables.from_frame(table)
     path = _existing(table)
     kind = kind_of(path)
@@ -85,4 +88,4 @@ def read_sheet(table: Any, worksheet: str | None, known_ids: Collection[str] = (
         return read_fam(path)
     if kind == ".sample":
         return read_sample(path)
-    return tables.read_table(path, worksheet, known_ids)
+    return tables.read_table(path, worksheet, known_ids, encoding)

@@ -1,8 +1,8 @@
 """Finding the column that says which rows belong together: one patient's, or one matched set's."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,19 +10,24 @@ from numpy.typing import NDArray
 from pyepi.data.annotations import Clusters
 from pyepi.data.encode import MAX_UNBINNED, column_blocks, merge
 from pyepi.data.planes import MISSING, Codes
+from pyepi.data.variables import Index
 from pyepi.errors import InputError
 from pyepi.io.sheets import spelling
-from pyepi.io.sheets.sheet import Sheet
+from pyepi.io.sheets.joining import identity_of
+from pyepi.io.sheets.meaning import MAX_CATEGORIES
+from pyepi.io.sheets.roles import Target
+from pyepi.io.sheets.sheet import Sheet, locate
 
-FEWEST_NAMED = 5  # groups; with fewer, "patient" or "set" is a category
+FEWEST_NAMED = 5  # groups; with fewer, even a column named like an ID is a category
 FEWEST_UNNAMED = 20  # groups; so many do not hold one case each by chance
 LARGEST_SET = 11  # rows of a usual matched set: a case and ten controls
 NEARLY_ALL = 0.9  # of the sets, as some lose their case or their controls
 
-_SET = re.compile(
-    r"(.*[\W_])?(match(ed|ing)?[\W_]?(set|pair|group|id|no|num(ber)?)|(pair|set)[\W_]?(id|no|num"
-    r"(ber)?)|risk[\W_]?set|twin[\W_]?pair)([\W_]?id)?",
-    re.IGNORECASE,
+PERSON, MATCHED = "one person", "one matched set"
+
+_LONG_ID = re.compile(r".{3,}id", re.IGNORECASE)
+_NO_PERSON = re.compile(
+    r"site|cent(er|re)|hosp|clinic|ward|region|countr|batch|plate|visit|^fid$", re.IGNORECASE
 )
 _PERHAPS_SET = re.compile(r"pair|set|match|subclass|strat(um|a)([\W_]?id)?", re.IGNORECASE)
 
@@ -41,11 +46,53 @@ class Grouping(NamedTuple):
         return Clusters.of(self.name, np.where(places < 0, np.nan, places))
 
 
-def find(sheets: Sequence[Sheet], y: Codes | None, taken: Sequence[str]) -> list[Grouping]:
-    """The columns that group the rows, but for those `taken`. The first holds all the others."""
-    found = [each for sheet in sheets for each in _by_name(sheet) if each.name not in taken]
-    if not found and y is not None and y[y != MISSING].max(initial=0) == 1:
-        found = [each for sheet in sheets for each in _by_cases(sheet, y) if each.name not in taken]
+def person_column(sheet: Sheet, id_column: str | None, spoken: Collection[int]) -> int | None:
+    """The column of IDs that repeat, if there is one.
+
+    Where no name says whose they are, it is the most varied column of IDs, unless that is one of
+    places or batches, or the user has `spoken` of it as a variable.
+    """
+    for each in _by_name(sheet, id_column):
+        if each.kind == PERSON:
+            return each.column
+    ids = (i for i, name in enumerate(sheet.names) if spelling.is_id_name(name))
+    sizes = {i: _sizes(sheet, i) for i in ids if not spelling.is_set_name(sheet.names[i])}
+    best = max(sizes, key=lambda i: len(sizes[i]), default=None)
+    if best is None or id_column or best in spoken or _NO_PERSON.search(sheet.names[best]):
+        return None
+    repeated = len(sizes[best]) > MAX_UNBINNED and not _within_families(sheet, best)
+    return best if repeated else None
+
+
+def find(
+    sheets: Sequence[Sheet],
+    named: str | Literal[False] | None,
+    id_column: str | None,
+    target: Target,
+) -> list[Grouping]:
+    """The columns that group the rows. The first holds the groups of all the others.
+
+    Parameters
+    ----------
+    sheets : list of Sheet
+    named : str, False or None
+        The column that the user named; False for none, and None to find it.
+    id_column : str or None
+        The column of IDs, where it is known.
+    target : Target
+    """
+    if named is False:
+        return []
+    found = [each for sheet in sheets for each in _by_name(sheet, id_column)]
+    found = [each for each in found if each.name not in target.names]
+    if named is not None:
+        own = Grouping(*locate(sheets, named), "one cluster")
+        if own.name in target.names:
+            raise InputError(f"{named!r} is the target, so it cannot give the clusters.")
+        return [own, *(each for each in found if each.name != own.name)]
+    if not found and len(target.events.labels) == 2:
+        found = [each for sheet in sheets for each in _by_cases(sheet, target.events.codes)]
+        found = [each for each in found if each.name not in target.names]
         return sorted(found, key=lambda each: (each.sheet.blank(each.column).sum(), each.name))[:1]
     found.sort(key=lambda each: (each.clusters().codes.max(), each.name))
     for other in found[1:]:
@@ -58,6 +105,25 @@ def find(sheets: Sequence[Sheet], y: Codes | None, taken: Sequence[str]) -> list
     return found
 
 
+def notes(found: Sequence[Grouping], rows: Index) -> list[str]:
+    """How the columns were taken, counting only these rows."""
+    if not found:
+        return []
+    sizes = np.unique(found[0].clusters().codes[rows], return_counts=True)[1]
+    span = (
+        f"{sizes.min():,}" if sizes.min() == sizes.max() else f"{sizes.min():,} to {sizes.max():,}"
+    )
+    said = [
+        f"Rows with the same {found[0].name} are taken as {found[0].kind}: {len(sizes):,} clusters "
+        f"of {span} rows. The column is not searched, and is no covariate."
+    ]
+    if found[1:]:
+        said.append(
+            f"Set aside, as further groups of rows: {', '.join(g.name for g in found[1:])}."
+        )
+    return said
+
+
 def _places(sheet: Sheet, column: int) -> NDArray[np.intp]:
     """The group of each row, or -1. Letter case does not matter."""
     places, texts = sheet.distinct(column)
@@ -66,22 +132,38 @@ def _places(sheet: Sheet, column: int) -> NDArray[np.intp]:
     return merge(places, keys, sorted(set(keys) - {""}))[0]
 
 
-def _by_name(sheet: Sheet) -> Iterator[Grouping]:
+def _sizes(sheet: Sheet, column: int) -> NDArray[np.intp]:
+    return np.bincount(_places(sheet, column) + 1)[1:]
+
+
+def _by_name(sheet: Sheet, id_column: str | None) -> Iterator[Grouping]:
+    ids = sheet.find(id_column) if id_column else None
     for column, name in enumerate(sheet.names):
-        person, matched = spelling.is_person_id_name(name), _SET.fullmatch(name)
+        person, matched = (
+            column == ids or spelling.is_person_id_name(name),
+            spelling.is_set_name(name),
+        )
         if not (person or matched or _PERHAPS_SET.fullmatch(name)):
             continue
-        sizes = np.bincount(_places(sheet, column) + 1)[1:]
-        if len(sizes) < FEWEST_NAMED or sizes.max() == 1:
+        sizes = _sizes(sheet, column)
+        # A short name such as "pid" or "set" may also be that of a category.
+        plain = column == ids or matched or _LONG_ID.fullmatch(name)
+        if len(sizes) < (FEWEST_NAMED if plain else MAX_UNBINNED + 1) or sizes.max() == 1:
             continue
-        if person:
-            yield Grouping(sheet, column, "one person's rows")
-        elif matched or (len(sizes) > MAX_UNBINNED and 2 <= np.median(sizes) <= LARGEST_SET):
-            yield Grouping(sheet, column, "a matched set")
+        if person and not _within_families(sheet, column):
+            yield Grouping(sheet, column, PERSON)
+        elif matched or (not person and 2 <= np.median(sizes) <= LARGEST_SET):
+            yield Grouping(sheet, column, MATCHED)
+
+
+def _within_families(sheet: Sheet, column: int) -> bool:
+    """Do the IDs repeat only because each family numbers its members anew?"""
+    pairs = [pair for pair in identity_of(sheet, column).pairs if pair]
+    return len(set(pairs)) == len(pairs)
 
 
 def _by_cases(sheet: Sheet, y: Codes) -> Iterator[Grouping]:
-    """Columns with many small groups that each hold controls and the same number of cases."""
+    """Columns with many groups that each hold as many cases, or that each hold one outcome."""
     known = np.flatnonzero(y != MISSING)
     # Rows that are enough for FEWEST_UNNAMED sets rule out a genotype or a grade at a glance.
     some = known[:: max(1, len(known) // (LARGEST_SET * FEWEST_UNNAMED))]
@@ -91,12 +173,29 @@ def _by_cases(sheet: Sheet, y: Codes) -> Iterator[Grouping]:
         for column in (block.start + np.flatnonzero(varied)).tolist():
             rows = known[~sheet.blank(column)[known]]
             _, groups = np.unique(sheet.cells[rows, column], return_inverse=True)
-            if len(rows) >= NEARLY_ALL * len(known) and _is_matched(groups, y[rows]):
-                yield Grouping(sheet, column, "a matched set")
+            if len(rows) < NEARLY_ALL * len(known):
+                continue
+            sizes, cases = np.bincount(groups), np.bincount(groups, y[rows]).astype(np.intp)
+            if _are_matched(sizes, cases):
+                yield Grouping(sheet, column, MATCHED)
+            elif _are_people(sizes, cases) and _are_names(sheet, column):
+                yield Grouping(sheet, column, PERSON)
 
 
-def _is_matched(groups: NDArray[np.intp], y: Codes) -> bool:
-    sizes, cases = np.bincount(groups), np.bincount(groups[y == 1], minlength=groups.max() + 1)
+def _are_names(sheet: Sheet, column: int) -> bool:
+    """Unlike a measurement, such as a person's age, which repeats with their outcome too."""
+    return all(text[0].isalpha() for text in sheet.distinct(column)[1])
+
+
+def _are_people(sizes: NDArray[np.intp], cases: NDArray[np.intp]) -> bool:
+    """More groups than a category has levels, none of which mixes cases with controls."""
+    if len(sizes) <= MAX_CATEGORIES or ((cases > 0) & (cases < sizes)).any():
+        return False
+    several = cases[sizes > 1] > 0
+    return min(several.sum(), (~several).sum()) >= FEWEST_UNNAMED / 2
+
+
+def _are_matched(sizes: NDArray[np.intp], cases: NDArray[np.intp]) -> bool:
     usual = np.bincount(cases).argmax()
     alike = np.count_nonzero((cases == usual) & (sizes > cases))
     small = np.median(sizes) <= LARGEST_SET

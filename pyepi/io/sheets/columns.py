@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pyepi.data import encode, labelling
 from pyepi.data.bins import DEFAULT_BINS, Bins, cut, equal_frequency
-from pyepi.data.description import ColumnDescription
+from pyepi.data.description import MAX_DESCRIBED, ColumnDescription
 from pyepi.data.encode import MAX_LEVELS, MAX_UNBINNED, Levels
 from pyepi.data.labelling import GENOTYPES, Labels
 from pyepi.data.planes import MISSING, Codes
@@ -21,11 +21,18 @@ from pyepi.data.variables import Variables
 from pyepi.errors import InputError
 from pyepi.io.sheets import spelling
 from pyepi.io.sheets.codes import PLINK_MISSING
-from pyepi.io.sheets.meaning import MAX_CATEGORIES, Meaning
-from pyepi.io.sheets.remarks import Report, described, described_as_written, remarks_on
+from pyepi.io.sheets.meaning import MAX_CATEGORIES, Declared, Meaning
+from pyepi.io.sheets.remarks import (
+    Report,
+    described,
+    described_as_written,
+    described_codes,
+    remarks_on,
+)
 from pyepi.io.sheets.remarks import listing as listing
 from pyepi.io.sheets.sheet import Sheet
 
+LIKE_AN_ID = "like an ID"
 ROWS_A_LEVEL = 20  # with so many, a level that only one row has may be a slip
 
 
@@ -38,7 +45,6 @@ class Encoder:
     own_bins: Mapping[int, Bins] = field(default_factory=dict)  # by column
     chosen: bool = False  # the user named the columns, so none is taken for an ID
     missing_level: bool = False
-    lenient: bool = False  # a question sets its column aside, and is not raised
     kept: list[int] = field(default_factory=list)
     measured: dict[int, NDArray[np.float64]] = field(default_factory=dict)  # what was binned
     plain: set[str] = field(default_factory=set)  # see Variables.plain
@@ -60,11 +66,23 @@ class Encoder:
         for column, values in self.measured.items():
             bins = self.own_bins.get(column, self.bins)
             edges[column] = bins if isinstance(bins, Iterable) else [*equal_frequency(values, bins)]
-        return Encoder(sheet, self.bins, edges, True, self.missing_level).encode(self.kept)
+        wider = Encoder(sheet, self.bins, edges, True, self.missing_level)
+        variables = wider.encode(self.kept)
+        refuse_unclear(wider.descriptions.values())
+        return variables
 
     @property
     def notes(self) -> list[str]:
         return self.report.notes
+
+    def is_wanted(self, column: int) -> bool:
+        """Has the user spoken of it? Then it is searched even if it looks like an ID."""
+        declared = self.sheet.declared.get(self.sheet.names[column])
+        return self.chosen or column in self.own_bins or bool(declared and declared.type)
+
+    def is_typed(self, column: int) -> bool:
+        """Does it hold genotypes such as AG?"""
+        return column in self.descriptions and self.descriptions[column].type == "genotype"
 
     def _block(self, columns: list[int]) -> tuple[Codes, list[Labels]]:
         cells = self.sheet.cells.take(columns, axis=1)
@@ -79,8 +97,11 @@ class Encoder:
             if self.missing_level and (absent := codes[i] == MISSING).any():
                 codes[i, absent], found = len(found), (*found, "missing")
             if not _varies(codes[i]):
-                self._set_aside("constant or empty", column, self.sheet.meaning(column))
+                self.set_aside("constant or empty", column, self.sheet.meaning(column))
                 continue
+            if column not in self.descriptions and len(self.sheet.names) <= MAX_DESCRIBED:
+                name, share = self.sheet.names[column], np.mean(codes[i] == MISSING)
+                self.descriptions[column] = described_codes(name, found, float(share))
             self.kept.append(column)
             rows.append(i)
             labels.append(found)
@@ -102,16 +123,18 @@ class Encoder:
             table[: len(labels)] = [int(each) if each in GENOTYPES else MISSING for each in labels]
             codes[:] = table[codes]
             self.report.add(f"Took {others[0]} as missing in", name)
-            return GENOTYPES[: max(int(each) for each in labels if each in GENOTYPES) + 1]
+            labels = GENOTYPES[: max(int(each) for each in labels if each in GENOTYPES) + 1]
+            description = described_codes(name, labels, float(np.mean(codes == MISSING)))
+            self.descriptions[column] = description._replace(missing_codes=others[0])
+            return labels
         in_a_row = int(labels[-1]) - int(labels[0]) == len(labels) - 1
         return labels if in_a_row and int(labels[0]) >= 0 else None
 
     def _described(self, column: int) -> Levels | None:
+        """A question is kept as the column's description, so that all can be shown at once."""
         try:
             return self._column(column)
         except InputError as error:
-            if not self.lenient:
-                raise
             self.descriptions[column] = ColumnDescription(
                 self.sheet.names[column], "unclear", remarks=str(error)
             )
@@ -119,11 +142,9 @@ class Encoder:
 
     def _column(self, column: int) -> Levels | None:
         sheet, name = self.sheet, self.sheet.names[column]
-        declared = sheet.declared.get(name)
-        named = name in sheet.categorical or bool(declared and (declared.type or declared.order))
-        wanted = self.chosen or named or column in self.own_bins
-        if not wanted and _is_named_id(sheet, column):
-            return self._set_aside("like an ID", column)
+        wanted = self.is_wanted(column) or name in sheet.categorical
+        if not wanted and is_named_id(sheet, column):
+            return self.set_aside(LIKE_AN_ID, column)
         meaning = sheet.meaning(column, as_number=column in self.own_bins)
         if wanted and meaning.type == "date":
             meaning = sheet.unbinned(column)
@@ -132,7 +153,7 @@ class Encoder:
                 raise InputError(f"{sheet.source}: {name!r} is not numeric, so it has no bins.")
             return self._categories(column, meaning, wanted)
         if not wanted and _is_counter(meaning):
-            return self._set_aside("like an ID", column)
+            return self.set_aside(LIKE_AN_ID, column)
         self._searched(column, meaning)
         if column not in self.own_bins and len(meaning.levels) <= MAX_UNBINNED:
             levels = meaning.places, meaning.levels.tolist()
@@ -154,7 +175,7 @@ class Encoder:
                 reason = "dates (name them in --bin to search them)"
             elif meaning.is_scattered:
                 reason = "like an ID or free text"
-            return self._set_aside(reason, column, meaning)
+            return self.set_aside(reason, column, meaning)
         if len(found) > MAX_LEVELS - self.missing_level:
             raise InputError(
                 f"{self.sheet.source}: {name!r} has {len(found):,} different values; the limit is "
@@ -163,7 +184,7 @@ class Encoder:
         self._searched(column, meaning)
         if meaning.type == "genotype":
             return meaning.places, found
-        if tuple(found) == GENOTYPES and name in self.sheet.declared:
+        if self.sheet.declared.get(name, Declared()).type == "category":
             self.plain.add(name)
         elif len(found) > 1 and labelling.genotypes(found):
             self.plain.add(name)
@@ -182,17 +203,33 @@ class Encoder:
         for remark in remarks_on(meaning):
             self.report.add(remark, name)
 
-    def _set_aside(self, reason: str, column: int, meaning: Meaning | None = None) -> Levels | None:
+    def set_aside(self, reason: str, column: int, meaning: Meaning | None = None) -> Levels | None:
         name = self.sheet.names[column]
         self.report.add(f"Set aside, as {reason}", name)
         description = described_as_written(self.sheet, column, "set aside")
-        if meaning is not None:
+        if column in self.descriptions:
+            description = self.descriptions[column]._replace(bins="")
+        elif meaning is not None:
             description = described(name, "set aside", meaning)
-        self.descriptions[column] = description._replace(remarks=reason)
+        role = "ID" if reason == LIKE_AN_ID else "set aside"
+        self.descriptions[column] = description._replace(role=role, remarks=reason)
         return None
 
 
-def _is_named_id(sheet: Sheet, column: int) -> bool:
+def refuse_unclear(descriptions: Iterable[ColumnDescription]) -> None:
+    """Ask the first question, and say if there are more."""
+    unclear = [each for each in descriptions if each.role == "unclear"]
+    if len(unclear) > 1:
+        others = ", ".join(each.name for each in unclear[1:6])
+        raise InputError(
+            f"{unclear[0].remarks} Other columns are unclear too, such as {others}: "
+            "`pyepi describe` shows them all."
+        )
+    if unclear:
+        raise InputError(unclear[0].remarks)
+
+
+def is_named_id(sheet: Sheet, column: int) -> bool:
     name = sheet.names[column]
     if not spelling.is_id_name(name) and name != "(column 1)":
         return False

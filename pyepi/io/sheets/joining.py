@@ -135,7 +135,7 @@ def some(ids: Sequence[str]) -> str:
     return shown if len(ids) <= SHOWN else f"{shown} and {len(ids) - SHOWN:,} more"
 
 
-def _refuse_repeats(sheet: Sheet, ids: Sequence[str], remedy: str = "") -> None:
+def refuse_repeats(sheet: Sheet, ids: Sequence[str], remedy: str = "") -> None:
     for name, times in Counter(filter(None, ids)).most_common(1):
         if times > 1:
             first, second = [sheet.lines[i] for i, other in enumerate(ids) if other == name][:2]
@@ -168,7 +168,8 @@ def _id_columns(sheet: Sheet, id_column: str | None) -> list[int]:
     for column in (sheet.find(id_column) if id_column else None, _pair_columns(sheet)[1]):
         if column is not None:
             return [column]
-    return [i for i, name in enumerate(sheet.names) if spelling.is_id_name(name)]
+    named = [i for i, name in enumerate(sheet.names) if spelling.is_id_name(name)]
+    return [i for i in named if not spelling.is_set_name(sheet.names[i])]
 
 
 def _row_names(sheet: Sheet) -> list[int]:
@@ -220,8 +221,8 @@ def identify(
             )
         return None
     if not repeats:
-        remedy = "" if sheet.target else ", or --exclude the column of IDs"
-        _refuse_repeats(sheet, best.names, remedy)
+        remedy = "" if sheet.target else ", or name the column in --cluster or --exclude"
+        refuse_repeats(sheet, best.names, remedy)
     return best
 
 
@@ -237,7 +238,7 @@ def join(main: Identity, sheet: Sheet, id_column: str | None) -> tuple[Sheet, st
         The column of `sheet` that the user named.
     """
     column, found = _best_column(main, sheet, id_column)
-    _refuse_repeats(sheet, found.keys)
+    refuse_repeats(sheet, found.keys)
     how = "".join(f", {way}" for way in found.how)
     note = (
         f"Matched {found.count:,} of {len(found.rows):,} samples to {sheet.source} by "

@@ -14,7 +14,7 @@ FEWEST_IN_CLASS = 5
 SLIPS = 0.02  # of a class may have a value in a column that was not meant for it
 
 COPY = "the outcome in another coding"
-DECIDES = "deciding the outcome"
+DECIDES = "different in every class of the outcome, with no overlap"
 
 Counts = NDArray[np.integer]  # [variable, level, class], without the missing values
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,16 @@ _NO_EVENT = re.compile(r"(is[\W_]?)?(censored|cnsr|alive|living|survived)", re.I
 Outcome = tuple[Codes, Labels, list[str]]  # classes by sample, their names, and notes
 
 
+class Column(NamedTuple):
+    sheet: Sheet
+    column: int
+    meaning: Meaning
+
+    @property
+    def name(self) -> str:
+        return self.sheet.names[self.column]
+
+
 def meaning_of(sheet: Sheet, column: int, *, binned: bool, case: Sequence[str]) -> Meaning:
     """What the column holds, without the words that say that the outcome is not known."""
     meaning = sheet.meaning(column, as_number=binned)
@@ -50,12 +61,9 @@ def meaning_of(sheet: Sheet, column: int, *, binned: bool, case: Sequence[str]) 
     return meaning.without(unknown)
 
 
-def classes_of(
-    sheet: Sheet, column: int, *, plink: bool, bins: Bins | None, case: Sequence[str]
-) -> Outcome:
+def classes_of(target: Column, *, plink: bool, bins: Bins | None, case: Sequence[str]) -> Outcome:
     """With `plink`, a column of 0, 1 and 2 is read by PLINK's rule: 0 is missing."""
-    name = sheet.names[column]
-    meaning = meaning_of(sheet, column, binned=bins is not None, case=case)
+    (sheet, column, meaning), name = target, target.name
     numeric = meaning.type == "number"
     found = meaning.levels.tolist() if numeric else meaning.levels
     levels = meaning.places, found
@@ -80,7 +88,7 @@ def classes_of(
     elif not case:
         _check_discrete(sheet, column, levels, numeric)
     if case:
-        cases = _cases([label(value) for value in levels[1]], case, meaning, sheet, column)
+        cases = _cases([label(value) for value in levels[1]], case, target)
         if numeric and bins is None and name not in sheet.declared:
             _check_controls(sheet, column, levels, cases)
         return *_against_the_rest(levels, cases), notes
@@ -116,11 +124,9 @@ def _check_discrete(sheet: Sheet, column: int, levels: Levels, numeric: bool) ->
         )
 
 
-def _cases(
-    labels: list[str], case: Sequence[str], meaning: Meaning, sheet: Sheet, column: int
-) -> list[bool]:
+def _cases(labels: list[str], case: Sequence[str], target: Column) -> list[bool]:
     """Which levels the user means, by any of their spellings."""
-    spelled = {text.casefold(): level for text, level in meaning.spellings.items()}
+    spelled = {text.casefold(): level for text, level in target.meaning.spellings.items()}
     chosen = set()
     for value in case:
         written = {value.casefold(), label(spelling.number(value))}
@@ -132,7 +138,7 @@ def _cases(
             own = [each for each, word in zip(labels, words[1:], strict=True) if word == words[0]]
         if not set(own) & set(labels):
             raise InputError(
-                f"{sheet.names[column]!r} in {sheet.source} has no value {value!r}. "
+                f"{target.name!r} in {target.sheet.source} has no value {value!r}. "
                 f"{suggestion(value, labels)}"
             )
         chosen.update(own)
@@ -159,21 +165,18 @@ def _against_the_rest(levels: Levels, is_case: list[bool]) -> tuple[Codes, Label
     return np.append(is_case, MISSING).astype(np.uint8)[places], names
 
 
-def timed(
-    event: Codes, classes: Labels, sheet: Sheet, column: int, within: float
-) -> tuple[Survival, Outcome]:
-    """The survival outcome, with the times in a column of a sheet; and its classes at `within`."""
+def timed(event: Codes, classes: Labels, times: Column, within: float) -> tuple[Survival, Outcome]:
+    """The survival outcome, and its classes at `within`."""
     check_between("within", within, 0, np.inf)
-    meaning = _times(sheet, column)
-    time = meaning.values
+    time = times.meaning.values
     if len(classes) != 2:
         raise InputError(f"Say with --case which value is the event: {listing(classes)}.")
     # A sample that was followed past the horizon is free of the event until then, at least.
     unknown = (event == MISSING) & (time > within)
     event = np.where(unknown, 0, np.where(np.isnan(time), MISSING, event)).astype(np.uint8)
     survival = Survival(event, classes, time, within)
-    notes = [f"The event is {classes[1]!r}, timed by {sheet.names[column]}."]
-    notes += [f"{remark}: {sheet.names[column]}." for remark in remarks_on(meaning)]
+    notes = [f"The event is {classes[1]!r}, timed by {times.name}."]
+    notes += [f"{remark}: {times.name}." for remark in remarks_on(times.meaning)]
     if censored := np.count_nonzero((event == 0) & (time < within)):
         notes.append(
             f"{censored:,} samples were censored before {within:g}. Searches count the others, and "
@@ -183,7 +186,7 @@ def timed(
     return survival, (survival.by_horizon(), labels, notes)
 
 
-def _times(sheet: Sheet, column: int) -> Meaning:
+def times(sheet: Sheet, column: int) -> Column:
     where = f"{sheet.source}: {sheet.names[column]!r}"
     if any(map(quantities.is_date, sheet.distinct(column)[1])):
         raise InputError(f"{where} holds dates. Give the time from entry to each, such as in days.")
@@ -192,7 +195,7 @@ def _times(sheet: Sheet, column: int) -> Meaning:
         raise InputError(f"{where} must hold times of 0 or more.")
     if meaning.converted:
         raise InputError(f"{where} has times in several units. Write them all in that of --within.")
-    return meaning
+    return Column(sheet, column, meaning)
 
 
 def check_event(name: str, classes: Labels) -> None:

@@ -67,6 +67,11 @@ def described(name: str, role: str, meaning: Meaning) -> ColumnDescription:
     )
 
 
+def described_codes(name: str, labels: Sequence[str], missing: float) -> ColumnDescription:
+    """A variable of small whole numbers, which are its levels as they stand."""
+    return ColumnDescription(name, "searched", "number", ", ".join(labels), float(missing))
+
+
 def described_as_written(sheet: Sheet, column: int, role: str) -> ColumnDescription:
     """A column whose values are only names, such as IDs."""
     places, texts = sheet.distinct(column)

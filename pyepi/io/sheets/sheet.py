@@ -113,6 +113,10 @@ class Sheet:
             cells[rows < 0] = 0
         return replace(self, cells=cells, names=names, lines=lines)
 
+    def only(self, rows: NDArray[np.intp]) -> Sheet:
+        """Some of the rows, in their order. Nothing is copied if that is all of them."""
+        return self if len(rows) == len(self) else self.take(rows=rows)
+
     def beside(self, other: Sheet) -> Sheet:
         """With the columns of another sheet that has the same rows."""
         if other.plink:
@@ -136,6 +140,10 @@ class Sheet:
         """The column of this name, in any letter case."""
         name = " ".join(str(name).split())
         return self._places.get(name, self._places.get(labelling.fold(name)))
+
+    def find_all(self, names: Iterable[str]) -> set[int]:
+        """The columns of those names that it has."""
+        return {column for name in names if (column := self.find(name)) is not None}
 
     def place(self, row: int, column: int) -> str:
         return f"{self.source}, line {self.lines[row]}, column {self.names[column]!r}"

@@ -29,13 +29,18 @@ _PERSON = (
 _NUMBERED = r"[\W_]?(id|identifier|name|no\.?|nr\.?|num(ber)?)"
 _PERSON_ID = re.compile(
     rf"(.*[\W_])?({_PERSON}){_NUMBERED}|patient|subj(ect)?|participant|individual|person"
-    r"|id|pid|rid|eid|mrn|seqn|record[\W_]?id",
+    r"|id|iid|pid|rid|eid|mrn|seqn|(record|sample)[\W_]?id",
     re.IGNORECASE,
 )
 _ID = re.compile(
     rf"{_PERSON_ID.pattern}|(.*[\W_])?(ids?|iid|fid|eid|identifier|mrn|barcode|uuid)"
     rf"|(samp(le)?|specimen|record|study|case|row|serial|nhs|chart){_NUMBERED}"
-    r"|sample|s|sid|uid|taxa|accession|#|index|unnamed: 0",
+    r"|sample|s|sid|uid|taxa|<trait>|accession|#|index|unnamed: 0",
+    re.IGNORECASE,
+)
+_SET = re.compile(
+    r"(.*[\W_])?(match(ed|ing)?[\W_]?(set|pair|group|id|no|num(ber)?)|(pair|set)[\W_]?(id|no|num"
+    r"(ber)?)|risk[\W_]?set|twin[\W_]?pair)([\W_]?id)?",
     re.IGNORECASE,
 )
 _NUMBER = {
@@ -96,6 +101,11 @@ def is_id_name(name: str) -> bool:
     return bool(_ID.fullmatch(name) or re.search(r"[a-z]I[dD]$", name))
 
 
+def is_set_name(name: str) -> bool:
+    """Of the column that numbers the matched sets."""
+    return bool(_SET.fullmatch(name))
+
+
 def is_person_id_name(name: str) -> bool:
-    """Unlike the ID of a sample, a visit or a hospital."""
+    """Of a person or of their sample, unlike that of a visit or a hospital."""
     return bool(_PERSON_ID.fullmatch(name))

@@ -1,0 +1,180 @@
+"""Which columns are the outcome and the covariates."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pyepi.data.description import ColumnDescription
+from pyepi.data.outcomes import Classes, NoOutcome, Survival
+from pyepi.data.planes import MISSING
+from pyepi.data.variables import Index
+from pyepi.errors import InputError
+from pyepi.io.sheets import leaks, outcome
+from pyepi.io.sheets.columns import is_named_id
+from pyepi.io.sheets.remarks import Report, described, described_as_written, listing, remarks_on
+from pyepi.io.sheets.sheet import Sheet, locate
+
+if TYPE_CHECKING:
+    from pyepi.io.gathering import Gathered
+    from pyepi.io.request import Request
+
+
+@dataclass(frozen=True)
+class Target:
+    """The outcome of every row, MISSING where it has none."""
+
+    classes: Classes  # for survival, those at the horizon
+    survival: Survival | None = None
+    columns: tuple[tuple[Sheet, int], ...] = ()  # of the outcome, and then of the time
+    descriptions: tuple[ColumnDescription, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [sheet.names[column] for sheet, column in self.columns]
+
+    @property
+    def events(self) -> Classes:
+        """The outcome of all who are analysed: for survival, whether they had the event."""
+        return self.classes if self.survival is None else self.survival
+
+    @property
+    def classed(self) -> Index:
+        return np.flatnonzero(self.classes.codes != MISSING)
+
+    @property
+    def followed(self) -> Index:
+        return np.flatnonzero(self.events.codes != MISSING)
+
+
+def read_target(tables: Gathered, request: Request) -> Target:
+    try:
+        return _read_target(tables, request)
+    except InputError as error:
+        asked = request.target or request.case or request.time
+        if request.require_outcome or asked:
+            raise
+        note = f"Read without an outcome. {str(error).split('. ')[0].rstrip('.')}."
+        return Target(NoOutcome.for_samples(len(tables.main)), notes=(note,))
+
+
+def _read_target(tables: Gathered, request: Request) -> Target:
+    expected = _expected_sheet(tables, request.target)
+    sheet, column = _find_target(expected, tables, request.target)
+    name = sheet.names[column]
+    bins = next((b for own, b in request.own_bins.items() if sheet.find(own) == column), None)
+    meaning = outcome.meaning_of(sheet, column, binned=bins is not None, case=request.case)
+    y, labels, notes = outcome.classes_of(
+        outcome.Column(sheet, column, meaning),
+        plink=tables.has_genotypes or expected.find("IID") is not None,
+        bins=bins,
+        case=request.case,
+    )
+    description = described(name, "outcome", meaning)
+    if len(labels) == 2:
+        said = [description.remarks, f"the {'event' if request.time else 'case'} is {labels[1]}"]
+        description = description._replace(remarks="; ".join(filter(None, said)))
+    survival, columns, descriptions = None, [(sheet, column)], [description]
+    if request.time is not None and request.within is not None:
+        if not request.case:
+            outcome.check_event(name, labels)
+        time = outcome.times(*locate(tables.sheets, request.time))
+        survival, (y, labels, more) = outcome.timed(y, labels, time, request.within)
+        notes += more
+        columns.append((time.sheet, time.column))
+        descriptions.append(described(time.name, "time", time.meaning))
+    outcome.check_classes(y, labels, sheet, column)
+    if lost := np.count_nonzero((y if survival is None else survival.codes) == MISSING):
+        notes.append(f"Dropped {lost:,} samples with no outcome.")
+    return Target(Classes(y, labels), survival, (*columns,), (*descriptions,), (*notes,))
+
+
+def _expected_sheet(tables: Gathered, target: str | None) -> Sheet:
+    """Which file should hold the target: one of phenotypes, or else the main one."""
+    phenotypes = tables.phenotypes or [tables.main]
+    if target is None and len(phenotypes) > 1:
+        names = listing([name for sheet in phenotypes for name in sheet.names])
+        raise InputError(f"Name the outcome with --target. The phenotypes: {names}.")
+    holders = (sheet for sheet in phenotypes if target and sheet.find(target) is not None)
+    return next(holders, phenotypes[0])
+
+
+def _find_target(sheet: Sheet, tables: Gathered, target: str | None) -> tuple[Sheet, int]:
+    """`sheet` is where the target is expected."""
+    if target is not None:
+        return locate(list(dict.fromkeys([sheet, *tables.sheets])), target)
+    only = sheet.names if tables.phenotypes and len(sheet.names) == 1 else []
+    for name in [sheet.target, *only, *outcome.USUAL_NAMES]:
+        if name is not None and (column := sheet.find(name)) is not None:
+            return sheet, column
+    if tables.has_genotypes and not tables.phenotypes:
+        raise InputError(
+            f"{sheet.source} has no phenotype. Give a file of them with --phenotypes, and its "
+            f"column with --target. Its columns: {listing(sheet.names)}."
+        )
+    raise InputError(
+        f"Name the outcome with --target. The columns of {sheet.source}: {listing(sheet.names)}."
+    )
+
+
+@dataclass
+class Covariates:
+    """Those that the user named, or else each usable column of the covariate files."""
+
+    names: list[str] = field(default_factory=list)
+    descriptions: list[ColumnDescription] = field(default_factory=list)  # also of those set aside
+    report: Report = field(default_factory=Report)
+
+    @classmethod
+    def choose(
+        cls, tables: Gathered, named: list[str] | None, target: Target, clusters: Sequence[str]
+    ) -> Covariates:
+        chosen = cls()
+        if named == [] or (named is None and not tables.covariates):
+            return chosen
+        followed = [sheet.only(target.followed) for sheet in tables.sheets]
+        every = dict.fromkeys(name for sheet in tables.covariates for name in sheet.names)
+        for name in every if named is None else named:
+            sheet, column = locate(tables.sheets, name)
+            if sheet.names[column] in clusters:
+                continue
+            if any(sheet.text(column) == own.text(i) for own, i in target.columns):
+                if named is not None:
+                    raise InputError(f"{name!r} is the target, so it cannot be a covariate.")
+                continue
+            if chosen._is_usable(*locate(followed, name), target, named=named is not None):
+                chosen.names.append(name)
+                chosen.report.add("Kept as covariates, and not searched", name)
+        return chosen
+
+    def _is_usable(self, sheet: Sheet, column: int, target: Target, named: bool) -> bool:
+        """Describes a column. One that the user `named` is never set aside."""
+        name = sheet.names[column]
+        named_type = named or name in sheet.declared
+        if not named_type and is_named_id(sheet, column):
+            return self._set_aside(described_as_written(sheet, column, "set aside"), "like an ID")
+        meaning = sheet.unbinned(column)
+        if not named_type and meaning.type == "category" and meaning.is_scattered:
+            return self._set_aside(described(name, "set aside", meaning), "like an ID or free text")
+        events = target.events
+        leak = leaks.of_covariate(meaning, events.codes[target.followed], events.labels)
+        if leak and (named or leak == leaks.DECIDES):
+            raise InputError(
+                f"{sheet.source}: the covariate {name!r} is {leak}, so adjusting for it would "
+                "leave nothing to find. Name only the other covariates, with --covariates."
+            )
+        if leak:
+            return self._set_aside(described(name, "set aside", meaning), leak)
+        self.descriptions.append(described(name, "covariate", meaning))
+        for remark in remarks_on(meaning):
+            self.report.add(remark, name)
+        return True
+
+    def _set_aside(self, description: ColumnDescription, reason: str) -> bool:
+        self.descriptions.append(description._replace(remarks=reason))
+        self.report.add(f"Not kept as a covariate, as {reason}", description.name)
+        return False
