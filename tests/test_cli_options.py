@@ -64,7 +64,6 @@ def test_no_default_is_typed_in_the_command_line():
     typed = [
         (path.name, node.lineno)
         for path in Path(commands.__file__).parent.parent.rglob("*.py")
-        if path.name != "quality.py"  # its one default is checked below
         for node in ast.walk(ast.parse(path.read_text("utf-8")))
         if isinstance(node, ast.keyword) and node.arg == "default"
     ]

@@ -13,7 +13,7 @@ import click
 
 import pyepi
 from pyepi.cli.help import Sectioned
-from pyepi.cli.inputs import INPUT_OPTIONS, load
+from pyepi.cli.inputs import input_options, load
 from pyepi.cli.options import USUAL, Change, options_of
 from pyepi.errors import InputError
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 PCS = "How many principal components to adjust for. By default those that show structure."
 
-paper = click.option("--paper", is_flag=True, help=USUAL["paper"]["lead"])
 threads = click.option("--threads", type=int, help=USUAL["threads"])
 trace = click.option(
     "--trace", type=click.Path(path_type=Path), help="Write each step of the method to this file."
@@ -51,11 +50,12 @@ def method_command(
 
     def late() -> list[click.Parameter]:
         # Every command takes --threads, even where its method does not.
-        return [option for option in options_of(method(), changes) if option.name != "threads"]
+        own = [option for option in options_of(method(), changes) if option.name != "threads"]
+        return [*input_options(), *own]
 
     def decorate(function: Callable[..., Result]) -> click.Command:
         def run(out: Path | None, quiet: bool, threads: int | None, **options: Any) -> None:
-            inputs = {str(option.name): options.pop(str(option.name)) for option in INPUT_OPTIONS}
+            inputs = {str(option.name): options.pop(str(option.name)) for option in input_options()}
             check_out(out, inputs | click.get_current_context().meta.get("lists", {}))
             if options.get("shard") and not (out and out.suffix.lower() == ".json"):
                 raise InputError("A shard is saved whole, for `pyepi merge`. Add --out NAME.json.")
@@ -72,7 +72,6 @@ def method_command(
             emit(function(data, **options), out, quiet)
 
         command = out(quiet(threads(click.command(name, cls=Sectioned, late=late)(function))))
-        command.params += INPUT_OPTIONS
         command.callback = run
         return command
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from pyepi.cli.inputs import INPUT_OPTIONS, READ_OPTIONS
+from pyepi.cli.inputs import input_options, read_options
 
 # Every command, with its module in pyepi.cli.commands, as `pyepi --help` lists them.
 SECTIONS = {
@@ -42,6 +42,7 @@ SECTIONS = {
         "conditional-test": "blankets",
     },
     "Other": {
+        "describe": "describe",
         "info": "info",
         "merge": "searches",
         "power": "simulation",
@@ -72,9 +73,11 @@ class Sectioned(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Options": [], "Reading": [], "QC": []}
         for option in self.get_params(ctx):
-            title = "Reading" if option in READ_OPTIONS else "QC" if option in INPUT_OPTIONS else ""
+            title = "QC" if option in input_options() else "Options"
+            if option in read_options():
+                title = "Reading"
             if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
-                sections[title or "Options"].append(record)
+                sections[title].append(record)
         _write(formatter, sections)
 
 

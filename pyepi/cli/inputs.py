@@ -2,90 +2,91 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import pyepi
+from pyepi.cli.options import PATH, Change, options_of
 from pyepi.errors import InputError
 
 if TYPE_CHECKING:
     from pyepi.data.dataset import Dataset
 
-_PATH = click.Path(path_type=Path)
-
-
-def _option(flag: str, metavar: str | None, text: str, **more: Any) -> click.Option:
-    return click.Option(flag.split(), metavar=metavar, help=text, **more)
-
-
-def _several(flag: str, metavar: str, text: str, **more: Any) -> click.Option:
-    return _option(flag, metavar, text, multiple=True, **more)
+_LISTS_OF_NAMES = ("covariates", "columns", "exclude", "categorical")
 
 
 def _one_or_more(context: click.Context, argument: click.Parameter, files: tuple[Path, ...]) -> Any:
     return files[0] if len(files) == 1 else files
 
 
-def _limit(flag: str, metavar: str, removed: str, usual: object) -> click.Option:
-    return _option(flag, metavar, f"Remove {removed}.  [in QC: {usual}]", type=float)
+def _repeatable(metavar: str, **more: Any) -> dict[str, Any]:
+    """Its values stay as they were typed until `read_arguments`, so that they can be quoted."""
+    return {"type": str, "multiple": True, "metavar": metavar} | more
 
 
-READ_OPTIONS: list[click.Parameter] = [
-    click.Argument(["file"], type=_PATH, nargs=-1, required=True, callback=_one_or_more),
-    _option("--target", "COLUMN", "The column that holds the outcome."),
-    _several("--case", "VALUE", "The value of the target that is a case; all others are controls."),
-    _option("--time", "COLUMN", "For survival: the time of the event or of the last follow-up."),
-    _option("--within", "TIME", "For survival: the horizon, in the unit of --time.", type=float),
-    _several("--phenotypes", "FILE", "A table with the target, joined by sample ID.", type=_PATH),
-    _several("--covariates", "NAMES", "Columns to adjust for in a study. They are not searched."),
-    _several("--covariate-file", "FILE", "A table of covariates, joined by sample ID.", type=_PATH),
-    _option("--id-column", "COLUMN", "The column of sample IDs, if its name does not say so."),
-    _option("--cluster", "COLUMN", "Equal in rows that belong together: visits, a matched set."),
-    _option(
-        "--no-cluster", None, "Take the rows as independent, whatever IDs repeat.", is_flag=True
-    ),
-    _several("--columns", "NAMES", "Search only these columns or SNPs: a,b,c or @FILE."),
-    _several("--exclude", "NAMES", "Leave out these columns or SNPs: a,b,c or @FILE."),
-    _several("--region regions", "REGION", "Only SNPs in 6, 1-5,X, 6:250000-350000 or autosomes."),
-    _several("--samples", "IDS", "Read only these samples: a,b,c or a file of IDs."),
-    _several("--exclude-samples", "IDS", "Leave out these samples: a,b,c or a file of IDs."),
-    _option("--chr-set", "N", "The number of autosomes, or a species such as cow or mouse."),
-    _option("--min-info", "R2", "The least imputation quality.  [default: 0.3]", type=float),
-    _several("--bin", "[COLUMN=]N", "Cut numbers into N bins of equal frequency.  [default: 3]"),
-    _several("--cut", "COLUMN=A,B", "Cut a numeric column, or the target, at these edges."),
-    _several("--categorical", "NAMES", "Columns whose numbers are categories, never binned."),
-    _several("--type types", "COLUMN=TYPE", "Read a column as number, category or genotype."),
-    _several("--levels", "COLUMN=A,B", "The categories of a column, in their order."),
-    _several("--missing-in", "COLUMN=A,B", "Ways in which one column writes a missing value."),
-    _several("--missing", "TEXT", "Another way in which the table writes a missing value."),
-    _option("--missing-level", None, "Make 'missing' a level of each column.", is_flag=True),
-    _option("--decimal", "MARK", "The decimal mark, if the table does not show it."),
-    _option("--worksheet", "NAME", "The sheet of a workbook."),
-    _option("--encoding", "NAME", "Of a table that is not in UTF-8, UTF-16 or Windows-1252."),
-]
-QC_OPTIONS: list[click.Parameter] = [
-    _limit("--sample-call-rate", "RATE", "samples with a lower share of calls", 0.9),
-    _limit("--call-rate", "RATE", "SNPs with a lower share of calls", 0.95),
-    _limit("--hwe", "P", "SNPs with a lower Hardy-Weinberg p in controls", 1e-6),
-    _limit("--maf", "FREQUENCY", "SNPs with a rarer minor allele", 0.01),
-    _limit("--missing-by-class", "P", "SNPs missing unequally by class, at this p", 1e-5),
-    _limit("--ld", "R2", "SNPs until no neighbours have a higher r²", "off"),
-    _option("--ld-window", "SNPS", "How many SNPs are neighbours.  [default: 50]", type=int),
-    _option("--ld-step", "SNPS", "How far that window moves.  [default: 5]", type=int),
-]
-INPUT_OPTIONS = [
-    *READ_OPTIONS,
-    _option("--qc", None, "Run all of QC. Without it, only the limits given apply.", is_flag=True),
-    *QC_OPTIONS,
-]
+@cache
+def read_options() -> list[click.Parameter]:
+    """The file, and an option for each parameter of `pyepi.read`."""
+    changes: dict[str, Change] = {name: _repeatable("NAMES") for name in _LISTS_OF_NAMES}
+    changes |= {
+        name: {"type": str, "metavar": "COLUMN"} for name in ("target", "time", "id_column")
+    }
+    changes |= {
+        "case": _repeatable("VALUE"),
+        "phenotypes": _repeatable("FILE", type=PATH),
+        "covariate_file": _repeatable("FILE", type=PATH),
+        "cluster": {
+            "type": str,
+            "metavar": "COLUMN",
+            "help": "The column that is equal in rows that belong together, such as one patient's "
+            "visits or a matched set. By default a column that plainly is one.",
+        },
+        "regions": _repeatable("REGION", flags="--region"),
+        "samples": _repeatable("IDS", help="Read only these samples: a,b,c or a file of IDs."),
+        "exclude_samples": _repeatable("IDS"),
+        "types": _repeatable("COLUMN=TYPE", flags="--type"),
+        "levels": _repeatable("COLUMN=A,B"),
+        "encoding": {"metavar": "NAME"},
+        "worksheet": {"metavar": "NAME"},
+        "missing": _repeatable("TEXT", help="Another way to write a missing value."),
+        "bins": None,
+        "require_outcome": None,
+    }
+    usual_bins = inspect.signature(pyepi.read).parameters["bins"].default
+    further = {
+        "--missing-in": ("COLUMN=A,B", "Ways in which one column writes a missing value."),
+        "--bin": ("[COLUMN=]N", f"Cut numbers into N bins of equal size.  [default: {usual_bins}]"),
+        "--cut": ("COLUMN=A,B", "Cut a numeric column, or the target, at these edges."),
+    }
+    return [
+        click.Argument(["file"], type=PATH, nargs=-1, required=True, callback=_one_or_more),
+        *options_of(pyepi.read, changes),
+        *(click.Option([flag], help=text, **_repeatable(m)) for flag, (m, text) in further.items()),
+        click.Option(["--no-cluster"], is_flag=True, help="Take all rows as independent."),
+    ]
+
+
+@cache
+def qc_options() -> list[click.Parameter]:
+    """The limits of `pyepi.qc`. Each is None unless it is typed."""
+    return options_of(pyepi.qc, {"autosomes": None, "paper": None, "threads": None}, unset=True)
+
+
+@cache
+def input_options() -> list[click.Parameter]:
+    """For a command that runs one method on a file."""
+    text = "Run all of QC. Without it, only the limits given apply."
+    return [*read_options(), click.Option(["--qc"], is_flag=True, help=text), *qc_options()]
 
 
 def load(options: dict[str, Any]) -> Dataset:
-    """Read the data, given the values of INPUT_OPTIONS by name."""
+    """Read the data, given the values of `input_options` by name."""
     data, limits = read_file(options), qc_limits(options)
     if not options.get("qc"):
         if not limits:
@@ -96,21 +97,21 @@ def load(options: dict[str, Any]) -> Dataset:
 
 
 def qc_limits(options: dict[str, Any]) -> dict[str, Any]:
-    """Those of QC_OPTIONS that were given, as arguments of `pyepi.qc`."""
-    names = (str(option.name) for option in QC_OPTIONS)
+    """Those of `qc_options` that were given, as arguments of `pyepi.qc`."""
+    names = (str(option.name) for option in qc_options())
     return {name: options[name] for name in names if options.get(name) is not None}
 
 
 def read_file(options: dict[str, Any], require_outcome: bool = True) -> Dataset:
-    """Read the data, given the values of READ_OPTIONS by name."""
+    """Read the data, given the values of `read_options` by name."""
     arguments = read_arguments(options)
     return pyepi.read(arguments.pop("file"), require_outcome=require_outcome, **arguments)
 
 
 def read_arguments(options: dict[str, Any]) -> dict[str, Any]:
-    """From the values of READ_OPTIONS by name, the file and the arguments of `pyepi.read`."""
+    """From the values of `read_options` by name, the file and the arguments of `pyepi.read`."""
     given: dict[str, Any] = {
-        str(option.name): options.get(str(option.name)) for option in READ_OPTIONS
+        str(option.name): options.get(str(option.name)) for option in read_options()
     }
     given["bins"] = _bins(given.pop("bin") or (), given.pop("cut") or ())
     types = _by_column("--type", given["types"], "age=number")
@@ -122,7 +123,7 @@ def read_arguments(options: dict[str, Any]) -> dict[str, Any]:
         if given["cluster"]:
             raise InputError("Give --cluster or --no-cluster, not both.")
         given["cluster"] = False
-    for key in ("covariates", "columns", "exclude", "categorical"):
+    for key in _LISTS_OF_NAMES:
         given[key] = listed_names(given[key]) if given[key] else None
     for key in ("samples", "exclude_samples"):
         given[key] = _sample_list(given[key]) if given[key] else None

@@ -94,8 +94,10 @@ def qc(
     ----------
     autosomes : bool
         Remove the SNPs on X, Y and MT.
-    sample_call_rate, call_rate : float
-        The least share of calls that a sample, and then a SNP, must have.
+    sample_call_rate : float
+        The least share of calls that a sample must have.
+    call_rate : float
+        The least share of calls that a SNP must have.
     hwe : float
         The least p-value of the exact Hardy-Weinberg test in the controls, or in everyone if there
         are more than two classes.
@@ -103,9 +105,12 @@ def qc(
         The least frequency of the minor allele.
     missing_by_class : float
         The least p-value of Fisher's test that calls are missing equally often in each class.
-    ld, ld_window, ld_step : float, int, int
-        Prune until no two of `ld_window` neighbouring SNPs have r² above `ld`. The window moves by
-        `ld_step` SNPs, and the rarer SNP of a pair goes.
+    ld : float, optional
+        Prune until no two neighbouring SNPs have r² above this. The rarer SNP of a pair goes.
+    ld_window : int
+        How many SNPs are neighbours.
+    ld_step : int
+        By how many SNPs that window moves.
     paper : bool
         The filter of Han, Park and Chen (2010) in place of the call rates, `maf` and
         `missing_by_class`: SNPs must vary, and lack at most five calls. They give no level for the

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import inspect
 from collections import Counter
 from collections.abc import Iterator
@@ -9,16 +10,39 @@ from typing import Any
 
 import pyepi
 from pyepi.data.dataset import Dataset
-from pyepi.data.description import ColumnDescription
+from pyepi.data.description import MAX_DESCRIBED, ColumnDescription
 from pyepi.errors import InputError
 from pyepi.io.reading import Reading, read, read_all
 from pyepi.io.request import Request
 from pyepi.io.sheets.columns import is_named_id
 from pyepi.io.sheets.remarks import described, described_as_written, described_codes
 from pyepi.io.sheets.sheet import Sheet
-from pyepi.result import Columns, Result, provenance
+from pyepi.result import Columns, Result, as_text, provenance
 
 PRINTED = ("column", "role", "type", "values", "missing", "missing_codes", "bins")
+WIDEST = 36  # characters of a printed cell
+
+
+class Description(Result):
+    """It prints as many rows as a table that people type has columns."""
+
+    def __repr__(self) -> str:
+        shown = as_text({name: self.columns[name] for name in PRINTED}, 3, slice(MAX_DESCRIBED))
+        shown["missing"] = [f"{share:.1%}" for share in self.columns["missing"][:MAX_DESCRIBED]]
+        cells = [[name, *map(_shortened, values)] for name, values in shown.items()]
+        widths = [max(map(len, column)) for column in cells]
+        rows = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*cells, strict=True))
+        lines = [self.summary, "", *rows]
+        if len(self) > MAX_DESCRIBED:
+            lines.append(f"... and {len(self) - MAX_DESCRIBED:,} more columns")
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= WIDEST else f"{text[: WIDEST - 3]}..."
 
 
 def describe(data: Any, **options: Any) -> Result:
@@ -44,7 +68,7 @@ def describe(data: Any, **options: Any) -> Result:
     >>> import pandas as pd
     >>> table = describe(pd.DataFrame({"age": [*range(40, 80), 999, 999], "arm": ["a", "b"] * 21}))
     >>> table.table.loc[0, ["role", "values", "missing_codes", "bins"]].tolist()
-    ['searched', '40 to 79', '999', '52, 65']
+    ['searched', 'from 40 to 79', '999', '52, 65']
     """
     if isinstance(data, Dataset):
         if options:
@@ -65,7 +89,7 @@ def describe(data: Any, **options: Any) -> Result:
     record = {"method": "describe", "version": pyepi.__version__, "options": {}}
     if reading.data is not None:
         record = provenance("describe", reading.data)
-    return Result(columns, "\n".join(lines), record, PRINTED)
+    return Description(columns, "\n".join(lines), record, PRINTED)
 
 
 def _every_column(reading: Reading) -> Iterator[ColumnDescription]:

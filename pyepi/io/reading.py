@@ -69,8 +69,8 @@ def read(
     ----------
     path : path, DataFrame or list of paths
         Genotypes, such as .bed, .pgen, .bgen or .vcf; or a table: delimited text, a workbook,
-        .arff, Parquet, SPSS, Stata or SAS, or one of pandas, polars or Arrow. A list
-        holds genotype files with the same samples, such as one for each chromosome.
+        .arff, Parquet, SPSS, Stata or SAS, or one of pandas, polars or Arrow. A list holds genotype
+        files with the same samples, such as one for each chromosome.
     target : str, optional
         The column with the outcome. By default the phenotype of the genotype file, the only
         column of `phenotypes`, or a column named Class or Phenotype.
@@ -83,8 +83,8 @@ def read(
     phenotypes : path or DataFrame, or a list of them, optional
         A table with the target, joined by sample ID.
     covariates : list of str, optional
-        Columns to adjust for. They are kept unbinned in ``.covariates``, and not searched. By
-        default all of `covariate_file`.
+        Columns to adjust for. They are kept unbinned, and not searched. By default all
+        of `covariate_file`.
     covariate_file : path or DataFrame, or a list of them, optional
         A table of covariates, joined by sample ID.
     id_column : str, optional
@@ -97,7 +97,8 @@ def read(
     exclude : list of str, optional
         Columns or variants to leave out.
     regions : list of str, optional
-        Such as ``"6"``, ``"1-5,X"``, ``"chr6:25000000-35000000"`` or ``"autosomes"``.
+        The only parts of the genome to search, such as ``"6"``, ``"1-5,X"``,
+        ``"chr6:25000000-35000000"`` or ``"autosomes"``.
     samples : list of IDs, or path, optional
         The only samples to read. An ID may be ``"FID IID"``. A file has one on each line.
     exclude_samples : list of IDs, or path, optional
@@ -129,7 +130,7 @@ def read(
     worksheet : str, optional
         The sheet of a workbook, if several have content.
     encoding : str, optional
-        Of a table that is not in UTF-8, UTF-16 or Windows-1252.
+        The encoding of a table that is not in UTF-8, UTF-16 or Windows-1252.
     require_outcome : bool
         If False, a file with no classes of its own is read without an outcome. Such data can go
         through `qc` and be written, but not searched.

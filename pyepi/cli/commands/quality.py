@@ -7,13 +7,18 @@ import click
 
 import pyepi
 from pyepi.cli import common, inputs
+from pyepi.cli.help import Sectioned
+from pyepi.cli.options import options_of
 from pyepi.errors import InputError
 
 
-@click.command("qc", params=[*inputs.READ_OPTIONS, *inputs.QC_OPTIONS])
-@click.option(
-    "--autosomes/--all-chromosomes", default=True, help="Remove the SNPs on X, Y and MT, or not."
-)
+def _options() -> list[click.Parameter]:
+    every = options_of(pyepi.qc, {"autosomes": {"flags": "--autosomes/--all-chromosomes"}})
+    own = [option for option in every if option.name in ("autosomes", "paper")]
+    return [*inputs.read_options(), *own, *inputs.qc_options()]
+
+
+@click.command("qc", cls=Sectioned, late=_options)
 @click.option(
     "--save",
     type=click.Path(path_type=Path),
@@ -22,7 +27,6 @@ from pyepi.errors import InputError
 @click.option(
     "--out", "-o", type=click.Path(path_type=Path), help="List what was removed in this TSV file."
 )
-@common.paper
 @common.threads
 @common.quiet
 def qc(save: Path | None, out: Path | None, quiet: bool, **options: Any) -> None:

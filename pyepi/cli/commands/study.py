@@ -10,7 +10,7 @@ from click.core import ParameterSource
 import pyepi
 from pyepi.cli import common
 from pyepi.cli.help import Sectioned
-from pyepi.cli.inputs import QC_OPTIONS, READ_OPTIONS, qc_limits, read_file
+from pyepi.cli.inputs import qc_limits, qc_options, read_file, read_options
 from pyepi.cli.options import PATH, Change, options_of
 from pyepi.errors import InputError
 
@@ -33,7 +33,7 @@ def _options() -> list[click.Parameter]:
         "overwrite": {"flags": "--force"},
         "command": None,
     }
-    return options_of(pyepi.run_study, changes)
+    return [*read_options(), *options_of(pyepi.run_study, changes), *qc_options()]
 
 
 @click.command(cls=Sectioned, late=_options)
@@ -48,7 +48,7 @@ def study(out: Path, quiet: bool, qc: bool | None, **options: Any) -> None:
     from pyepi.study.folder import REPORT, check_folder
     from pyepi.study.run import budget_of
 
-    inputs = {str(o.name): options.pop(str(o.name)) for o in (*READ_OPTIONS, *QC_OPTIONS)}
+    inputs = {str(o.name): options.pop(str(o.name)) for o in (*read_options(), *qc_options())}
     limits = qc_limits(inputs)
     if limits and qc is False:
         raise InputError("--no-qc cannot go with a limit of QC. A limit of 0 turns off one step.")
@@ -63,9 +63,6 @@ def study(out: Path, quiet: bool, qc: bool | None, **options: Any) -> None:
     )
     if not quiet:
         click.echo(f"\n{result.summary}\n\nThe report: {out / REPORT}")
-
-
-study.params += [*READ_OPTIONS, *QC_OPTIONS]
 
 
 def _command(context: click.Context, budget: float) -> str:

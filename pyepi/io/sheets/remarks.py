@@ -50,7 +50,7 @@ def remarks_on(meaning: Meaning) -> list[str]:
 def described(name: str, role: str, meaning: Meaning) -> ColumnDescription:
     levels, kind = meaning.levels, "ordered" if meaning.ordered else meaning.type
     if kind == "number" and len(levels) > MAX_UNBINNED:
-        values = f"{levels[0]:g} to {levels[-1]:g} {meaning.unit}".rstrip()
+        values = f"from {levels[0]:g} to {levels[-1]:g} {meaning.unit}".rstrip()
     elif meaning.has_many_levels:  # they may identify people, and a description is passed on
         values, kind = f"{len(levels):,} different", "text" if kind == "category" else kind
     else:
