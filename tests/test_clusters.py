@@ -95,6 +95,8 @@ def test_columns_that_only_look_like_clusters():
     data = pyepi.read(table)
     assert data.annotations.clusters is None
     assert data.names == list(table.columns[:-2])
+    assert pyepi.read(matched("age")).annotations.clusters is None
+    assert "v7" in pyepi.read(matched("v7"), bins={"v7": 2}).names
     families = table.assign(FID=table.index // 16, IID=table.index % 16)
     assert pyepi.read(families).annotations.clusters is None
 

@@ -1,4 +1,5 @@
 import importlib
+import itertools
 import sys
 
 import numpy as np
@@ -132,3 +133,53 @@ def test_a_missing_library_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "pyepi.sklearn")
     with pytest.raises(ImportError, match=r"pip install 'pyepi\[sklearn\]'"):
         importlib.import_module("pyepi.sklearn")
+
+
+def treated(n=300):
+    rng = np.random.default_rng(3)
+    table = pd.DataFrame({"drug": rng.random(n) < 0.5, "sex": rng.choice(["Female", "Male"], n)})
+    return table, table.drug ^ (table.sex == "Male")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"drug": lambda t: t.drug.astype(int)},
+        {"drug": lambda t: t.drug.astype(float)},
+        {"drug": lambda t: t.drug.map({True: "TRUE", False: "FALSE"})},
+        {"sex": lambda t: t.sex.str.lower() + " "},
+        {"sex": lambda t: t.sex.str[0]},
+    ],
+)
+def test_another_spelling_gives_the_same_features(change):
+    table, y = treated()
+    for first, second in itertools.permutations([table, table.assign(**change)]):
+        fitted = InteractionFeatures().fit(first, y)
+        assert fitted.transform(first).shape == (300, 4)
+        np.testing.assert_array_equal(fitted.transform(second), fitted.transform(first))
+        np.testing.assert_array_equal(fitted.transform(second[:1]), fitted.transform(first[:1]))
+
+
+def test_genotypes_have_one_cell_however_they_are_written():
+    table, y = treated()
+    calls = np.where(table.sex == "Male", np.resize(["AG", "GA"], 300), "AA")
+    fitted = InteractionFeatures().fit(table.assign(sex=calls).rename(columns={"sex": "rs1"}), y)
+    assert len(fitted.get_feature_names_out()) == 4
+    new = pd.DataFrame({"drug": True, "rs1": ["AG", "g/a"]})
+    assert fitted.transform(new).tolist() == [[0, 0, 0, 1]] * 2
+
+
+def test_another_coding_is_refused():
+    table, y = treated()
+    recoded = table.assign(drug=table.drug + 1)
+    with pytest.raises(ValueError, match=r"In drug, .* never saw \(2\)"):
+        InteractionFeatures().fit(table, y).transform(recoded)
+    with pytest.warns(UserWarning, match="count as missing"):
+        InteractionFeatures(max_unknown=1).fit(table, y).transform(recoded)
+
+
+def test_the_search_gets_the_values_of_binned_columns():
+    table, y = clinic()
+    measured = InteractionFeatures()._dataset(table, y)[0].variables.measured
+    assert list(measured) == ["age", "weight"]
+    np.testing.assert_array_equal(measured["age"], table.age)

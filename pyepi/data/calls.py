@@ -8,10 +8,12 @@ are written in the same way.
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from pyepi.data import labelling
 
+MOST_SPELLINGS = 255
 ALIKE_COLUMNS = 3  # so many columns in one notation are no coincidence
 _COMMON = ("letters", "one letter", "allele numbers", "other digits")  # others need a certain one
 
@@ -98,6 +100,11 @@ def _could_be_a_snp(found: Spelled) -> bool:
 
 def spelled(texts: Sequence[str]) -> Spelled | None:
     """None unless each text is a genotype or a failed call."""
+    return _spelled(tuple(texts)) if len(texts) <= MOST_SPELLINGS else None
+
+
+@lru_cache(maxsize=4096)  # the columns of a wide table are much alike
+def _spelled(texts: tuple[str, ...]) -> Spelled | None:
     if any(len(text) > 3 and not is_failed(text) for text in texts):
         return None
     called = [text for text in texts if not is_failed(text)]

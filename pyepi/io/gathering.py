@@ -44,8 +44,7 @@ def gather(request: Request, genotyped: Sheet | None) -> Gathered:
     needed = bool(request.phenotypes or request.covariate_files or listed)
     person = None
     if genotyped is None:
-        variables = [*(request.columns or ()), *request.cells.types]
-        person = clusters.person_column(main, request.id_column, main.find_all(variables))
+        person = clusters.person_column(main, request.id_column, main.find_all(request.variables))
         identity = _identify(main, request, person, needed)
     else:
         identity = joining.identify(main, request.id_column, (), needed)

@@ -15,11 +15,11 @@ from pyepi.io import formats
 from pyepi.io.choosing import DEFAULT_MIN_INFO, fetch_chosen
 from pyepi.io.gathering import gather
 from pyepi.io.request import Request
+from pyepi.io.roles import Covariates, read_clusters, read_target
 from pyepi.io.searched import from_table
 from pyepi.io.sheets import clusters
 from pyepi.io.sheets.columns import as_list, refuse_unclear
 from pyepi.io.sheets.remarks import described_as_written
-from pyepi.io.sheets.roles import Covariates, read_target
 from pyepi.io.sheets.sample_lists import SampleList
 from pyepi.io.sheets.sheet import Sheet
 
@@ -165,7 +165,7 @@ def read_all(request: Request) -> Reading:
     request.check_kind(has_genotypes=source is not None)
     tables = gather(request, source.samples if source else None)
     target = read_target(tables, request)
-    groups = clusters.find(tables.sheets, request.cluster, tables.person, target)
+    groups = read_clusters(tables, request, target)
     grouped = [each.name for each in groups]
     covariates = Covariates.choose(tables, request.covariates, target, grouped)
     notes = [*tables.notes, *target.notes, *clusters.notes(groups, target.followed)]

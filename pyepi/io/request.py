@@ -90,6 +90,12 @@ class Request:
         if self.cluster is not False and not isinstance(self.cluster, str | None):
             raise InputError("cluster must be the name of a column, or False for none.")
 
+    @property
+    def variables(self) -> list[str]:
+        """The columns that the user has spoken of as variables."""
+        stated = [name for name, kind in self.cells.types.items() if kind != "category"]
+        return [*(self.columns or ()), *self.own_bins, *stated]
+
     def check_kind(self, has_genotypes: bool) -> None:
         """Refuse the options that are for the other kind of file."""
         if has_genotypes and self.missing_level:

@@ -16,9 +16,9 @@ from pyepi.data.labelling import GENOTYPES
 from pyepi.data.variables import Variables, genome_sample
 from pyepi.io.choosing import NEARLY_ALL
 from pyepi.io.request import Request
+from pyepi.io.roles import Target
 from pyepi.io.sheets import leaks, outcome
 from pyepi.io.sheets.columns import Encoder
-from pyepi.io.sheets.roles import Target
 from pyepi.io.sheets.sheet import Sheet, locate
 
 MAX_RAW_COLUMNS = 2000  # a wider table does not keep a second, raw copy of its genotypes

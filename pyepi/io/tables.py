@@ -85,7 +85,6 @@ def read_arff(path: Path, encoding: str | None = None) -> Sheet:
 
     def rows() -> Iterator[Row]:
         for number, line in limits.within(path, lines, len(names), encoding):
-            limits.check_line(path, number, line)
             if line.startswith("{"):
                 raise InputError(f"{path}, line {number}: sparse ARFF is not read. Save it dense.")
             values = itertools.takewhile(lambda v: v[:1] != "%", _ARFF_VALUE.findall(line))

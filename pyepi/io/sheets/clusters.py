@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,7 @@ from pyepi.errors import InputError
 from pyepi.io.sheets import spelling
 from pyepi.io.sheets.joining import identity_of
 from pyepi.io.sheets.meaning import MAX_CATEGORIES
-from pyepi.io.sheets.roles import Target
-from pyepi.io.sheets.sheet import Sheet, locate
+from pyepi.io.sheets.sheet import Sheet
 
 FEWEST_NAMED = 5  # groups; with fewer, even a column named like an ID is a category
 FEWEST_UNNAMED = 20  # groups; so many do not hold one case each by chance
@@ -29,6 +28,7 @@ _LONG_ID = re.compile(r".{3,}id", re.IGNORECASE)
 _NO_PERSON = re.compile(
     r"site|cent(er|re)|hosp|clinic|ward|region|countr|batch|plate|visit|^fid$", re.IGNORECASE
 )
+_MEASURED = re.compile(r"(\b|_)(age|bmi|weight|height|year|dose|score)s?(\b|_)", re.IGNORECASE)
 _PERHAPS_SET = re.compile(r"pair|set|match|subclass|strat(um|a)([\W_]?id)?", re.IGNORECASE)
 
 
@@ -52,7 +52,7 @@ def person_column(sheet: Sheet, id_column: str | None, spoken: Collection[int]) 
     Where no name says whose they are, it is the most varied column of IDs, unless that is one of
     places or batches, or the user has `spoken` of it as a variable.
     """
-    for each in _by_name(sheet, id_column):
+    for each in by_name(sheet, id_column):
         if each.kind == PERSON:
             return each.column
     ids = (i for i, name in enumerate(sheet.names) if spelling.is_id_name(name))
@@ -64,37 +64,9 @@ def person_column(sheet: Sheet, id_column: str | None, spoken: Collection[int]) 
     return best if repeated else None
 
 
-def find(
-    sheets: Sequence[Sheet],
-    named: str | Literal[False] | None,
-    id_column: str | None,
-    target: Target,
-) -> list[Grouping]:
-    """The columns that group the rows. The first holds the groups of all the others.
-
-    Parameters
-    ----------
-    sheets : list of Sheet
-    named : str, False or None
-        The column that the user named; False for none, and None to find it.
-    id_column : str or None
-        The column of IDs, where it is known.
-    target : Target
-    """
-    if named is False:
-        return []
-    found = [each for sheet in sheets for each in _by_name(sheet, id_column)]
-    found = [each for each in found if each.name not in target.names]
-    if named is not None:
-        own = Grouping(*locate(sheets, named), "one cluster")
-        if own.name in target.names:
-            raise InputError(f"{named!r} is the target, so it cannot give the clusters.")
-        return [own, *(each for each in found if each.name != own.name)]
-    if not found and len(target.events.labels) == 2:
-        found = [each for sheet in sheets for each in _by_cases(sheet, target.events.codes)]
-        found = [each for each in found if each.name not in target.names]
-        return sorted(found, key=lambda each: (each.sheet.blank(each.column).sum(), each.name))[:1]
-    found.sort(key=lambda each: (each.clusters().codes.max(), each.name))
+def nested(found: list[Grouping]) -> list[Grouping]:
+    """With the one first whose groups hold those of all the others."""
+    found = sorted(found, key=lambda each: (each.clusters().codes.max(), each.name))
     for other in found[1:]:
         outer, inner = found[0].clusters().codes, other.clusters().codes
         if np.unique([outer, inner], axis=1).shape[1] > len(np.unique(inner)):
@@ -136,9 +108,12 @@ def _sizes(sheet: Sheet, column: int) -> NDArray[np.intp]:
     return np.bincount(_places(sheet, column) + 1)[1:]
 
 
-def _by_name(sheet: Sheet, id_column: str | None) -> Iterator[Grouping]:
+def by_name(sheet: Sheet, id_column: str | None) -> Iterator[Grouping]:
+    """The columns whose values repeat, and whose names say that they are people or sets."""
     ids = sheet.find(id_column) if id_column else None
     for column, name in enumerate(sheet.names):
+        if name[-1].isdigit() and column != ids:  # as most names of a wide table do
+            continue
         person, matched = (
             column == ids or spelling.is_person_id_name(name),
             spelling.is_set_name(name),
@@ -162,7 +137,7 @@ def _within_families(sheet: Sheet, column: int) -> bool:
     return len(set(pairs)) == len(pairs)
 
 
-def _by_cases(sheet: Sheet, y: Codes) -> Iterator[Grouping]:
+def by_cases(sheet: Sheet, y: Codes, spoken: Collection[int]) -> Iterator[Grouping]:
     """Columns with many groups that each hold as many cases, or that each hold one outcome."""
     known = np.flatnonzero(y != MISSING)
     # Rows that are enough for FEWEST_UNNAMED sets rule out a genotype or a grade at a glance.
@@ -171,6 +146,8 @@ def _by_cases(sheet: Sheet, y: Codes) -> Iterator[Grouping]:
         cells = np.sort(sheet.cells[some, block], axis=0, kind="stable")
         varied = np.count_nonzero(cells[1:] != cells[:-1], axis=0) > MAX_UNBINNED
         for column in (block.start + np.flatnonzero(varied)).tolist():
+            if column in spoken or _is_measurement(sheet, column):
+                continue
             rows = known[~sheet.blank(column)[known]]
             _, groups = np.unique(sheet.cells[rows, column], return_inverse=True)
             if len(rows) < NEARLY_ALL * len(known):
@@ -180,6 +157,12 @@ def _by_cases(sheet: Sheet, y: Codes) -> Iterator[Grouping]:
                 yield Grouping(sheet, column, MATCHED)
             elif _are_people(sizes, cases) and _are_names(sheet, column):
                 yield Grouping(sheet, column, PERSON)
+
+
+def _is_measurement(sheet: Sheet, column: int) -> bool:
+    """Matching on age puts a case beside each control of that age, and it is still a variable."""
+    numbers = sheet.plain(column)
+    return bool(_MEASURED.search(sheet.names[column]) or (numbers > np.floor(numbers)).any())
 
 
 def _are_names(sheet: Sheet, column: int) -> bool:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -85,27 +86,25 @@ class Encoder:
         return column in self.descriptions and self.descriptions[column].type == "genotype"
 
     def _block(self, columns: list[int]) -> tuple[Codes, list[Labels]]:
-        cells = self.sheet.cells.take(columns, axis=1)
-        codes, small = encode.encode_small(self.sheet.plain_numbers.take(cells))
-        rows, labels = [], []
+        codes, small = self.sheet.small_numbers(columns)
+        labels: dict[int, Labels] = {}
         for i, (column, found) in enumerate(zip(columns, small, strict=True)):
             found = found and self._as_they_are(column, codes[i], found)
             if not found:
                 if (levels := self._described(column)) is None:
                     continue
                 codes[i], found = encode.as_codes(levels)
-            if self.missing_level and (absent := codes[i] == MISSING).any():
-                codes[i, absent], found = len(found), (*found, "missing")
-            if not _varies(codes[i]):
-                self.set_aside("constant or empty", column, self.sheet.meaning(column))
-                continue
             if column not in self.descriptions and len(self.sheet.names) <= MAX_DESCRIBED:
                 name, share = self.sheet.names[column], np.mean(codes[i] == MISSING)
                 self.descriptions[column] = described_codes(name, found, float(share))
-            self.kept.append(column)
-            rows.append(i)
-            labels.append(found)
-        return codes[rows], labels
+            if self.missing_level and (absent := codes[i] == MISSING).any():
+                codes[i, absent], found = len(found), (*found, "missing")
+            labels[i] = found
+        for i in np.flatnonzero(~_vary(codes)).tolist():
+            if labels.pop(i, None) is not None:
+                self.set_aside("constant or empty", columns[i])
+        self.kept += [columns[i] for i in labels]
+        return codes[list(labels)], list(labels.values())
 
     def _as_they_are(self, column: int, codes: Codes, labels: Labels) -> Labels | None:
         """The quick way, for a few whole numbers in a row. A failed call becomes MISSING."""
@@ -119,12 +118,11 @@ class Encoder:
         if len(others) == 1 and others[0] in ("-1", "9", PLINK_MISSING) and "0" in labels:
             if name in sheet.categorical or others[0] not in sheet.failed_calls:
                 return labels if labels == ("-1", "0", "1") else None
-            table = np.full(MISSING + 1, MISSING, np.uint8)
-            table[: len(labels)] = [int(each) if each in GENOTYPES else MISSING for each in labels]
-            codes[:] = table[codes]
+            labels, table = _without_failed_calls(labels)
+            codes[:] = table.take(codes)
             self.report.add(f"Took {others[0]} as missing in", name)
-            labels = GENOTYPES[: max(int(each) for each in labels if each in GENOTYPES) + 1]
-            description = described_codes(name, labels, float(np.mean(codes == MISSING)))
+            share = np.count_nonzero(codes == MISSING) / len(codes)
+            description = described_codes(name, labels, float(share))
             self.descriptions[column] = description._replace(missing_codes=others[0])
             return labels
         in_a_row = int(labels[-1]) - int(labels[0]) == len(labels) - 1
@@ -237,8 +235,16 @@ def is_named_id(sheet: Sheet, column: int) -> bool:
     return len(found) == int(np.count_nonzero(places >= 0)) > 1 or len(found) > MAX_UNBINNED
 
 
-def _varies(codes: Codes) -> bool:
-    return bool(codes.min() < (codes + np.uint8(1)).max() - 1.0)  # MISSING wraps to 0
+def _vary(codes: Codes) -> NDArray[np.bool_]:
+    return codes.min(axis=1) < (codes + np.uint8(1)).max(axis=1) - 1.0  # MISSING wraps to 0
+
+
+@cache
+def _without_failed_calls(labels: Labels) -> tuple[Labels, Codes]:
+    """The genotypes among these labels, and the new code of each old one."""
+    table = np.full(MISSING + 1, MISSING, np.uint8)
+    table[: len(labels)] = [int(each) if each in GENOTYPES else MISSING for each in labels]
+    return GENOTYPES[: table[table != MISSING].max() + 1], table
 
 
 def _is_counter(meaning: Meaning) -> bool:

@@ -25,7 +25,7 @@ def read_delimited(
     path: Path, known_ids: Collection[str] = (), encoding: str | None = None
 ) -> Sheet:
     with closing(lines_of(path, encoding)) as lines:
-        head = _head(path, lines)
+        head = _head(limits.not_too_wide(path, lines))
         separator = max(SEPARATORS, key=lambda separator: _agreement(head, separator))
         if _agreement(head, separator) == 0 and head:
             raise InputError(
@@ -38,11 +38,10 @@ def read_delimited(
         return from_rows(str(path), first, _fast_rows(path, rest, separator), known_ids)
 
 
-def _head(path: Path, lines: Lines) -> list[tuple[int, str]]:
+def _head(lines: Lines) -> list[tuple[int, str]]:
     """The comments at the top, and HEAD_LINES more; fewer if they are long."""
     head, wanted, comments = [], HEAD_LINES, 0
     for number, line in lines:
-        limits.check_line(path, number, line)
         head.append((number, line))
         if line.startswith(COMMENTS):
             comments += max(len(line), 100)  # a short line still takes its place in the list
@@ -73,17 +72,21 @@ def _rows(path: Path, lines: Lines, separator: str) -> Iterator[Row]:
 def _fast_rows(path: Path, lines: Lines, separator: str) -> Iterator[AnyRow]:
     """A row of single digits and NA comes as ASCII codes, without a string for each cell."""
     for number, line in lines:
-        short = line.rstrip("\n").replace("NA", "?") if line[1:2] in (separator, "A") else ""
+        # On a long line, re.sub is more than twice as fast as str.replace.
+        short = re.sub("NA", "?", line).rstrip("\n") if line[1:2] in (separator, "A") else ""
         cells = short[::2]
-        if short[1::2] == separator * (len(cells) - 1) and re.fullmatch("[0-9?]+", cells):
+        if short[1::2] == separator * (len(cells) - 1) and _are_digits(cells):
             yield number, np.frombuffer(cells.encode(), np.uint8)
         else:
             yield number, _split(path, number, line, lines, separator)
 
 
+def _are_digits(cells: str) -> bool:
+    return cells.replace("?", "0").encode().isdigit()
+
+
 def _split(path: Path, number: int, line: str, lines: Lines, separator: str) -> list[str]:
     """The cells of a line. One in quotes may run on into further `lines`."""
-    limits.check_line(path, number, line)
     line = line.rstrip("\n")
     if '"' not in line or REMARK.match(line):
         return line.split(None if separator == " " else separator)

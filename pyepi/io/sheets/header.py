@@ -29,7 +29,11 @@ def usual(widths: Iterable[int]) -> tuple[int, int]:
 
 
 def _filled(cells: Iterable[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    return sum(map(bool, map(str.strip, cells)))
+
+
+def _last_filled(cells: list[str]) -> int:
+    return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)
 
 
 def _is_full(cells: list[str], width: int) -> bool:
@@ -48,7 +52,7 @@ def from_rows(
 
     The header may be absent if the rows start with `known_ids`.
     """
-    head = [row for row in head if _filled(row[1])]
+    head = [row for row in head if any(map(str.strip, row[1]))]
     types, head = _tassel_types(head)
     if not head:
         raise InputError(f"{source} is empty.")
@@ -131,7 +135,7 @@ def _header(source: str, head: list[Row], known_ids: Collection[str]) -> tuple[l
     """The names, the first row of data, and how many rows come before the header."""
     body = [cells for _, cells in head if not _is_comment(cells)]
     width, _ = usual(map(len, body))
-    used = max((i + 1 for cells in body for i, cell in enumerate(cells) if cell), default=0)
+    used = max(map(_last_filled, body), default=0)
     width = min(width, used)
     full = (
         i

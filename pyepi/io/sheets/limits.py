@@ -9,7 +9,9 @@ from pyepi.io.text import count_words, has_more_lines
 
 MAX_COLUMNS = 3_000_000  # more than any genotyping array has SNPs
 MAX_CELLS = 2_000_000_000
-MAX_PAGE_CELLS = 200_000_000  # of a worksheet, with the empty ones above and beside the table
+MAX_PAGE_CELLS = 100_000_000  # of a worksheet, with the empty ones above and beside the table
+LONG_LINE = 1_000_000  # characters; a longer line must be one of many short values
+MEAN_CELL = 100
 # A file with more than either is counted to its end before any more of it is parsed.
 COUNT_AT_ROWS = 200_000
 COUNT_AT_CELLS = 100_000_000
@@ -25,15 +27,25 @@ def check_size(source: object, rows: int, columns: int, cells: int = MAX_CELLS) 
         )
 
 
-def check_line(path: Path, number: int, line: str) -> None:
-    """Refuse a line with too many cells, whatever divides them, before it is split."""
-    if len(line) > MAX_COLUMNS:
-        cells = max(count_words(line), *(line.count(mark) + 1 for mark in "\t,;|"))
-        if cells > MAX_COLUMNS:
-            raise InputError(
-                f"{path}, line {number} has over {MAX_COLUMNS:,} values, which is the limit. "
-                f"{_REMEDY}"
-            )
+def not_too_wide(path: Path, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    for number, line in lines:
+        if len(line) > LONG_LINE:
+            _check_long_line(f"{path}, line {number}", line)
+        yield number, line
+
+
+def _check_long_line(place: str, line: str) -> None:
+    """Before it is split, and whatever divides its cells."""
+    cells = max(line.count(mark) + 1 for mark in "\t,;|")
+    if " " in line:
+        cells = max(cells, count_words(line))
+    if cells > MAX_COLUMNS:
+        raise InputError(f"{place} has over {MAX_COLUMNS:,} values, which is the limit. {_REMEDY}")
+    if len(line) > MEAN_CELL * cells:
+        raise InputError(
+            f"{place} has {len(line):,} characters in only {cells:,} values. The limit for a line "
+            f"of over {LONG_LINE:,} is {MEAN_CELL} for each value. {_REMEDY}"
+        )
 
 
 def within(
@@ -51,4 +63,6 @@ def within(
                     f"{path} has over {most:,} rows, which is the limit for its width. {_REMEDY}"
                 )
             count_at = most + 1
+        if len(line) > LONG_LINE:
+            _check_long_line(f"{path}, line {number}", line)
         yield number, line

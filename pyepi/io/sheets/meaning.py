@@ -137,6 +137,8 @@ def _numbers(values: NDArray[np.float64]) -> Meaning:
 
 
 def _measurement(column: Texts, wanted: bool, stated: bool) -> Meaning | None:
+    if not stated and not any(map(_may_be_a_number, column.texts)) and column.texts:
+        return None
     if wanted and _are_dates(column.texts):
         return _years(column)
     found = read_numbers(column, wanted, stated)
@@ -150,6 +152,10 @@ def _measurement(column: Texts, wanted: bool, stated: bool) -> Meaning | None:
         bounds=found.bounds,
         converted=found.converted,
     )
+
+
+def _may_be_a_number(text: str) -> bool:
+    return text in spelling.DASHES or any(map(str.isdigit, text))
 
 
 def _is_no_value(text: str) -> bool:

@@ -61,7 +61,7 @@ def described(name: str, role: str, meaning: Meaning) -> ColumnDescription:
         role,
         kind,
         values,
-        missing=float(np.mean(meaning.places < 0)),
+        missing=float(1 - meaning.counts.sum() / len(meaning.places)),
         missing_codes=", ".join(meaning.missing),
         remarks="; ".join(each.removesuffix(" in") for each in others),
     )

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from pyepi.data import labelling
 from pyepi.data.calls import Notations
 from pyepi.data.encode import Levels, column_blocks, encode_small, merge
+from pyepi.data.labelling import Labels
+from pyepi.data.planes import MISSING, Codes
 from pyepi.errors import InputError, suggestion
 from pyepi.io.sheets import codes, spelling
 from pyepi.io.sheets.meaning import Declared, Meaning, interpret
@@ -36,6 +38,12 @@ class Vocabulary(dict[str, int]):
     def row(self, cells: Sequence[str]) -> NDArray[Any]:
         ids = np.fromiter(map(self.__getitem__, cells), np.uint32, len(cells))
         return ids.astype(np.min_scalar_type(len(self)))
+
+    def rows(self, rows: Sequence[Any]) -> NDArray[Any]:
+        """Rows of one length, each of text or an array of ASCII codes."""
+        if any(isinstance(row, np.ndarray) for row in rows):
+            return np.array([row if isinstance(row, np.ndarray) else self.row(row) for row in rows])
+        return self.row(list(itertools.chain.from_iterable(rows))).reshape(len(rows), -1)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -67,15 +75,14 @@ class Sheet:
         **more: Any,
     ) -> Sheet:
         """From numbered rows of the right length: lists of text, or arrays of ASCII codes."""
+        names = headings(source, names)
         vocabulary, lines, cells = Vocabulary(), [], []
         for batch in _batches(rows, max(1, BATCH_CELLS // len(names))):
             lines.append(np.array([line for line, _ in batch]))
-            coded = (r if isinstance(r, np.ndarray) else vocabulary.row(r) for _, r in batch)
-            cells.append(np.array(list(coded)))
+            cells.append(vocabulary.rows([row for _, row in batch]))
         if not cells:
             raise InputError(f"{source} has no rows of data.")
         texts = list(map(spelling.tidy, vocabulary))
-        names = headings(source, names)
         return cls(source, names, np.concatenate(cells), texts, np.concatenate(lines), **more)
 
     def __len__(self) -> int:
@@ -177,6 +184,17 @@ class Sheet:
             numbers[["." in text for text in self.texts]] = np.inf
         return numbers
 
+    def small_numbers(self, columns: Sequence[int]) -> tuple[Codes, list[Labels | None]]:
+        """`encode.encode_small` of some columns: the quick way for genotypes and grades."""
+        return encode_small(self._whole_numbers[self.cells.take(columns, axis=1)])
+
+    @cached_property
+    def _whole_numbers(self) -> NDArray[np.float32]:
+        """In half the bytes. No other number may be rounded to a whole one."""
+        numbers = self.plain_numbers
+        other = (np.abs(numbers) > MISSING) | (numbers > np.floor(numbers))
+        return np.where(other, np.inf, numbers).astype(np.float32)
+
     @cached_property
     def usual_mark(self) -> str | None:
         return (
@@ -194,7 +212,7 @@ class Sheet:
         """The numbers that stand for a failed call in the columns of 0, 1 and 2."""
         labels = []
         for block in column_blocks(*self.cells.shape):
-            labels += encode_small(self.plain_numbers.take(self.cells[:, block]))[1]
+            labels += self.small_numbers(range(len(self.names))[block])[1]
         return codes.failed_calls(labels)
 
     def __getstate__(self) -> dict[str, Any]:

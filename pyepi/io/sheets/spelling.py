@@ -35,7 +35,7 @@ _PERSON_ID = re.compile(
 _ID = re.compile(
     rf"{_PERSON_ID.pattern}|(.*[\W_])?(ids?|iid|fid|eid|identifier|mrn|barcode|uuid)"
     rf"|(samp(le)?|specimen|record|study|case|row|serial|nhs|chart){_NUMBERED}"
-    r"|sample|s|sid|uid|taxa|<trait>|accession|#|index|unnamed: 0",
+    r"|sample|s|sid|uid|taxa|<trait>|accession|#|index",
     re.IGNORECASE,
 )
 _SET = re.compile(
@@ -98,6 +98,8 @@ def is_id_name(name: str) -> bool:
     >>> [is_id_name(name) for name in ("SUBJID", "seqn", "siteID", "lipid")]
     [True, True, True, False]
     """
+    if name[-1:].isdigit():
+        return name.lower() == "unnamed: 0"  # the index of pandas
     return bool(_ID.fullmatch(name) or re.search(r"[a-z]I[dD]$", name))
 
 

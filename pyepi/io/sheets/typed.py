@@ -86,7 +86,9 @@ def _read_parquet(path: Path) -> Sheet:
     try:
         with parquet.ParquetFile(path) as file:
             limits.check_size(path, file.metadata.num_rows, file.metadata.num_columns)
-            frame = as_pandas(file.read())
+            table = file.read()
+        table.validate(full=True)
+        frame = as_pandas(table)
     except InputError:
         raise
     except (arrow.ArrowException, OSError, ValueError, LookupError, TypeError) as error:

@@ -1,10 +1,9 @@
-"""Which columns are the outcome and the covariates."""
+"""Which columns are the outcome, the clusters and the covariates."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,14 +12,12 @@ from pyepi.data.outcomes import Classes, NoOutcome, Survival
 from pyepi.data.planes import MISSING
 from pyepi.data.variables import Index
 from pyepi.errors import InputError
-from pyepi.io.sheets import leaks, outcome
+from pyepi.io.gathering import Gathered
+from pyepi.io.request import Request
+from pyepi.io.sheets import clusters, leaks, outcome
 from pyepi.io.sheets.columns import is_named_id
 from pyepi.io.sheets.remarks import Report, described, described_as_written, listing, remarks_on
 from pyepi.io.sheets.sheet import Sheet, locate
-
-if TYPE_CHECKING:
-    from pyepi.io.gathering import Gathered
-    from pyepi.io.request import Request
 
 
 @dataclass(frozen=True)
@@ -121,6 +118,25 @@ def _find_target(sheet: Sheet, tables: Gathered, target: str | None) -> tuple[Sh
     )
 
 
+def read_clusters(tables: Gathered, request: Request, target: Target) -> list[clusters.Grouping]:
+    """The columns that group the rows. The first gives the clusters."""
+    if request.cluster is False:
+        return []
+    found = [each for sheet in tables.sheets for each in clusters.by_name(sheet, tables.person)]
+    found = [each for each in found if each.name not in target.names]
+    if request.cluster is not None:
+        own = clusters.Grouping(*locate(tables.sheets, request.cluster), "one cluster")
+        if own.name in target.names:
+            raise InputError(f"{own.name!r} is the target, so it cannot give the clusters.")
+        return [own, *(each for each in found if each.name != own.name)]
+    if found or len(target.events.labels) != 2:
+        return clusters.nested(found)
+    for sheet in tables.sheets:
+        spoken = sheet.find_all([*target.names, *request.variables])
+        found += clusters.by_cases(sheet, target.events.codes, spoken)
+    return sorted(found, key=lambda each: (each.sheet.blank(each.column).sum(), each.name))[:1]
+
+
 @dataclass
 class Covariates:
     """Those that the user named, or else each usable column of the covariate files."""
@@ -131,7 +147,7 @@ class Covariates:
 
     @classmethod
     def choose(
-        cls, tables: Gathered, named: list[str] | None, target: Target, clusters: Sequence[str]
+        cls, tables: Gathered, named: list[str] | None, target: Target, grouped: Sequence[str]
     ) -> Covariates:
         chosen = cls()
         if named == [] or (named is None and not tables.covariates):
@@ -140,7 +156,7 @@ class Covariates:
         every = dict.fromkeys(name for sheet in tables.covariates for name in sheet.names)
         for name in every if named is None else named:
             sheet, column = locate(tables.sheets, name)
-            if sheet.names[column] in clusters:
+            if sheet.names[column] in grouped:
                 continue
             if any(sheet.text(column) == own.text(i) for own, i in target.columns):
                 if named is not None:
