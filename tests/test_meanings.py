@@ -133,6 +133,27 @@ def test_failed_calls_beside_clinical_columns(code):
     np.testing.assert_array_equal(data.codes()[:-1], study.codes)
 
 
+def test_a_lone_minus_one_among_clinical_columns_is_a_question():
+    others = {"age": AGES, "weight": SCORES}
+    with pytest.raises(InputError, match="have -1, which may be a value"):
+        read([-1, 0, 1, 2] * 10, others=others)
+    assert read([-1, 0, 1, 2] * 10, "rs1", others).n_missing[0] == 10
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("x", ["CC", "CT", "Undetermined"]),
+        ("x", ["A", "H", "B", "-"]),
+        ("x", ["Homozygous 1/1", "Heterozygous 1/2", "Undetermined"]),
+        ("rs1", ["A", "R", "G", "N"]),
+        ("x", [0, 1, "Undetermined"]),
+    ],
+)
+def test_failed_calls_in_other_notations(name, values):
+    assert read(values * 9, name).n_missing[0] == 9
+
+
 def test_copy_numbers_keep_their_minus_one():
     data = read([-1, 0, 1, 2] * 10, others={"gene": [-2, -1, 0, 1, 2], "more": [-1, 0, 1, 2]})
     assert not data.n_missing.any()
@@ -196,6 +217,8 @@ def test_spellings_of_one_word_are_one_level():
     assert read(["M", "Male", "Male", "F"] * 9).labels[0] == ("F", "Male")
     assert read(["N", "No", "S", "Y"] * 9).labels[0] == ("N", "No", "S", "Y")
     assert read(["Yes", "No", "Refused", "Prefer not to say"] * 9).labels[0] == ("No", "Yes")
+    for apart in (["F", "N", "T"], ["+", "-", "0"], ["0", "1", "N"], ["-", "neg", "pos"]):
+        assert len(read(apart * 9).labels[0]) == 3
     treated = read(["chemo", "surgery", "refused", "unknown"] * 9)
     assert len(treated.labels[0]) == 4
     assert "Kept as a level (see --missing): x = 'refused', x = 'unknown'" in repr(treated)

@@ -24,6 +24,12 @@ def test_every_spelling_of_yes_is_a_case(case):
     np.testing.assert_array_equal(data.y, SICK)
 
 
+@pytest.mark.parametrize(("third", "controls"), [("Unknown", 48), ("-", 48), ("Maybe", 72)])
+def test_y_is_a_case_whatever_else_the_column_holds(third, controls):
+    data = pyepi.read(clinic(["No", "Yes", "N", "Y", third]), case="Yes")
+    assert data.class_sizes.tolist() == [controls, 48]
+
+
 @pytest.mark.parametrize(
     "pair",
     [

@@ -1,6 +1,7 @@
 """One study gives one result in every format and spelling, and damage gives only InputError."""
 
 import gzip
+import os
 import pickle
 import random
 import tracemalloc
@@ -15,13 +16,19 @@ from hypothesis import strategies as st
 import pyepi
 from pyepi import InputError
 from pyepi.cli import main
-from pyepi.io import text
-from pyepi.io.sheets import limits
+from pyepi.io import isolation, text
+from pyepi.io.sheets import limits, typed
 from tests.studies import Study, write
 
 polars = pytest.importorskip("polars")
 arrow = pytest.importorskip("pyarrow")
 readstat = pytest.importorskip("pyreadstat")
+
+
+@pytest.fixture
+def one_process(monkeypatch):
+    """Starting another for each of many small files would take minutes."""
+    monkeypatch.setattr(typed, "in_child", lambda read, *arguments, crashed: read(*arguments))
 
 
 def clinic(seed=0, n=90):
@@ -105,6 +112,7 @@ SPELLINGS = {
 }
 
 
+@pytest.mark.usefixtures("one_process")
 @pytest.mark.parametrize("form", FORMS)
 @settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.integers(0, 999), st.data())
@@ -120,6 +128,7 @@ def test_one_study_gives_one_result(form, tmp_path, seed, choices):
     assert data.samples == table.dropna(subset="died")["subjid"].tolist()
 
 
+@pytest.mark.usefixtures("one_process")
 @pytest.mark.parametrize("suffix", ["sav", "dta"])
 def test_labels_and_declared_missing_codes(suffix, tmp_path):
     rows = np.arange(60)
@@ -145,6 +154,14 @@ def test_labels_and_declared_missing_codes(suffix, tmp_path):
     assert pyepi.read(path, target="ill", case=1).checksum == data.checksum
     assert pyepi.read(path, target="ill", missing="bad").labels[0] == ("none", "mild")
     assert pyepi.read(path, target="ill", types={"pain": "number"}).labels[0] == ("1", "2", "3")
+
+
+def test_labels_count_though_a_missing_code_has_none(tmp_path):
+    table = pd.DataFrame({"x": [0, 1] * 30, "ill": [1, 2, 9] * 20})
+    readstat.write_sav(
+        table, tmp_path / "t.sav", variable_value_labels={"ill": {1: "Yes", 2: "No"}}
+    )
+    assert pyepi.read(tmp_path / "t.sav", target="ill").y.tolist() == [1, 0] * 20
 
 
 def test_polars_keeps_names_order_and_long_ids():
@@ -221,6 +238,7 @@ def test_a_table_past_a_limit_is_refused_in_little_memory(message, tmp_path, mon
         tracemalloc.stop()
 
 
+@pytest.mark.usefixtures("one_process")
 @pytest.mark.parametrize("form", ["csv", "xlsx", "parquet", "sav"])
 def test_too_many_rows_in_any_format(form, tmp_path, monkeypatch):
     path = FILES[form](clinic(), tmp_path)
@@ -262,6 +280,7 @@ def damaged(content, rng):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.usefixtures("one_process")
 @pytest.mark.parametrize("form", FILES)
 def test_damage_gives_only_input_errors(form, tmp_path):
     path, rng = FILES[form](clinic(n=40), tmp_path), random.Random(0)
@@ -274,6 +293,13 @@ def test_damage_gives_only_input_errors(form, tmp_path):
         except InputError:
             refused += 1
     assert refused
+
+
+def test_a_library_that_crashes_or_refuses_gives_an_input_error(tmp_path):
+    with pytest.raises(InputError, match="it crashed"):
+        isolation.in_child(os.abort, crashed="it crashed")
+    with pytest.raises(InputError, match=r"not a \.sav file"):
+        pyepi.read(write(tmp_path / "t.sav", ["a,b"]))
 
 
 def test_describe_needs_no_target_and_shows_every_question():

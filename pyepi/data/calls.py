@@ -22,6 +22,10 @@ FAILED = re.compile(
     r"[-–—]*|0|-[19]|9|n|nc|nd|u|x|\?+|no[ _-]?(call|amp|result|data)|undet(ermined)?|und|invalid"
     r"|fail(ed|ure)?|unk(nown)?|missing|uncalled|not[ _](called|typed|done)|bad|-/-|\?/\?"
 )
+# Those of them that nothing but genotyping uses.
+NO_CALL = re.compile(r"no[ _-]?(call|amp)|undet(ermined)?|uncalled|--|00|nn")
+_ZYGOSITY = re.compile(r"homoz|heteroz|allele|wild.?type", re.IGNORECASE)
+_ONE_LETTER_CALLS = frozenset("ACGTRYSWKMHB")  # IUPAC's codes, and those of crosses
 _MARKER = re.compile(
     r"(.*[\W_])?(rs\d+|snp[\W_]?\d*|geno(type)?\d*|apoe)([\W_].*)?|(chr)?(\d+|[xy])[:_]\d{3,}.*",
     re.IGNORECASE,
@@ -120,7 +124,9 @@ def _spelled(texts: tuple[str, ...]) -> Spelled | None:
     if any("-" in call for call in calls):  # a deletion, which can be homozygous
         by_text |= {"--": "--", "-/-": "--"}
     calls = [by_text.get(text, "") for text in texts]
-    return Spelled(calls, *_notation(set(calls) - {""}, called))
+    notation, certain = _notation(set(calls) - {""}, called)
+    certain = certain or any(NO_CALL.fullmatch(text.lower()) for text in texts)
+    return Spelled(calls, notation, certain)
 
 
 def _other_letters(texts: Sequence[str], called: Sequence[str]) -> Spelled | None:
@@ -130,6 +136,25 @@ def _other_letters(texts: Sequence[str], called: Sequence[str]) -> Spelled | Non
         return None
     calls = ["".join(sorted(text)) if text in called else "" for text in texts]
     return Spelled(calls, alleles, False)
+
+
+def failed_among(name: str, texts: Sequence[str]) -> list[str]:
+    """The failed calls of a marker in a notation of its own; none in any other column.
+
+    >>> failed_among("m1", ["A", "H", "B", "-"]), failed_among("rs1", ["wt", "mut", "Failed"])
+    (['-'], ['Failed'])
+    >>> failed_among("rs1", ["+", "-"]), failed_among("outcome", ["cured", "better", "Failed"])
+    ([], [])
+    """
+    called = {text for text in texts if not is_failed(text)}
+    is_marker = is_marker_name(name) or called == {*"AHB"} or any(map(_ZYGOSITY.search, called))
+    if not is_marker or any("+" in text for text in called):
+        return []
+    failed = [text for text in texts if text not in called]
+    if called <= _ONE_LETTER_CALLS:
+        return failed
+    # Beside other words, a single letter or digit can be a level; beside just one, so can a dash.
+    return [text for text in failed if len(text) > 1 or (len(called) > 1 and not text.isalnum())]
 
 
 def is_failed(text: str) -> bool:

@@ -20,8 +20,10 @@ _CONTROL = re.compile(
 _NEGATION = re.compile(r"(un|non?|not)[ _-]?")
 # The two values of a column, each in its several spellings.
 _SYNONYMS = [
-    ("no n false f 0", "yes y true t 1"),
-    ("negative neg - -ve 0", "positive pos + +ve 1"),
+    ("no n false 0", "yes y true 1"),
+    ("false f 0", "true t 1"),
+    ("negative neg -ve 0", "positive pos +ve 1"),
+    ("negative neg -ve -", "positive pos +ve +"),
     ("control controls ctrl ctl 0", "case cases 1"),
     ("unaffected unaff", "affected aff"),
     ("alive living 0", "dead died death deceased 1"),
@@ -65,11 +67,26 @@ def synonyms(texts: Sequence[str]) -> list[str] | None:
     >>> synonyms(["Y", "Yes", "n"]), synonyms(["M", "f"]), synonyms(["Y", "X"])
     (['yes', 'yes', 'no'], ['male', 'female'], None)
     """
+    written = set(map(fold, texts))
+    others = written - {"0", "1"}
+    # Alone, N or a dash more likely stands for a missing value.
+    if ("-" in written and "+" not in written) or (others in ({"n"}, {"f"}) and others != written):
+        return None
     for pair in _SYNONYMS:
         usual = {word: words.split()[0] for words in pair for word in words.split()}
-        if all(fold(text) in usual for text in texts):
+        if written <= usual.keys():
             return [usual[fold(text)] for text in texts]
     return None
+
+
+def is_short_for(first: str, second: str) -> bool:
+    """Are these one word, whatever else their column holds?
+
+    >>> is_short_for("Y", "yes"), is_short_for("died", "Dead"), is_short_for("N", "false")
+    (True, True, False)
+    """
+    words = synonyms([first, second])
+    return words is not None and words[0] == words[1] and fold(first)[0] == fold(second)[0]
 
 
 def _negates(text: str, other: str) -> bool:

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pyepi.data import labelling
 from pyepi.errors import InputError, import_extra, suggestion
 from pyepi.io.sheets import limits, typed
 from pyepi.io.sheets.delimited import read_delimited
@@ -64,7 +63,7 @@ def read_workbook(path: Path, worksheet: str | None, known_ids: Collection[str] 
         raise InputError(f"Choose a sheet of {path} with --worksheet: {', '.join(pages)}.")
     table: list[Any] = next(iter(pages.values()), [])
     used = [i for i, column in enumerate(zip(*table, strict=True)) if any(c != "" for c in column)]
-    rows = ((n, [labelling.label(row[i]) for i in used]) for n, row in enumerate(table, 1))
+    rows = ((n, [typed.cell_text(row[i]) for i in used]) for n, row in enumerate(table, 1))
     sheet = from_rows(str(path), list(itertools.islice(rows, HEAD_LINES)), rows, known_ids)
     chosen = [f"Read the worksheet {name!r} of {path}." for name in pages if len(names) > 1]
     return replace(sheet, notes=(*chosen, *sheet.notes))

@@ -78,24 +78,30 @@ def possible(values: Sequence[float]) -> list[float]:
     return low + (top if top and rest and top[0] - rest[-1] > 1 else [])
 
 
-def failed_calls(columns: Sequence[Labels | None]) -> frozenset[str]:
-    """Given the levels of each column of a table, what a failed call is among 0, 1 and 2.
+def failed_calls(columns: Sequence[Labels | None]) -> Found:
+    """What a failed call is among 0, 1 and 2, given each column's small whole numbers, if any.
 
-    >>> sorted(failed_calls([("-1", "0", "1", "2"), ("-1", "0", "1"), None]))
-    ['-1', '-9']
-    >>> sorted(failed_calls([("-1", "0", "1", "2"), ("-2", "-1", "0", "1")]))  # copy numbers
-    ['-9']
+    >>> failed_calls([("-1", "0", "1", "2"), ("0", "1"), None])
+    Found(certain=[-9, -1], doubtful=[])
+    >>> failed_calls([("-1", "0", "1", "2"), None, None])
+    Found(certain=[-9], doubtful=[-1])
+    >>> failed_calls([("-1", "0", "1", "2"), ("-2", "-1", "0", "1")])  # copy numbers
+    Found(certain=[-9], doubtful=[])
     """
-    kinds = [set(levels) for levels in set(columns) if levels is not None]
+    kinds = [set(levels or ()) for levels in columns]
     signed = any({"-2", "-1"} <= levels <= {"-2", "-1", *GENOTYPES} for levels in kinds)
-    found = {PLINK_MISSING}
-    for code in ["9"] if signed else ["9", "-1"]:
-        if {code, *GENOTYPES} in kinds:
-            allowed = {code, *GENOTYPES}
-            alike = sum(levels is not None and allowed.issuperset(levels) for levels in columns)
-            if 2 * alike >= len(columns) or alike > MAX_UNBINNED:
-                found.add(code)
-    return frozenset(found)
+    certain, doubtful = [-9], []
+    for code in [9] if signed else [9, -1]:
+        allowed = {str(code), *GENOTYPES}
+        if allowed not in kinds:
+            continue
+        alike = sum("2" in levels and levels <= allowed for levels in kinds)
+        unlike = sum(not levels or not levels <= allowed for levels in kinds)
+        if alike >= unlike or alike > MAX_UNBINNED:
+            certain.append(code)
+        elif code == -1:  # a lone 9 is settled as a survey's is
+            doubtful.append(code)
+    return Found(certain, doubtful)
 
 
 def _is_nines(value: float) -> bool:

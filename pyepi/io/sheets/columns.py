@@ -116,7 +116,7 @@ class Encoder:
             return labels
         others = [label for label in labels if label not in GENOTYPES]
         if len(others) == 1 and others[0] in ("-1", "9", PLINK_MISSING) and "0" in labels:
-            if name in sheet.categorical or others[0] not in sheet.failed_calls:
+            if name in sheet.categorical or int(others[0]) not in sheet.failed_calls.certain:
                 return labels if labels == ("-1", "0", "1") else None
             labels, table = _without_failed_calls(labels)
             codes[:] = table.take(codes)

@@ -107,6 +107,8 @@ def interpret(sheet: Sheet, column: int, as_number: bool) -> Meaning:
         meaning = _measurement(texts, as_number or stated, stated)
         if meaning is not None:
             meaning = _without_codes(sheet, column, meaning, as_number)
+            if declared.labels and not (as_number or stated):
+                meaning = _with_labels(meaning, texts, declared)
     if meaning is None:
         meaning = _genotypes(texts, declared) or _categories(texts, declared)
     if declared.order and meaning.type != "number":
@@ -194,6 +196,8 @@ def _without_codes(sheet: Sheet, column: int, meaning: Meaning, as_number: bool)
     if stated == "genotype" or not as_number:
         meaning = meaning.without(_failed_calls(sheet, name, meaning, stated == "genotype"))
     found = codes.find(codes.Tally(meaning.levels, meaning.counts), scale=not as_number)
+    if np.array_equal(meaning.levels, [-1, 0, 1, 2]) and not as_number:
+        found = codes.Found(doubtful=sheet.failed_calls.doubtful)
     if found.doubtful:
         rows = np.isin(meaning.values, found.doubtful)
         written = list(map(label, found.doubtful))
@@ -216,7 +220,16 @@ def _failed_calls(sheet: Sheet, name: str, meaning: Meaning, stated: bool) -> li
     if others not in ([-1], [9]) or meaning.levels.tolist() == [-1, 1]:
         return []
     by_name = calls.is_marker_name(name) and (others == [9] or 2 in meaning.levels)
-    return others if by_name or label(others[0]) in sheet.failed_calls else []
+    return others if by_name or others[0] in sheet.failed_calls.certain else []
+
+
+def _with_labels(numbers: Meaning, column: Texts, declared: Declared) -> Meaning:
+    """The labels, if the only numbers without one were codes for a missing value."""
+    texts = [label(level) for level in numbers.levels.tolist()]
+    if not texts or not all(text in declared.labels for text in texts):
+        return numbers
+    labelled = _labelled(replace(column, places=numbers.places, texts=texts), declared)
+    return replace(labelled, missing=(*numbers.missing, *labelled.missing))
 
 
 def _labelled(column: Texts, declared: Declared) -> Meaning:
@@ -256,7 +269,11 @@ def _categories(column: Texts, declared: Declared) -> Meaning:
     texts = column.texts
     absent = [] if declared.type == "category" else _no_answers(column.name, texts)
     words = [text for text in texts if text not in absent]
-    keys = labelling.synonyms(words) or list(map(fold, words))
+    keys = list(map(fold, words))
+    if len(words) <= MAX_UNBINNED:
+        told = [text for text in words if not _is_no_value(text) or "+" in words]
+        same = dict(zip(told, labelling.synonyms(told) or (), strict=False))
+        keys = [same.get(text, key) for text, key in zip(words, keys, strict=True)]
     if len({text.casefold() for text in words}) == 1 and all(len(text) == 1 for text in words):
         keys = words  # the alleles A and a
     uses = dict(zip(texts, column.counts.tolist(), strict=True))
@@ -280,17 +297,7 @@ def _no_answers(name: str, texts: Sequence[str]) -> list[str]:
     if absent or (len(answers) > 1 and labelling.synonyms(answers)):
         absent += [text for text in others if text not in answers]
     # A marker in a notation of its own, such as A, H and B, or "wild type" and "mutant".
-    failed = [text for text in answers if calls.is_failed(text) and not _is_letter(text)]
-    called = set(answers) - set(failed)
-    is_marker = calls.is_marker_name(name) or called == {"A", "H", "B"}
-    if is_marker and len(called) > 1 and not any("+" in text for text in called):
-        absent += failed
-    return absent
-
-
-def _is_letter(text: str) -> bool:
-    """A single letter or digit can be a level in any notation."""
-    return len(text) == 1 and text.isalnum()
+    return absent + calls.failed_among(name, answers)
 
 
 def _in_order(meaning: Meaning, order: Sequence[str], where: str) -> Meaning:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data import labelling
-from pyepi.data.calls import FAILED
+from pyepi.data.calls import FAILED, NO_CALL
 from pyepi.data.encode import MAX_UNBINNED
 from pyepi.errors import InputError
 from pyepi.io.sheets import quantities, spelling
@@ -113,6 +113,8 @@ def _says_no_value(texts: Sequence[str], values: NDArray[np.float64]) -> NDArray
     patterns = [spelling.NO_VALUE] if len(numbers) > 1 else []
     if numbers == {0, 1, 2}:
         patterns.append(FAILED)
+    elif numbers and numbers < {0, 1, 2}:
+        patterns.append(NO_CALL)
     absent = np.zeros(len(texts), bool)
     for i in np.flatnonzero(np.isnan(values)).tolist():
         word = labelling.fold(texts[i])

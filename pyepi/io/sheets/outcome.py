@@ -131,6 +131,7 @@ def _cases(labels: list[str], case: Sequence[str], target: Column) -> list[bool]
     for value in case:
         written = {value.casefold(), label(spelling.number(value))}
         own = [each for each in labels if each.casefold() in written]
+        own += [each for each in labels if labelling.is_short_for(value, each)]
         if not own and value.casefold() in spelled:
             own = [spelled[value.casefold()]]
         words = labelling.synonyms([value, *labels])

@@ -208,7 +208,7 @@ class Sheet:
         return Notations((self.names[i], self.distinct(i)[1]) for i in texts)
 
     @cached_property
-    def failed_calls(self) -> frozenset[str]:
+    def failed_calls(self) -> codes.Found:
         """The numbers that stand for a failed call in the columns of 0, 1 and 2."""
         labels = []
         for block in column_blocks(*self.cells.shape):

@@ -54,7 +54,7 @@ _NUMBER = {
 
 def tidy(text: str) -> str:
     """Without stray spaces, and empty if it is a usual way to write a missing value."""
-    text = " ".join(text.split())
+    text = " ".join(text.strip("\0").split())  # fixed-width exports pad with NUL
     return "" if text.casefold() in MISSING_WORDS else text
 
 

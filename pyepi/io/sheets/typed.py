@@ -13,6 +13,7 @@ import numpy as np
 from pyepi.data import encode, labelling
 from pyepi.data.frames import as_pandas
 from pyepi.errors import InputError, import_extra
+from pyepi.io.isolation import in_child
 from pyepi.io.sheets import limits, spelling
 from pyepi.io.sheets.meaning import Declared
 from pyepi.io.sheets.sheet import Sheet, Vocabulary, headings
@@ -61,12 +62,12 @@ def _texts(column: pd.Series) -> encode.Levels:
             places, found = pd.factorize(column)
         except TypeError:  # lists and the like, which are only text here
             places, found = pd.factorize(column.map(str, na_action="ignore"))
-        return places, [_text(value) for value in found]
+        return places, [cell_text(value) for value in found]
     places, values = encode.factorize(column)
-    return places, [_text(value) for value in values]
+    return places, [cell_text(value) for value in values]
 
 
-def _text(value: object) -> str:
+def cell_text(value: object) -> str:
     if isinstance(value, datetime.timedelta):
         return f"{labelling.label(value / datetime.timedelta(days=1))} days"
     if isinstance(value, bytes):
@@ -77,7 +78,8 @@ def _text(value: object) -> str:
 def read_typed(path: Path, encoding: str | None) -> Sheet:
     if path.suffix.lower() in PARQUET:
         return _read_parquet(path)
-    return _read_labelled(path, encoding)
+    crashed = f"{path} is damaged, or too large for the memory: reading it crashed ReadStat."
+    return in_child(_read_labelled, path, encoding, crashed=crashed)
 
 
 def _read_parquet(path: Path) -> Sheet:
