@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the kernel tests on another build, in a copy of the checkout:
-#   tests/other_builds.sh checked | scalar | arm [PYTEST ARGUMENTS]
+#   tests/other_builds.sh checked | scalar | arm | lowest [PYTEST ARGUMENTS]
+# `lowest` runs every test, on the lowest version that pyproject.toml allows of each library.
 set -euo pipefail
 build=$1
 shift
@@ -10,7 +11,7 @@ cd "$(dirname "$0")/.."
 git ls-files -z | xargs -0 cp --parents -t "$copy"
 cd "$copy"
 export PYTHONPATH=$copy
-[ $# -gt 0 ] || set -- tests/test_{planes,search,beams,mdr,relief,cooling,independence,quality}.py
+[ $# -gt 0 ] || [ "$build" = lowest ] || set -- tests/test_{planes,search,beams,mdr,relief,cooling,independence,quality}.py
 
 case $build in
 checked)
@@ -38,6 +39,18 @@ arm)
   CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" \
     _PYTHON_HOST_PLATFORM=linux-aarch64 python setup.py -q build_ext -i
   PYTHONPATH=$copy:$copy/site qemu-aarch64 -L root root/usr/bin/python3 -m pytest "$@"
+  ;;
+lowest)
+  # Needs uv. The tools of the tests have no lower bounds, so they come after, at any version.
+  uv venv -q --python "$(command -v python)" .venv
+  . .venv/bin/activate
+  extras=$(python -c 'import tomllib
+extras = tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]
+print(*(f"--extra={name}" for name in extras if name not in ("test", "lint")))')
+  uv pip install -q --resolution lowest-direct -r pyproject.toml $extras
+  uv pip freeze | tee lowest.txt
+  uv pip install -q --constraint lowest.txt -e ".[test]"
+  python -m pytest "$@"
   ;;
 *) exit 2 ;;
 esac
