@@ -29,7 +29,7 @@ requirements:
     - click >=8.2
     - jinja2 >=3.1
     - lazy-loader >=0.4
-    - matplotlib-base >=3.8
+    - matplotlib-base >=3.8.4
     - numpy >=2.0
     - pandas >=2.2.2
     - rich >=13

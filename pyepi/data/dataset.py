@@ -218,9 +218,13 @@ class Dataset:
     @property
     def y(self) -> Codes:
         """Each sample's place in `classes`. Of two classes, 1 is the cases."""
+        return self.required_outcome().codes
+
+    def required_outcome(self) -> Classes:
+        """The `outcome`, for what cannot do without one."""
         if isinstance(self.outcome, NoOutcome):
             raise InputError("The data was read without an outcome. Read it again with a target.")
-        return self.outcome.codes
+        return self.outcome
 
     @property
     def classes(self) -> Labels:

@@ -26,7 +26,7 @@ class Statistic(ABC):
 
     def groups(self, data: Dataset) -> SampleGroups:
         """What a cell sums: its samples in each of these groups."""
-        return data.outcome
+        return data.required_outcome()
 
     def lists(self, order: int) -> range:
         """The lists that sets of this size compete for. Larger sets have no earlier ones."""
