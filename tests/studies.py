@@ -57,15 +57,37 @@ class Study:
         write(folder / "s.map", self.sites())
         return write(folder / "s.ped", beside(self.people(), self.spell(words)))
 
-    def tped(self, folder):
+    def tped(self, folder, words=("A A", "A G", "G G", "0 0")):
         write(folder / "s.tfam", self.people())
-        calls = self.spell(["A A", "A G", "G G", "0 0"]).T
+        calls = self.spell(words).T
         return write(folder / "s.tped", beside(self.sites(), calls))
 
     def raw(self, folder):
         header = " ".join(["FID IID PAT MAT SEX PHENOTYPE", *(f"{n}_G" for n in self.names)])
         rows = beside(self.people(), self.spell(["0", "1", "2", "NA"]))
         return write(folder / "s.raw", [header, *rows])
+
+    def traw(self, folder):
+        header = " ".join(["CHR SNP (C)M POS COUNTED ALT", *(f"0_{name}" for name in self.ids)])
+        sites = [f"{site} G A" for site in self.sites()]
+        return write(folder / "s.traw", [header, *beside(sites, self.spell([*"012", "NA"]).T)])
+
+    def hmp(self, folder, words=("AA", "GA", "GG", "NN")):
+        fixed = "rs# alleles chrom pos strand assembly# center protLSID assayLSID panelLSID QCcode"
+        sites = [f"rs{j} A/G 1 {100 * j + 100} +{' NA' * 6}" for j in range(len(self.names))]
+        lines = [" ".join([fixed, *self.ids]), *beside(sites, self.spell(words).T)]
+        return write(folder / "s.hmp.txt", [line.replace(" ", "\t") for line in lines])
+
+    def cross(self, folder, words=("A", "H", "B", "-"), positions=True):
+        count = len(self.names)
+        head = [["ID", "sick", *self.names], ["", "", *(str(1 + j // 12) for j in range(count))]]
+        if positions:
+            head.append(["", "", *(str(2.5 * (j % 12)) for j in range(count))])
+        rows = np.column_stack([self.ids, self.y, self.spell(words)]).tolist()
+        return write(folder / "cross.csv", map(",".join, head + rows))
+
+    def bgen(self, folder):
+        return write_bgen(folder / "s.bgen", self.ids, self.spell([0, 1, 2, np.nan]).T)
 
     def vcf(self, folder):
         calls = self.spell(["0/0", "1|0", "1/1", "./."]).T
@@ -109,11 +131,22 @@ def write(path, lines):
     return path
 
 
-def write_vcf(path, samples, records):
+def write_vcf(path, samples, records, more=()):
     head = [
         "##fileformat=VCFv4.2",
         "##contig=<ID=1>",
         '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">',
+        *more,
     ]
     columns = " ".join(["#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT", *samples])
     return write(path, [*head, *(line.replace(" ", "\t") for line in [columns, *records])])
+
+
+def write_bgen(path, samples, dosages):
+    import bgen
+
+    with bgen.BgenWriter(str(path), dosages.shape[1], samples) as writer:
+        for j, dosage in enumerate(dosages):
+            chances = np.maximum(1 - abs(dosage[:, None] - [0, 1, 2]), 0)
+            writer.add_variant("", f"rs{j}", "1", 100 * j + 100, ["A", "G"], chances, bit_depth=16)
+    return path

@@ -254,9 +254,9 @@ def test_vcf_sites_of_every_kind(tmp_path):
     [
         ("aba", [], "'a' occurs 2 times"),
         ("ab", [], "no variants"),
-        ("ab", ["1 1 . A C . . . GT 0/0 0/1", "1 2 . A C . . . GT 0/0"], "the site after 1:1"),
-        ("ab", ["1 1 . A C . . . GT 0/0 0/1", "1 2"], "the site after 1:1"),
-        ("ab", ["1 1 . A C . . . DS 0.1 1.9"], "no GT field"),
+        ("ab", ["1 1 . A C . . . GT 0/0 0/1", "1 2 . A C . . . GT 0/0"], "line 6 is truncated"),
+        ("ab", ["1 1 . A C . . . GT 0/0 0/1", "1 2"], "line 6 is truncated"),
+        ("ab", ["1 1 . A C . . . GQ 1 9"], "no GT field"),
     ],
 )
 def test_a_damaged_vcf_is_refused(samples, records, message, tmp_path):
@@ -361,10 +361,12 @@ def test_public_pgen_equals_its_vcf(public_data):
 
 @pytest.mark.skipif(not shutil.which("bcftools"), reason="needs bcftools")
 def test_public_vcfs_equal_bcftools(public_data, tmp_path):
-    def count(call):
+    def count(cell):
+        call, depth = cell.split(":")
         alleles = call.replace("|", "/").split("/")
         copies = sum(allele != "0" for allele in alleles)
-        return 255 if "." in alleles or len(alleles) > 2 else copies * 2 // len(alleles)
+        unknown = "." in alleles or len(alleles) > 2 or depth == "0"
+        return 255 if unknown else copies * 2 // len(alleles)
 
     paths = sorted(public_data.glob("**/*.vcf*"))
     subprocess.run(
@@ -372,7 +374,7 @@ def test_public_vcfs_equal_bcftools(public_data, tmp_path):
     )
     assert len(paths) > 5
     for path in [*paths, tmp_path / "s.bcf"]:
-        query = ["bcftools", "query", "-f", "[%GT ]\n", path]
+        query = ["bcftools", "query", "-u", "-f", "[%GT:%DP ]\n", path]
         lines = subprocess.run(query, capture_output=True, text=True, check=True).stdout
         known = {call: count(call) for call in set(lines.split())}
         expected = [[known[call] for call in line.split()] for line in lines.splitlines()]

@@ -1,6 +1,5 @@
 """PLINK 1 binary files: .bed with .bim and .fam."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ from pyepi.errors import InputError
 from pyepi.io.genotypes import (
     BLOCK_BYTES,
     FAM_COLUMNS,
+    position,
     read_fam,
     variants_of,
 )
@@ -54,13 +54,6 @@ def read_bim(path: Path) -> tuple[list[str], Variants]:
         rows = [(*row[:3], position(path, n, row[3]), *row[4:]) for n, row in fields_of(path, 6)]
         table = np.array(rows, BIM)
     return table["id"].tolist(), Variants(table["chr"], table["bp"], table["a1"], table["a2"])
-
-
-def position(path: Path, line: int, text: str) -> int:
-    """A base-pair position, which R may have written as 1e+05."""
-    if not re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]*)?([eE]\+?0?[0-9])?", text) or float(text) % 1:
-        raise InputError(f"{path}, line {line}: the position {text!r} is not a whole number.")
-    return int(float(text))
 
 
 def _check_size(path: Path, n_samples: int, n_variants: int, fam: Path, bim: Path) -> None:
@@ -113,13 +106,24 @@ def _check_padding(path: Path, fam: Path, n: int, tails: NDArray[np.intp], bits:
             f"{path} holds genotypes for more than the {n:,} samples of {fam.name}: the .fam has "
             "lost a line, or belongs to another .bed."
         )
-    if len(bits) >= 100 and not (tails >> 2 * ((n - 1) % 4)).any():
-        twos = np.bitwise_count(bits[:, 1, 0] & ~bits[:, 0, 0])  # among the first 64 samples
-        if twos.mean() < 0.75 * min(64, n - 1):
-            raise InputError(
-                f"{path} holds no genotypes for the last of the {n:,} samples of {fam.name}: the "
-                ".fam has a line too many, or belongs to another .bed."
-            )
+    last_is_zero = not (tails >> 2 * ((n - 1) % 4)).any()
+    if last_is_zero and len(bits) >= 100 and not _could_be_a_parent(bits, n):
+        raise InputError(
+            f"{path} holds no genotypes for the last of the {n:,} samples of {fam.name}: the .fam "
+            "has a line too many, or belongs to another .bed."
+        )
+
+
+def _could_be_a_parent(bits: Bits, n: int) -> bool:
+    """Could a real last sample have two copies of allele 1 throughout?
+
+    It could be a parent of a cross, or the reference strain of a panel. It cannot if allele 1 is
+    the rarer one nearly everywhere, as PLINK has it for a population.
+    """
+    codes = planes.unpack(bits[:: 1 + len(bits) // 10_000], n)[:, :-1]
+    none, one, two = ((codes == copies).sum(axis=1) for copies in range(3))
+    backcross = two.sum() < 0.02 * one.sum() and 3 * one.sum() > 2 * none.sum()
+    return bool(backcross or np.mean(two >= none) > 0.1)
 
 
 def write_bed(data: Dataset, path: str | Path) -> None:

@@ -13,15 +13,25 @@ from pyepi.data.planes import MISSING, Codes
 
 BLOCK_CELLS = 1 << 18
 PAD, ABSENT = b"\xff", b"\xfe"  # bytes that UTF-8 never uses
-_FORMULA = re.compile(r"\s*[=+\-@]")
-_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+# A number, or signs alone such as +/-, which have nothing in them to run.
+_HARMLESS = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+\-/]+")
 
 Column = tuple[Labels, Codes]
 
 
 def as_plain_text(value: str) -> str:
-    """Put a quote before what a spreadsheet would run as a formula."""
-    return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
+    """Put a quote before what a spreadsheet would run as a formula.
+
+    >>> [as_plain_text(value) for value in ("=A1", "-ve", "+/-", "-1.5")]
+    ["'=A1", "'-ve", '+/-', '-1.5']
+    """
+    return f"'{value}" if _FORMULA.match(value) and not _HARMLESS.fullmatch(value) else value
+
+
+def from_plain_text(value: str) -> str:
+    """The reverse of `as_plain_text`."""
+    return value[1:] if value[:1] == "'" and _FORMULA.match(value) else value
 
 
 @dataclass(frozen=True)

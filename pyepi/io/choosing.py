@@ -64,9 +64,7 @@ def fetch_chosen(source: Source, choice: Choice, samples: Index) -> Chosen:
     _check_memory(len(index), len(samples))
 
     def well_imputed(index: Index) -> Index:
-        if not (source.has_dosages and choice.min_info):
-            return index
-        return index[~(source.quality(index) < choice.min_info)]
+        return index[~(source.quality(index) < choice.min_info)] if choice.min_info else index
 
     files = DosageFiles(source) if source.has_dosages else None
 
@@ -82,8 +80,7 @@ def fetch_chosen(source: Source, choice: Choice, samples: Index) -> Chosen:
         )
 
     good = well_imputed(index)
-    if source.has_dosages:
-        notes.append(_imputation_note(len(index), len(good), choice.min_info))
+    notes += _imputation_notes(source, len(index), len(good), choice.min_info)
     variables = fetch(good)
     assert variables.variants is not None
     notes += _placement_notes(variables.variants)
@@ -171,13 +168,15 @@ def _selected(
     return np.flatnonzero(keep)
 
 
-def _imputation_note(chosen: int, good: int, limit: float) -> str:
+def _imputation_notes(source: Source, chosen: int, good: int, limit: float) -> list[str]:
     if not good:
         raise InputError(f"No variant has an imputation quality of {limit:g}. Lower --min-info.")
-    note = "The file has dosages. Searches count the nearest genotype"
-    if good == chosen:
-        return f"{note}."
-    return f"{note}; {chosen - good:,} variants with imputation quality < {limit:g} are left out."
+    notes = []
+    if source.has_dosages:
+        notes.append("The file has dosages. Searches count the best guess at each genotype.")
+    if good < chosen or limit not in (0, DEFAULT_MIN_INFO):
+        notes.append(f"Left out {chosen - good:,} variants with imputation quality < {limit:g}.")
+    return notes
 
 
 def _placement_notes(variants: Variants) -> list[str]:

@@ -1,6 +1,7 @@
-"""Which reader a file needs, by its suffix."""
+"""Which reader a file needs, by its suffix or, for plain text, its first lines."""
 
 import importlib
+import itertools
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from pyepi.io.oxford import read_sample
 from pyepi.io.several import Several
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Source
-from pyepi.io.text import companion, kind_of
+from pyepi.io.text import companion, kind_of, lines_of
 
 GENOTYPE_READERS = {  # the module and its Source, which are imported only when needed
     ".bed": ("bed", "Bed"),
@@ -22,10 +23,15 @@ GENOTYPE_READERS = {  # the module and its Source, which are imported only when 
     ".ped": ("plink_text", "Ped"),
     ".tped": ("plink_text", "Tped"),
     ".raw": ("plink_text", "Raw"),
+    ".traw": ("plink_text", "Traw"),
+    ".bgen": ("bgen", "Bgen"),
+    ".hmp": ("hapmap", "HapMap"),
 }
+TEXT_TABLES = (".csv", ".tsv", ".txt")  # which may hold HapMap text or an R/qtl cross
 MAIN_FILES = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen"}
 MAIN_FILES |= {".map": ".ped", ".tfam": ".tped"}
-UNREAD = (".bgen", ".gen", ".zip", ".zst", ".rds", ".json")
+BYTE_ORDER_MARKS = "\xef\xbb\xbf\xff\xfe"
+UNREAD = (".gen", ".zip", ".zst", ".rds", ".json")
 
 
 def _existing(path: Any) -> Path:
@@ -53,10 +59,28 @@ def open_genotypes(path: Any) -> Source | None:
     """The source in a file, or in a list of files. None if it is a table."""
     if isinstance(path, list | tuple):
         return _open_several(path)
-    if is_frame(path) or kind_of(path := _main_file(path)) not in GENOTYPE_READERS:
+    if is_frame(path):
+        return None
+    path = _main_file(path)
+    if kind_of(path) in TEXT_TABLES and path.is_file():
+        return _open_text(path)
+    if kind_of(path) not in GENOTYPE_READERS:
         return None
     module, reader = GENOTYPE_READERS[kind_of(path)]
     return getattr(importlib.import_module(f"pyepi.io.{module}"), reader)(path)
+
+
+def _open_text(path: Path) -> Source | None:
+    from pyepi.io import hapmap, rqtl
+
+    # Both are told by ASCII marks, which this shows in any encoding, as UTF-16 only adds zeros.
+    lines = (line[:200].replace("\0", "").rstrip() for _, line in lines_of(path, "latin-1"))
+    start = [*itertools.islice((line for line in lines if line and line[0] != "#"), 2), "", ""]
+    if hapmap.is_header(start[0].lstrip(BYTE_ORDER_MARKS)):
+        return hapmap.HapMap(path)
+    if start[1].lstrip('" ').startswith(tuple(rqtl.SEPARATORS)) and rqtl.is_cross(path):
+        return rqtl.Cross(path)
+    return None
 
 
 def _open_several(paths: Sequence[Any]) -> Source:

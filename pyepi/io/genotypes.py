@@ -2,17 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from pyepi.data.variables import Variants
+from pyepi.errors import InputError
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.text import Row, fields_of, lines_of
 
 FAM_COLUMNS = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
+MOST_FAM_COLUMNS = 100_000
 BLOCK_BYTES = 1 << 20
+NOT_REF = "Each genotype counts the alleles that are not REF."
+SEVERAL_ALTS = "sites with several ALT alleles, which count as one"
+
+Item = TypeVar("Item")
+
+
+def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    items = iter(items)
+    while batch := list(itertools.islice(items, size)):
+        yield batch
+
+
+def position(path: Path, line: int, text: str) -> int:
+    """A base-pair position, which R may have written as 1e+05."""
+    written = re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]*)?([eE]\+?0?[0-9])?", text)
+    if not written or float(text) % 1 or abs(float(text)) > 1e15:
+        raise InputError(f"{path}, line {line}: the position {text!r} is not a whole number.")
+    return int(float(text))
 
 
 def variants_of(
@@ -27,11 +50,15 @@ def variants_of(
 
 
 def read_fam(path: Path) -> Sheet:
-    """GEMMA keeps further phenotypes after the sixth column. They are named PHENOTYPE2, ..."""
+    """GEMMA keeps further phenotypes after the sixth column. They are named PHENOTYPE2, ...
+
+    A header, which some people add and PLINK 1.9 would take for a sample, is skipped.
+    """
     _, first = next(lines_of(path), (0, ""))
-    width = max(len(first.split()), len(FAM_COLUMNS))
+    cells = first.split(maxsplit=MOST_FAM_COLUMNS)
+    width, header = max(len(cells), len(FAM_COLUMNS)), "IID" in map(str.upper, cells[1:2])
     further = [f"PHENOTYPE{i}" for i in range(2, width - len(FAM_COLUMNS) + 2)]
-    return pedigree(path, fields_of(path, width), further)
+    return pedigree(path, fields_of(path, width, skip=header), further)
 
 
 def pedigree(source: object, rows: Iterable[Row], further: Sequence[str] = ()) -> Sheet:

@@ -1,6 +1,11 @@
 """PLINK 2 binary files, through pgenlib: .pgen with .pvar and .psam."""
 
 import itertools
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,13 +13,21 @@ from typing import Any
 import numpy as np
 
 from pyepi.data import planes
+from pyepi.data.chromosomes import ChromosomeSet
 from pyepi.data.planes import MISSING, Bits
-from pyepi.data.variables import Index
+from pyepi.data.variables import Floats, Index
 from pyepi.errors import InputError, import_extra
-from pyepi.io.genotypes import BLOCK_BYTES, read_fam, variants_of
+from pyepi.io.dosages import QUALITY_KEYS, declared_quality
+from pyepi.io.genotypes import BLOCK_BYTES, NOT_REF, SEVERAL_ALTS, read_fam, variants_of
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Sites, Source
 from pyepi.io.text import companion, fields_of, lines_of
+
+HEADER_BYTES, VARIANTS_PER_BLOCK = 12, 1 << 16
+CALLS_ONLY, VARIABLE_WIDTH = (0x01, 0x02), 0x10  # storage modes, in the third byte
+DOSAGE_BITS = 0x60  # of a record's type
+QUALITY_LINES = tuple(f"##INFO=<ID={key}," for key in QUALITY_KEYS)
+_QUALITY = re.compile(rf"[\s;]({'|'.join(QUALITY_KEYS)})=([^;\s]+)")
 
 
 class Pgen(Source):
@@ -35,6 +48,14 @@ class Pgen(Source):
         except RuntimeError as error:
             raise InputError(f"Cannot read {self.pvar}: {_reason(error)}") from error
 
+    @cached_property
+    def _pvar_header(self) -> list[str]:
+        """Empty for a .pvar.zst, which only pgenlib can unpack, and whose header it drops."""
+        if self.pvar.suffix == ".zst":
+            return []
+        lines = (line for _, line in lines_of(self.pvar, "latin-1"))
+        return list(itertools.takewhile(lambda line: line.startswith("#"), lines))
+
     def _read_sites(self) -> Sites:
         pvar = self._pvar
 
@@ -43,32 +64,94 @@ class Pgen(Source):
             place = pvar.get_variant_chrom(i).decode(), pvar.get_variant_pos(i)
             return pvar.get_variant_id(i).decode(), *place, b",".join(alts).decode(), ref.decode()
 
-        ids, *places = zip(*map(describe, range(pvar.get_variant_ct())), strict=True)
-        notes = ["Each genotype counts the alleles that are not REF."]
-        if several := sum("," in alts for alts in places[2]):
-            notes.append(
-                f"There are {several:,} sites with several ALT alleles, which count as one."
-            )
-        return Sites(list(ids), variants_of(*places), notes)
-
-    def _read_calls(self, variants: Index) -> Bits:
-        n = len(self.samples)
-        bits, step = planes.empty(len(variants), n, 3), 1 + BLOCK_BYTES // n
         try:
-            with self.library.PgenReader(bytes(self.path), n, pvar=self._pvar) as reader:
-                for start in range(0, len(variants), step):
-                    wanted = variants[start : start + step].astype(np.uint32)
-                    refs = np.empty((len(wanted), n), np.int8)
-                    reader.read_list(wanted, refs, allele_idx=0)
-                    codes = np.where(refs < 0, np.uint8(MISSING), 2 - refs.view(np.uint8))
-                    bits[start : start + step] = planes.pack(codes, 3)
+            places = list(map(describe, range(pvar.get_variant_ct())))
+        except UnicodeError as error:
+            raise InputError(f"{self.pvar} is not UTF-8 text.") from error
+        if not places:
+            raise InputError(f"{self.pvar} has no variants.")
+        ids, *columns = zip(*places, strict=True)
+        several = Counter({SEVERAL_ALTS: sum("," in alts for alts in columns[2])})
+        species = ChromosomeSet.declared("".join(self._pvar_header))
+        return Sites(list(ids), variants_of(*columns), [NOT_REF], several, species)
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        n, pvar = len(self.samples), self._pvar
+        try:
+            with self.library.PgenReader(bytes(self.path), n, pvar=pvar) as reader:
+                yield reader
         except RuntimeError as error:
             raise InputError(
                 f"{self.path} is truncated, or does not belong with the {n:,} samples of "
-                f"{self.psam.name} and the {len(self.sites.ids):,} variants of {self.pvar.name}: "
+                f"{self.psam.name} and the {pvar.get_variant_ct():,} variants of {self.pvar.name}: "
                 f"{_reason(error)}"
             ) from error
+
+    def _read_calls(self, variants: Index) -> Bits:
+        if self.has_dosages:  # PLINK leaves a call missing unless its dosage is nearly whole
+            return self._best_guesses(variants)
+        n = len(self.samples)
+        bits, step = planes.empty(len(variants), n, 3), 1 + BLOCK_BYTES // n
+        with self._opened() as reader:
+            for start in range(0, len(variants), step):
+                wanted = variants[start : start + step].astype(np.uint32)
+                refs = np.empty((len(wanted), n), np.int8)
+                reader.read_list(wanted, refs, allele_idx=0)
+                codes = np.where(refs < 0, np.uint8(MISSING), 2 - refs.view(np.uint8))
+                bits[start : start + step] = planes.pack(codes, 3)
         return bits
+
+    @cached_property
+    def has_dosages(self) -> bool:
+        with self._opened() as reader:  # which has checked the header
+            return _has_dosages(self.path, reader.get_variant_ct())
+
+    def _dosage_blocks(self, variants: Index) -> Iterator[tuple[slice, Floats]]:
+        with self._opened() as reader:
+            for block in self._slices(len(variants)):
+                wanted = variants[block].astype(np.uint32)
+                refs = np.empty((len(wanted), len(self.samples)))
+                reader.read_dosages_list(wanted, refs, allele_idx=0)
+                yield block, np.where(refs < 0, np.nan, 2 - refs)
+
+    @cached_property
+    def _declared_quality(self) -> Floats:
+        """From the INFO column of the .pvar, where PLINK keeps that of an imputed VCF."""
+        quality, header = np.full(len(self.sites.ids), np.nan), self._pvar_header
+        if not any(line.startswith(QUALITY_LINES) for line in header):
+            return quality
+        lines = itertools.islice(lines_of(self.pvar, "latin-1"), len(header), None)
+        for i, (_, line) in zip(range(len(quality)), lines, strict=False):
+            found = dict(_QUALITY.findall(line))
+            quality[i] = declared_quality(next((found[k] for k in QUALITY_KEYS if k in found), ""))
+        return quality
+
+    def quality(self, variants: Index) -> Floats:
+        quality = self._declared_quality[variants]
+        unknown = np.isnan(quality)
+        quality[unknown] = super().quality(variants[unknown])
+        return quality
+
+
+def _has_dosages(path: Path, n_variants: int) -> bool:
+    """From the types of the records, which pgenlib does not show. See PLINK's pgen_spec."""
+    with path.open("rb") as file:
+        header = file.read(HEADER_BYTES)
+        if header[2] != VARIABLE_WIDTH:
+            return header[2] not in CALLS_ONLY
+        control = header[11]
+        if control & 0b1100 != 0b0100:  # a type of under eight bits has no room for dosages
+            return False
+        file.seek(HEADER_BYTES + 8 * -(-n_variants // VARIANTS_PER_BLOCK))  # the blocks' offsets
+        for start in range(0, n_variants, VARIANTS_PER_BLOCK):
+            count = min(VARIANTS_PER_BLOCK, n_variants - start)
+            if (np.frombuffer(file.read(count), np.uint8) & DOSAGE_BITS).any():
+                return True
+            lengths, allele_counts = 1 + (control & 0b11), control >> 4 & 0b11  # bytes for each
+            flags = -(-count // 8) if control >> 6 == 0b11 else 0
+            file.seek(count * (lengths + allele_counts) + flags, os.SEEK_CUR)
+    return False
 
 
 def _reason(error: RuntimeError) -> str:

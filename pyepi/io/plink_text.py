@@ -1,12 +1,10 @@
-"""PLINK's text files: .ped with .map, .tped with .tfam, and .raw."""
+"""PLINK's text files: .ped with .map, .tped with .tfam, .raw and .traw."""
 
 import itertools
 import re
-from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,26 +12,21 @@ from numpy.typing import NDArray
 from pyepi.data import planes
 from pyepi.data.planes import MISSING, Bits, Codes
 from pyepi.errors import InputError
-from pyepi.io.bed import position
 from pyepi.io.genotypes import (
     BLOCK_BYTES,
+    batches,
     pedigree,
+    position,
     read_fam,
     variants_of,
 )
 from pyepi.io.sheets.sheet import Sheet, Vocabulary
-from pyepi.io.source import Sites, Streamed
-from pyepi.io.text import Row, companion, fields_of, lines_of, ragged
+from pyepi.io.source import SampleRows, Sites, Streamed
+from pyepi.io.text import Row, companion, count_words, fields_of, lines_of, ragged
 
 NO_CALL = "0.N?"
+DASH = ord("-")  # Illumina's missing allele, and in dbSNP a deletion
 Site = tuple[str, str, int]  # ID, chromosome, position
-Item = TypeVar("Item")
-
-
-def _batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    items = iter(items)
-    while batch := list(itertools.islice(items, size)):
-        yield batch
 
 
 def _split(
@@ -50,22 +43,27 @@ def _split(
             if (raw[1::2] <= ord(" ")).all() and (raw[::2] > ord(" ")).all():
                 yield (number, first), raw[::2]
                 continue
-        cells = rest.split()
+        cells = rest.split(None, count)
         if lead == 6 and 2 * len(cells) == count and all(len(cell) == 2 for cell in cells):
             cells = list("".join(cells))  # a .ped may write both alleles as one word
         if len(first) + len(cells) != lead + count:
-            raise ragged(path, number, len(first) + len(cells), lead + count)
+            raise ragged(path, number, count_words(line), lead + count)
         yield (number, first), words.row(cells)
 
 
-def _count(path: Path, alleles: NDArray[Any], seen: NDArray[Any], sites: list[Site]) -> Codes:
+def _count(path: Path, alleles: NDArray[Any], seen: NDArray[Any], sites: list[Site]) -> Bits:
     """From ``alleles[variant, copy]``, the copies of each variant's second allele in `seen`.
 
+    A call of two dashes is missing for now, and has a third plane to itself (see `_settle_dashes`).
     An allele that is new is written to ``seen[variant]``, where 0 marks a free place.
     """
     alleles = alleles.astype(np.promote_types(alleles.dtype, np.min_scalar_type(seen.max())))
     for mark in NO_CALL:
         alleles *= alleles != ord(mark)
+    dash = alleles == DASH
+    dashes = dash[:, ::2] & dash[:, 1::2] if dash.any() else None
+    if dashes is not None:
+        alleles *= ~dashes.repeat(2, axis=1)
     absent = alleles == 0
     for k in range(2):
         seen[:, k] = np.where(seen[:, k], seen[:, k], alleles.max(axis=1))
@@ -78,12 +76,26 @@ def _count(path: Path, alleles: NDArray[Any], seen: NDArray[Any], sites: list[Si
         )
     codes = found[:, ::2].view(np.uint8) + found[:, 1::2]
     codes[absent[:, ::2] | absent[:, 1::2]] = MISSING
-    return codes
+    bits = planes.pack(codes, 3)
+    third = np.zeros_like(bits[:, :1])
+    if dashes is not None:  # the padding of a plane is all ones, so this one is packed inverted
+        third = ~planes.pack((~dashes).view(np.uint8), 1)
+    return np.concatenate([bits, third], axis=1)
+
+
+def _settle_dashes(bits: Bits, seen: NDArray[Any]) -> Bits:
+    """Two dashes are a deletion on both copies where some call has one dash, and else no call."""
+    calls, dashes = np.ascontiguousarray(bits[:, :2]), bits[:, 2]
+    first, second = (np.flatnonzero(seen[:, k] == DASH) for k in range(2))
+    calls[first] &= ~dashes[first, None]  # from missing, which is all ones, to 0
+    calls[second, 0] &= ~dashes[second]  # to 2
+    return calls
 
 
 def _count_the_rarer(
     bits: Bits, seen: NDArray[Any], words: Vocabulary, sites: list[Site]
 ) -> tuple[Sites, Bits]:
+    bits = _settle_dashes(bits, seen)
     other, counted = np.array(["0", *list(words)[1:]], object)[seen.T]
     for start in range(0, len(bits), 4096):
         block = slice(start, start + 4096)
@@ -102,29 +114,12 @@ def _site(path: Path, line: int, cells: list[str]) -> Site:
     return cells[1], cells[0], position(path, line, cells[-1])
 
 
-class _SampleRows(Streamed):
-    """A line for each sample, so the samples are known only after the whole pass."""
-
-    @abstractmethod
-    def _parse(self) -> tuple[Sheet, Sites, Bits]: ...
-
-    @cached_property
-    def _parsed(self) -> tuple[Sheet, Sites, Bits]:
-        return self._parse()
-
-    def _read_samples(self) -> Sheet:
-        return self._parsed[0]
-
-    def _stream(self) -> tuple[Sites, Bits]:
-        return self._parsed[1:]
-
-
-class Ped(_SampleRows):
+class Ped(SampleRows):
     def _parse(self) -> tuple[Sheet, Sites, Bits]:
         return _read_ped(self.path)
 
 
-class Raw(_SampleRows):
+class Raw(SampleRows):
     def _parse(self) -> tuple[Sheet, Sites, Bits]:
         return _read_raw(self.path)
 
@@ -138,10 +133,10 @@ def _read_ped(path: Path) -> tuple[Sheet, Sites, Bits]:
     sites = [_site(map_file, *row) for row in fields_of(map_file, width)]
     words, seen = Vocabulary(), np.zeros((len(sites), 2), np.uint32)
     people, packed = [], []
-    for batch in _batches(_split(path, lines_of(path), 6, 2 * len(sites), words), 64):
+    for batch in batches(_split(path, lines_of(path), 6, 2 * len(sites), words), 64):
         people += [row for row, _ in batch]
         alleles = np.stack([calls.reshape(-1, 2) for _, calls in batch], axis=1)
-        packed.append(planes.pack(_count(path, alleles.reshape(len(sites), -1), seen, sites), 3))
+        packed.append(_count(path, alleles.reshape(len(sites), -1), seen, sites))
     samples = pedigree(path, people)
     return samples, *_count_the_rarer(np.concatenate(packed, axis=2), seen, words, sites)
 
@@ -154,14 +149,65 @@ class Tped(Streamed):
         path, n_samples = self.path, len(self.samples)
         words, sites, seen, packed = Vocabulary(), [], [], []
         rows = _split(path, lines_of(path), 4, 2 * n_samples, words)
-        for batch in _batches(rows, 1 + BLOCK_BYTES // n_samples):
+        for batch in batches(rows, 1 + BLOCK_BYTES // n_samples):
             sites += [_site(path, *row) for row, _ in batch]
             seen.append(np.zeros((len(batch), 2), np.uint32))
             alleles = np.stack([calls for _, calls in batch])
-            packed.append(planes.pack(_count(path, alleles, seen[-1], sites[-len(batch) :]), 3))
+            packed.append(_count(path, alleles, seen[-1], sites[-len(batch) :]))
         if not sites:
             raise InputError(f"{path} is empty.")
         return _count_the_rarer(np.concatenate(packed), np.concatenate(seen), words, sites)
+
+
+class Traw(Streamed):
+    """From --recode A-transpose: a line for each variant, and a column for each FID_IID."""
+
+    def _read_samples(self) -> Sheet:
+        header = next(lines_of(self.path), (0, ""))[1].split()
+        if header[:2] != ["CHR", "SNP"] or header[4:6] != ["COUNTED", "ALT"] or len(header) < 7:
+            raise InputError(
+                f"{self.path} is {'not from plink --recode A-transpose' if header else 'empty'}: "
+                "its header must start CHR SNP (C)M POS COUNTED ALT."
+            )
+        rows = ((number, [name]) for number, name in enumerate(header[6:], 1))
+        return Sheet.build(str(self.path), ["IID"], rows)
+
+    def _stream(self) -> tuple[Sites, Bits]:
+        path, names = self.path, self.samples.text(0)
+        lines = _shortened(itertools.islice(lines_of(path), 1, None), 6)
+        words, places, packed = Vocabulary(), [], []
+        rows = _split(path, lines, 6, len(names), words)
+        for batch in batches(rows, 1 + BLOCK_BYTES // len(names)):
+            places += [(*_site(path, line, cells[:4]), *cells[4:]) for (line, cells), _ in batch]
+            packed.append(planes.pack(_copies(path, batch, words, names), 3))
+        if not places:
+            raise InputError(f"{path} has no variants.")
+        ids, *columns = zip(*places, strict=True)
+        notes = ["Each genotype counts the allele in the column COUNTED."]
+        return Sites(list(ids), variants_of(*columns), notes), np.concatenate(packed)
+
+
+def _shortened(lines: Iterable[tuple[int, str]], lead: int) -> Iterator[tuple[int, str]]:
+    """With ? for NA after the `lead` first fields, so that each call is one character."""
+    for number, line in lines:
+        *first, rest = line.split(None, lead)
+        yield number, " ".join([*first, rest.replace("NA", "?")])
+
+
+def _copies(
+    path: Path, rows: list[tuple[Row, NDArray[Any]]], words: Vocabulary, names: list[str]
+) -> Codes:
+    """``codes[row, column]`` of rows that hold 0, 1, 2 or ?. `names` are those of the columns."""
+    cells = np.stack([calls for _, calls in rows])
+    meaning, other = {"0": 0, "1": 1, "2": 2, "?": MISSING}, 3
+    codes = np.array([meaning.get(word, other) for word in words], np.uint8)[cells]
+    for row, column in np.argwhere(codes == other)[:1]:
+        (line, _), word = rows[row][0], list(words)[cells[row, column]]
+        raise InputError(
+            f"{path}, line {line}: {names[column]} is {word}, not 0, 1, 2 or NA. "
+            "Export calls, not dosages, or give the .pgen, which holds both."
+        )
+    return codes
 
 
 def _read_raw(path: Path) -> tuple[Sheet, Sites, Bits]:
@@ -172,29 +218,17 @@ def _read_raw(path: Path) -> tuple[Sheet, Sites, Bits]:
             f"{path} is {'not from plink --recode A' if header else 'empty'}: its header must "
             "start FID IID PAT MAT SEX PHENOTYPE."
         )
-    columns = [i for i, name in enumerate(header[6:]) if not name.endswith("_HET")]
-    additive = np.array(columns)
-
-    def shortened() -> Iterator[tuple[int, str]]:
-        for number, line in lines:
-            *first, rest = line.split(None, 6)
-            yield number, " ".join([*first, rest.replace("NA", "?")])
+    columns = [i for i, name in enumerate(header[6:]) if not (i and name.endswith("_HET"))]
+    additive, names = np.array(columns, np.intp), [header[6 + i] for i in columns]
 
     words, people, packed = Vocabulary(), [], []
-    for batch in _batches(_split(path, shortened(), 6, len(header) - 6, words), 64):
+    for batch in batches(_split(path, _shortened(lines, 6), 6, len(header) - 6, words), 64):
         people += [row for row, _ in batch]
-        cells = np.stack([calls[additive] for _, calls in batch], axis=1)
-        meaning = {"0": 0, "1": 1, "2": 2, "?": MISSING}
-        codes = np.array([meaning.get(word, 3) for word in words], np.uint8)[cells]
-        if (codes == 3).any():
-            column, row = np.argwhere(codes == 3)[0]
-            raise InputError(
-                f"{path}, line {batch[row][0][0]}: {header[6 + columns[column]]} is "
-                f"{list(words)[cells[column, row]]}, not 0, 1, 2 or NA. Export calls, not dosages."
-            )
+        rows = [(row, calls[additive]) for row, calls in batch]
+        codes = _copies(path, rows, words, names).T
         packed.append(planes.pack(codes, 3))
     samples = pedigree(path, people)
-    ids, counted, other = zip(*(_name_and_alleles(header[6 + i]) for i in columns), strict=True)
+    ids, counted, other = zip(*map(_name_and_alleles, names), strict=True)
     variants = variants_of(["0"] * len(ids), [0] * len(ids), counted, other)
     notes = ["Each genotype counts the allele that ends its column's name."]
     return samples, Sites(list(ids), variants, notes), np.concatenate(packed, axis=2)

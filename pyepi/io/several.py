@@ -99,20 +99,25 @@ class Several(Source):
                 yield part, places, variants[places] - start, rows
             start = end
 
-    def _read_calls(self, variants: Index) -> Bits:
-        bits = planes.empty(len(variants), len(self.samples), 3)
+    def read(self, variants: Index | None = None, samples: Index | None = None) -> Bits:
+        variants = np.arange(len(self.sites.ids)) if variants is None else variants
+        samples = np.arange(len(self.samples)) if samples is None else samples
+        bits = planes.empty(len(variants), len(samples), 3)
         for part, places, own, rows in self._shares(variants):
-            bits[places] = part.read(own, rows)
+            bits[places] = part.read(own, rows[samples])
         return bits
+
+    def _read_calls(self, variants: Index) -> Bits:
+        return self.read(variants)
 
     @cached_property
     def has_dosages(self) -> bool:
         return any(part.has_dosages for part in self.parts)
 
-    def _read_dosages(self, variants: Index) -> Floats:
-        dosages = np.empty((len(variants), len(self.samples)))
+    def dosages(self, variants: Index, samples: Index) -> Floats:
+        dosages = np.empty((len(variants), len(samples)))
         for part, places, own, rows in self._shares(variants):
-            dosages[places] = part.dosages(own, rows)
+            dosages[places] = part.dosages(own, rows[samples])
         return dosages
 
     def quality(self, variants: Index) -> Floats:

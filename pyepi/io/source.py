@@ -1,7 +1,7 @@
 """`Source`: a handle on genotype files.
 
 A reader is a subclass with three methods, and a line in `formats.GENOTYPE_READERS`. A format that
-can only be read from start to end subclasses `Streamed` instead.
+can only be read from start to end subclasses `Streamed` or `SampleRows` instead.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -18,13 +19,14 @@ import numpy as np
 
 from pyepi.data import planes
 from pyepi.data.chromosomes import ChromosomeSet
-from pyepi.data.planes import MISSING, Bits, Codes
+from pyepi.data.planes import Bits
 from pyepi.data.variables import Floats, Index, Variants
 from pyepi.errors import InputError
+from pyepi.io.dosages import as_dosages, best_guess, imputation_quality
 from pyepi.io.sheets.sheet import Sheet
 
 SLICE_GENOTYPES = 1 << 26  # held for all samples at a time (16 MB), while only some are wanted
-SLICE_DOSAGES = 1 << 21  # likewise, as floats
+SLICE_DOSAGES = 1 << 18  # likewise, as floats
 REMEMBERED_DOSAGES = 1 << 24  # 128 MB
 
 
@@ -83,7 +85,7 @@ class Source(ABC):
 
     @cached_property
     def has_dosages(self) -> bool:
-        """Is the data imputed? `read` then gives the genotype that is nearest to each dosage."""
+        """Is the data imputed? `read` then gives the best guess at each genotype."""
         return False
 
     def dosages(self, variants: Index, samples: Index) -> Floats:
@@ -95,25 +97,39 @@ class Source(ABC):
             Places in `sites` and in `samples`, in any order.
         """
         ascending, places = np.unique(variants, return_inverse=True)
-        return self._read_dosages(ascending)[np.ix_(places, samples)]
+        dosages = np.empty((len(ascending), len(samples)))
+        for block, values in self._dosage_blocks(ascending):
+            dosages[block] = values[:, samples]
+        return dosages[places]
 
     def quality(self, variants: Index) -> Floats:
         """The imputation quality of variants in ascending order; NaN where there is none."""
         quality = np.full(len(variants), np.nan)
-        step = 1 + SLICE_DOSAGES // len(self.samples)
-        for start in range(0, len(variants) if self.has_dosages else 0, step):
-            block = slice(start, start + step)
-            quality[block] = imputation_quality(self._read_dosages(variants[block]))
+        if self.has_dosages:
+            for block, dosages in self._dosage_blocks(variants):
+                quality[block] = imputation_quality(dosages)
         return quality
 
     def files(self) -> list[Path]:
         """Those that hold the genotypes."""
         return [self.path]
 
-    def _read_dosages(self, variants: Index) -> Floats:
-        """Like `_read_calls`. A reader that sets `has_dosages` overrides it."""
-        codes = planes.unpack(self._read_calls(variants), len(self.samples))
-        return np.where(codes == MISSING, np.nan, codes)
+    def _dosage_blocks(self, variants: Index) -> Iterator[tuple[slice, Floats]]:
+        """Like `_read_calls`, some variants at a time. A reader with dosages overrides it."""
+        for block in self._slices(len(variants)):
+            codes = planes.unpack(self._read_calls(variants[block]), len(self.samples))
+            yield block, as_dosages(codes)
+
+    def _best_guesses(self, variants: Index) -> Bits:
+        """`_read_calls`, for a reader that has dosages."""
+        bits = planes.empty(len(variants), len(self.samples), 3)
+        for block, dosages in self._dosage_blocks(variants):
+            bits[block] = planes.pack(best_guess(dosages), 3)
+        return bits
+
+    def _slices(self, count: int) -> list[slice]:
+        step = 1 + SLICE_DOSAGES // len(self.samples)
+        return [slice(start, start + step) for start in range(0, count, step)]
 
     @abstractmethod
     def _read_samples(self) -> Sheet: ...
@@ -142,6 +158,23 @@ class Streamed(Source):
     def _read_calls(self, variants: Index) -> Bits:
         bits = self._whole[1]
         return bits if len(variants) == len(bits) else bits[variants]
+
+
+class SampleRows(Streamed):
+    """A format with a line for each sample, so that the samples too take the whole pass."""
+
+    @abstractmethod
+    def _parse(self) -> tuple[Sheet, Sites, Bits]: ...
+
+    @cached_property
+    def _parsed(self) -> tuple[Sheet, Sites, Bits]:
+        return self._parse()
+
+    def _read_samples(self) -> Sheet:
+        return self._parsed[0]
+
+    def _stream(self) -> tuple[Sites, Bits]:
+        return self._parsed[1:]
 
 
 class DosageFiles:
@@ -174,22 +207,3 @@ class DosageFiles:
                 fetched = {i: fetched[i].copy() for i in fetched.keys() & wanted}
             self._fetched = fetched = fetched | dict(zip(new, rows, strict=True))
         return np.array([fetched[i][samples] for i in wanted]).reshape(len(wanted), len(samples))
-
-
-def best_guess(dosages: Floats) -> Codes:
-    """The nearest genotype. A tie goes to the homozygote, whichever allele is counted."""
-    return np.where(np.isnan(dosages), MISSING, np.rint(dosages)).astype(np.uint8)
-
-
-def imputation_quality(dosages: Floats) -> Floats:
-    """MaCH's r² of each row: its variance over 2pq. NaN for a row that holds only whole calls.
-
-    >>> imputation_quality(np.array([[0.9, 1.1], [0.5, 1.5], [1, 1]])).round(2).tolist()
-    [0.02, 0.5, nan]
-    """
-    known = ~np.isnan(dosages)
-    values, count = np.where(known, dosages, 0), np.maximum(known.sum(axis=1), 1)
-    mean = values.sum(axis=1) / count
-    variance = np.einsum("vs,vs->v", values, values) / count - mean**2
-    imputed = (values != np.rint(values)).any(axis=1)
-    return np.where(imputed, variance / np.maximum(mean * (1 - mean / 2), 1e-12), np.nan)

@@ -1,113 +1,265 @@
 """VCF and BCF, through cyvcf2."""
 
 import itertools
+import re
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyepi.data import planes
+from pyepi.data.chromosomes import ChromosomeSet
 from pyepi.data.planes import MISSING, Bits, Codes
+from pyepi.data.variables import Floats, Index
 from pyepi.errors import InputError, import_extra
-from pyepi.io.genotypes import BLOCK_BYTES, variants_of
+from pyepi.io import vcf_text
+from pyepi.io.dosages import (
+    QUALITY_KEYS,
+    as_dosages,
+    best_guess,
+    declared_quality,
+    imputation_quality,
+)
+from pyepi.io.genotypes import BLOCK_BYTES, NOT_REF, SEVERAL_ALTS, variants_of
+from pyepi.io.sheets.joining import some
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Sites, Streamed
-from pyepi.io.text import kind_of, lines_of
 
 NO_CALL, NO_ALLELE = -1, -2  # cyvcf2's marks for "." and for the end of a call of low ploidy
-WITHOUT_GT = "sites without GT, which are missing"
+INTEGER_END = -(2**31) + 1  # htslib's mark for the end of a list; one less is "."
+DOSAGE_SLACK = 0.01  # a sum of rounded dosages may pass 2 by this much
+WITHOUT_GT = "sites with neither GT nor DS, which are missing"
+# htslib takes an undeclared field for text. It ignores these lines if the header has its own.
+NUMERIC_FIELDS = [
+    '##FORMAT=<ID=DP,Number=1,Type=Float,Description="Depth">',
+    '##FORMAT=<ID=DS,Number=A,Type=Float,Description="Dosage">',
+]
+
+
+class _Site(NamedTuple):
+    place: tuple[str, str, int, str, str]  # ID, chromosome, position, ALT, REF
+    codes: Codes
+    dosages: Floats | None
+    quality: float
+
+
+class _Tally:
+    """What is unusual in the sites that were read."""
+
+    def __init__(self, n_samples: int) -> None:
+        self.oddities: Counter[str] = Counter()
+        self.polyploid = np.zeros(n_samples, np.int64)  # calls, by sample
+        self.has_dosages = False
+        self.quality: list[float] = []
 
 
 class Vcf(Streamed):
+    @cached_property
+    def _is_text(self) -> bool:
+        return vcf_text.check_container(self.path)
+
+    def _open(self, path: Path) -> Any:
+        cyvcf2 = import_extra("cyvcf2", "vcf", f"Reading {self.path}")
+        if self._is_text:
+            vcf_text.check_header(path)
+        cyvcf2.cyvcf2.set_htslib_log_level(0)  # its errors come back as exceptions
+        try:
+            return cyvcf2.VCF(str(path.absolute()), gts012=True, strict_gt=True)
+        except Exception as error:  # cyvcf2 raises nothing more specific
+            raise InputError(
+                f"Cannot read {self.path}: it is truncated, or its header is malformed."
+            ) from error
+
+    @cached_property
+    def _header(self) -> tuple[list[str], ChromosomeSet | None]:
+        with closing(self._open(self.path)) as vcf:
+            try:
+                return list(vcf.samples), ChromosomeSet.declared(vcf.raw_header)
+            except UnicodeError as error:
+                raise InputError(f"The header of {self.path} is not UTF-8 text.") from error
+
     def _read_samples(self) -> Sheet:
-        with closing(_open(self.path)) as vcf:
-            samples = list(vcf.samples)
-        if not samples:
+        if not self._header[0]:
             raise InputError(f"{self.path} lists sites but no samples, so it has no genotypes.")
-        rows = ((number, [name]) for number, name in enumerate(samples, 1))
+        rows = ((number, [name]) for number, name in enumerate(self._header[0], 1))
         return Sheet.build(str(self.path), ["IID"], rows)
 
+    def _records(self, path: Path) -> Iterator[Any]:
+        """cyvcf2's records of this file, or of a copy of some of its lines."""
+        with closing(self._open(path)) as vcf:
+            if self._is_text:
+                _declare(vcf, vcf_text.contigs(path, len(self.samples)), self.path)
+            for record in vcf:
+                if record.FORMAT or record.CHROM.strip():  # not a blank line
+                    yield record
+
     def _stream(self) -> tuple[Sites, Bits]:
-        return _read(self.path, len(self.samples))
+        return self._passed[:2]
 
+    @property
+    def _tally(self) -> _Tally:
+        return self._passed[2]
 
-def _open(path: Path) -> Any:
-    cyvcf2 = import_extra("cyvcf2", "vcf", f"Reading {path}")
-    cyvcf2.cyvcf2.set_htslib_log_level(1)  # errors, but no warnings about undeclared contigs
-    try:
-        return cyvcf2.VCF(str(path.absolute()), gts012=True, strict_gt=True)
-    except Exception as error:  # cyvcf2 raises nothing more specific
-        raise InputError(f"Cannot read {path}: {_fault_in_header(path)}.") from error
+    @cached_property
+    def _passed(self) -> tuple[Sites, Bits, _Tally]:
+        tally, places, packed = _Tally(len(self.samples)), [], []
 
+        def calls() -> Iterator[Codes]:
+            for record in self._records(self.path):
+                site = _site(record, tally)
+                places.append(site.place)
+                tally.quality.append(site.quality)
+                yield site.codes
 
-def _fault_in_header(path: Path) -> str:
-    if not path.stat().st_size:
-        return "it is empty"
-    lines = lines_of(path) if kind_of(path) == ".vcf" else ()
-    header = next((line for _, line in lines if not line.startswith("##")), "")
-    for name, times in Counter(header.split()[9:]).most_common(1):
-        if times > 1 and header.startswith("#CHROM"):
-            return f"the sample ID {name!r} occurs {times} times. Give each sample its own ID"
-    return "it needs ##fileformat=VCF first, a #CHROM line divided by tabs, and LF line ends"
-
-
-def _read(path: Path, n_samples: int) -> tuple[Sites, Bits]:
-    sites: list[tuple[str, str, int, str, str]] = []
-    oddities: Counter[str] = Counter()
-
-    def calls(vcf: Any) -> Iterator[Codes]:
-        for site in vcf:
-            if not site.FORMAT:  # asking such a site for its alleles can crash cyvcf2
-                if site.CHROM.strip():
-                    raise ValueError("the line ends before its genotypes")
-                continue
-            counted = ",".join(site.ALT) or "."
-            oddities["sites with several ALT alleles, which count as one"] += len(site.ALT) > 1
-            oddities["sites that fail a FILTER, which are kept"] += site.FILTER is not None
-            if "GT" in site.FORMAT:
-                codes = _codes(site.genotype.array()[:, :-1], oddities)
-            else:
-                oddities[WITHOUT_GT] += 1
-                codes = np.full(n_samples, MISSING, np.uint8)
-            sites.append((site.ID or ".", site.CHROM, site.POS, counted, site.REF))
-            yield codes
-
-    packed = []
-    with closing(_open(path)) as vcf:
-        rows = calls(vcf)
+        rows = calls()
         try:
-            while block := list(itertools.islice(rows, 1 + BLOCK_BYTES // n_samples)):
+            while block := list(itertools.islice(rows, 1 + BLOCK_BYTES // len(self.samples))):
                 packed.append(planes.pack(np.array(block), 3))
+        except _BadValueError as error:
+            raise InputError(f"{self.path}, {error}") from None
+        except (InputError, MemoryError):
+            raise
         except Exception as error:
-            place = f"the site after {sites[-1][1]}:{sites[-1][2]}" if sites else "the first site"
+            if self._is_text:
+                raise InputError(vcf_text.fault_at(self.path, len(places))) from error
+            raise InputError(f"{self.path} is damaged at site {len(places) + 1:,}.") from error
+        if not places:
+            raise InputError(f"{self.path} has no variants.")
+        if tally.oddities[WITHOUT_GT] == len(places):
             raise InputError(
-                f"{path} is truncated or malformed at {place}. Each line needs a call for each of "
-                f"the {n_samples:,} samples, between tabs and with no stray spaces."
-            ) from error
-    if not sites:
-        raise InputError(f"{path} has no variants.")
-    if oddities[WITHOUT_GT] == len(sites):
-        raise InputError(f"{path} has no GT field. Turn its dosages into genotype calls first.")
-    ids, *places = zip(*sites, strict=True)
-    notes = ["Each genotype counts the alleles that are not REF."]
-    notes += [f"There are {count:,} {what}." for what, count in oddities.items() if count]
-    return Sites(list(ids), variants_of(*places), notes), np.concatenate(packed)
+                f"{self.path} has no GT field and no DS field, so it has no genotypes."
+            )
+        ids, *columns = zip(*places, strict=True)
+        sites = Sites(list(ids), variants_of(*columns), [NOT_REF], tally.oddities, self._header[1])
+        return sites, np.concatenate(packed), tally
+
+    def read(self, variants: Index | None = None, samples: Index | None = None) -> Bits:
+        """A stray call of over two alleles is missing, but a polyploid sample is refused."""
+        mostly = 2 * self._tally.polyploid > len(self.sites.ids)
+        rows = np.arange(len(mostly)) if samples is None else samples
+        if names := [self._header[0][row] for row in rows[mostly[rows]]]:
+            raise InputError(
+                f"{self.path} has polyploid samples, whose calls hold over two alleles: "
+                f"{some(names)}. Leave them out with --exclude-samples, or write each call's count "
+                "of ALT alleles (0 to 4 for a tetraploid) into a table, with a column for each SNP."
+            )
+        return super().read(variants, samples)
+
+    @cached_property
+    def has_dosages(self) -> bool:
+        return self._tally.has_dosages
+
+    def quality(self, variants: Index) -> Floats:
+        return np.array(self._tally.quality, float)[variants]
+
+    def _dosage_blocks(self, variants: Index) -> Iterator[tuple[slice, Floats]]:
+        """In one block, as each takes a pass over the file."""
+        wanted, tally = set(variants.tolist()), _Tally(len(self.samples))
+        if self._is_text:
+            with tempfile.TemporaryDirectory() as folder:
+                vcf_text.copy_sites(self.path, wanted, copy := Path(folder) / "sites.vcf")
+                sites = [_site(record, tally) for record in self._records(copy)]
+        else:
+            records = enumerate(itertools.islice(self._records(self.path), max(wanted) + 1))
+            sites = [_site(record, tally) for i, record in records if i in wanted]
+        rows = [as_dosages(site.codes) if site.dosages is None else site.dosages for site in sites]
+        yield slice(None), np.array(rows)
 
 
-def _codes(alleles: Any, oddities: Counter[str]) -> Codes:
-    """From ``alleles[sample, copy]``. cyvcf2's own gt_types would take 1/2 for one ALT allele."""
+class _BadValueError(ValueError):
+    """A value that htslib parses, but that cannot be."""
+
+
+def _declare(vcf: Any, contigs: list[str], path: Path) -> None:
+    """Complete the header, so that cyvcf2 reports each line that htslib cannot parse."""
+    for line in NUMERIC_FIELDS:
+        vcf.add_to_header(line)
+    declared = re.findall(r"^##contig=<ID=([^,>]+)[,>]", vcf.raw_header, re.MULTILINE)
+    for name in set(contigs).difference(declared):
+        with suppress(Exception):  # the check below names it
+            vcf.add_to_header(f"##contig=<ID={name}>")
+    known = {name for name in (vcf.seqnames if contigs else []) if "\ufffd" not in name}
+    for name in sorted(set(contigs) - known):
+        raise InputError(f"{path} has a line that starts {name[:30]!r}, which is no chromosome.")
+
+
+def _site(record: Any, tally: _Tally) -> _Site:
+    fields, alts, oddities = record.FORMAT, record.ALT, tally.oddities
+    oddities[SEVERAL_ALTS] += len(alts) > 1
+    oddities["sites that fail a FILTER, which are kept"] += record.FILTER is not None
+    haploid = None
+    if "GT" in fields:
+        codes, haploid = _calls(record.genotype.array()[:, :-1], tally)
+    else:
+        oddities[WITHOUT_GT] += "DS" not in fields
+        codes = np.full(len(tally.polyploid), MISSING, np.uint8)
+    dosages, quality = None, _info_quality(record)
+    if "DS" in fields:
+        tally.has_dosages = True
+        dosages = _dosages(record, codes, haploid)
+        codes = np.where(codes == MISSING, best_guess(dosages), codes)
+        if np.isnan(quality):
+            quality = imputation_quality(dosages[None])[0]
+    elif "DP" in fields and (depth := _numbers(record, "DP")) is not None:
+        unread = (depth[:, 0] == 0) & (codes != MISSING)  # GATK writes 0/0 where it has no reads
+        oddities["calls without a read (DP=0), which are missing"] += int(unread.sum())
+        codes[unread] = MISSING
+    place = record.ID or ".", record.CHROM, record.POS, ",".join(alts) or ".", record.REF
+    return _Site(place, codes, dosages, quality)
+
+
+def _calls(alleles: Any, tally: _Tally) -> tuple[Codes, NDArray[np.bool_] | None]:
+    """From ``alleles[sample, copy]``, the codes and which are haploid.
+
+    cyvcf2's own gt_types would take 1/2 for one ALT allele.
+    """
     first, second = alleles[:, 0].copy(), alleles[:, min(1, alleles.shape[1] - 1)].copy()
+    haploid, oddities = None, tally.oddities
     if alleles.shape[1] != 2 or second.min() == NO_ALLELE:
-        haploid = (second == NO_ALLELE) | (alleles.shape[1] == 1)
-        polyploid = (alleles[:, 2:] != NO_ALLELE).any(axis=1)
-        oddities["haploid calls, which count as 0 or 2"] += int((haploid & (first >= 0)).sum())
+        single = (second == NO_ALLELE) | (alleles.shape[1] == 1)
+        haploid, polyploid = single & (first >= 0), (alleles[:, 2:] != NO_ALLELE).any(axis=1)
+        oddities["haploid calls, which count as 0 or 2"] += int(haploid.sum())
         oddities["calls of over two alleles, which are missing"] += int(polyploid.sum())
-        second[haploid] = first[haploid]
+        tally.polyploid += polyploid
+        second[single] = first[single]
         first[polyploid] = second[polyploid] = NO_CALL
     oddities["half-calls, which are missing"] += int(np.count_nonzero((first ^ second) < 0))
     codes = (first > 0).view(np.uint8) + (second > 0).view(np.uint8)
     codes[(first | second) < 0] = MISSING
-    return codes
+    return codes, haploid
+
+
+def _numbers(record: Any, field: str) -> Floats | None:
+    """``values[sample, k]`` of a FORMAT field, NaN where missing; None if it is text."""
+    values = record.format(field)
+    if values is None or values.dtype.kind not in "if":
+        return None
+    absent = np.isnan(values) if values.dtype.kind == "f" else values <= INTEGER_END
+    return np.where(absent, np.float32(np.nan), values).astype(float)
+
+
+def _dosages(record: Any, codes: Codes, haploid: NDArray[np.bool_] | None) -> Floats:
+    """Of all ALT alleles together. A sample without one gets its call."""
+    where = f"at {record.CHROM}:{record.POS}"
+    values = _numbers(record, "DS")
+    if values is None:
+        raise _BadValueError(f"{where}: DS must be declared in the header with Type=Float.")
+    dosages = np.where(np.isnan(values[:, 0]), np.nan, np.nansum(values, axis=1))
+    if haploid is not None and not (dosages[haploid] > 1 + DOSAGE_SLACK).any():
+        dosages[haploid] *= 2  # as their calls are doubled
+    if (odd := dosages[(dosages < -DOSAGE_SLACK) | (dosages > 2 + DOSAGE_SLACK)]).size:
+        raise _BadValueError(f"{where}: the dosage {odd[0]:g} is not between 0 and 2.")
+    return np.where(np.isnan(dosages), as_dosages(codes), dosages.clip(0, 2))
+
+
+def _info_quality(record: Any) -> float:
+    for key in QUALITY_KEYS:
+        if (value := record.INFO.get(key)) is not None:
+            return declared_quality(value)
+    return np.nan

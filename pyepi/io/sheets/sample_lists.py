@@ -71,7 +71,11 @@ def _lists(given: SampleList) -> list[list[str]]:
     if isinstance(given, str) and Path(given).is_file():
         given = Path(given)
     items = [*given] if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    lists = [[line for _, line in lines_of(item)] for item in items if isinstance(item, Path)]
+    lists = [
+        [line for _, line in lines_of(item, encoding=None)]
+        for item in items
+        if isinstance(item, Path)
+    ]
     direct = [item for item in items if not isinstance(item, Path)]
     lists.append(
         [" ".join(as_list(item if isinstance(item, tuple) else [item])) for item in direct]
