@@ -197,7 +197,7 @@ def test_data_without_an_outcome_is_checked_but_not_searched(tmp_path):
     data = pyepi.qc(pyepi.read(path, require_outcome=False), call_rate=0.97).data
     assert 0 < data.n_variables < 23
     assert "no outcome" in repr(data)
-    for method in (pyepi.scan, pyepi.run_study, pyepi.relieff, pyepi.dasso_mb):
+    for method in (pyepi.scan, pyepi.run_study, pyepi.relieff, pyepi.mdr, pyepi.dasso_mb):
         with pytest.raises(InputError, match="without an outcome"):
             method(data)
     assert CliRunner().invoke(main, ["qc", str(path)]).exit_code == 0

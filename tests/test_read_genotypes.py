@@ -254,6 +254,7 @@ def test_vcf_sites_of_every_kind(tmp_path):
     [
         ("aba", [], "'a' occurs 2 times"),
         ("ab", [], "no variants"),
+        ("ab", ["1 1 . A C . . . DP:GT 3 4"], "GT must come first"),
         ("ab", ["1 1 . A C . . . GT 0/0 0/1", "1 2 . A C . . . GT 0/0"], "line 6 is truncated"),
         ("ab", ["1 1 . A C . . . GT 0/0 0/1", "1 2"], "line 6 is truncated"),
         ("ab", ["1 1 . A C . . . GQ 1 9"], "no GT field"),

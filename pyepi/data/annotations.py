@@ -16,6 +16,9 @@ from pyepi.data.encode import factorize
 if TYPE_CHECKING:
     import pandas as pd
 
+MALE, FEMALE = 1, 2
+SEXES = {"1": MALE, "m": MALE, "male": MALE, "2": FEMALE, "f": FEMALE, "female": FEMALE}
+
 
 class RawColumns(Protocol):
     """The columns of a file as they were written, with a row for each sample."""
@@ -70,6 +73,17 @@ class Annotations:
             sheets=tuple(sheet.take(rows=rows) for sheet in self.sheets),
             clusters=self.clusters and Clusters(self.clusters.name, self.clusters.codes[rows]),
         )
+
+    def pedigree_column(self, name: str) -> list[str] | None:
+        """A column such as SEX or PAT, if the main file has it. An unknown value is empty."""
+        column = self.sheets[-1].find(name) if self.sheets else None
+        return None if column is None else self.sheets[-1].text(column)
+
+    @property
+    def sex(self) -> list[int] | None:
+        """As PLINK codes it: 1 for male, 2 for female and 0 if unknown."""
+        written = self.pedigree_column("SEX")
+        return None if written is None else [SEXES.get(word.lower(), 0) for word in written]
 
     @cached_property
     def digest(self) -> bytes:

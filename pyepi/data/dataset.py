@@ -228,15 +228,15 @@ class Dataset:
 
     @property
     def classes(self) -> Labels:
-        return self.outcome.labels
+        return self.required_outcome().labels
 
     @property
     def n_classes(self) -> int:
-        return len(self.outcome.labels)
+        return len(self.required_outcome().labels)
 
     @property
     def class_sizes(self) -> Index:
-        return self.outcome.sizes
+        return self.required_outcome().sizes
 
     @property
     def samples(self) -> list[str] | None:
@@ -256,8 +256,8 @@ class Dataset:
     @cached_property
     def counts(self) -> NDArray[np.int32]:
         """``counts[variable, code, class]``, without the missing values."""
-        codes = self.outcome.codes
-        everyone = planes.Strata(np.zeros(self.n_samples, int), 1, codes, self.n_classes)
+        codes, n_classes = self.outcome.codes, len(self.outcome.labels)
+        everyone = planes.Strata(np.zeros(self.n_samples, int), 1, codes, n_classes)
         return read_only(everyone.count(self.bits, self.width)[:, 0])
 
     @cached_property

@@ -65,6 +65,8 @@ class Variables:
     plain: frozenset[str] = field(default=frozenset(), kw_only=True)
     # By name, the values of each variable that was cut into bins; NaN where missing.
     measured: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+    from_cross: bool = False  # markers of a cross, which are often typed in only some animals
+    removed: frozenset[str] = frozenset()  # the names of those that failed QC
     origin: Origin | None = None  # if the files have dosages, of which `bits` are the best guesses
 
     def __post_init__(self) -> None:
@@ -93,6 +95,8 @@ class Variables:
     def index(self, names: str | Iterable[str]) -> Index:
         wanted = [names] if isinstance(names, str) else [str(name) for name in names]
         for name in wanted:
+            if name in self.removed:
+                raise InputError(f"QC removed {name!r}. Relax the limit that it failed.")
             if name not in self.places:
                 raise InputError(f"There is no variable {name!r}. {suggestion(name, self.names)}")
         return np.array([self.places[name] for name in wanted], np.intp)

@@ -71,7 +71,9 @@ class Space:
 def _chosen(data: Dataset, names: Names) -> NDArray[np.bool_]:
     chosen = np.full(data.n_variables, names is None)
     if names is not None:
-        chosen[data.index(names)] = True
+        listed = [names] if isinstance(names, str) else list(names)
+        left = [name for name in listed if name not in data.variables.removed]
+        chosen[data.index(left or listed)] = True  # if QC removed them all, this says so
     return chosen
 
 

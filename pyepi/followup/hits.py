@@ -83,19 +83,24 @@ def split(text: str, known: Collection[str]) -> Members:
 
 
 def candidates(data: Dataset, hits: Hits, top: int, threads: int | None) -> dict[Members, float]:
-    """Each set, with log10 of the multiplier that allows for the search that found it."""
-    table = table_of(hits, set(data.names))
+    """Each set, with log10 of the multiplier that allows for the search that found it.
+
+    Sets with a variable that QC has removed since are passed over.
+    """
+    table, removed = table_of(hits, set(data.names)), data.variables.removed
     if "variables" not in table:
-        return _of_selection(data, list(table["variable"])[:top], top, threads)
+        left = [name for name in table["variable"] if name not in removed]
+        return _of_selection(data, (left or list(table["variable"]))[:top], top, threads)
     sets = [tuple(sorted(map(str, names))) for names in table["variables"]]
-    for names in sets:
+    passed = set(filter(removed.isdisjoint, sets)) or set(sets)  # if none, `index` says why
+    for names in filter(passed.__contains__, sets):
         if not names or len(set(data.index(names))) < len(names):
             raise InputError(f"A set must name one or more different variables, not {names!r}.")
     if "log10_tests" in table:
         tests = numbers(table, "log10_tests")
     else:
         tests = [_all_sets(data, len(names), len(set(map(len, sets)))) for names in sets]
-    return dict(list(zip(sets, tests, strict=True))[:top])
+    return dict([hit for hit in zip(sets, tests, strict=True) if hit[0] in passed][:top])
 
 
 def _all_sets(data: Dataset, size: int, n_sizes: int) -> float:

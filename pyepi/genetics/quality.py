@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from pyepi.data import planes
 from pyepi.data.dataset import Dataset
 from pyepi.data.regions import hemizygous
 from pyepi.errors import InputError, check_between, check_count
-from pyepi.genetics import snps
+from pyepi.genetics import snps, species
 from pyepi.result import Columns, Result, provenance
 from pyepi.runtime.pool import thread_count, within_threads
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PAPER_MOST_MISSING = 5
+SAMPLE_CALL_RATE, CALL_RATE = 0.9, 0.95  # for arrays, which try every SNP in every sample
 
 
 @dataclass(repr=False, eq=False)
@@ -37,6 +38,25 @@ class Quality(Result):
         return pd.DataFrame(self.details["removed"])
 
 
+@dataclass(frozen=True)
+class _Limits:
+    """Parameters of `qc`."""
+
+    sample_call_rate: float | None
+    call_rate: float | None
+    hwe: float | None
+    maf: float | None
+    missing_by_class: float | None
+    ld: float | None
+
+
+@dataclass(frozen=True)
+class _Calls:
+    counts: NDArray[Any]  # counts[snp, copies, class]
+    expected: NDArray[Any]  # expected[snp, class]: how many samples could have a call
+    diploid: NDArray[np.bool_]  # the SNPs to which Hardy-Weinberg applies
+
+
 class _Steps:
     """What is left, and a record of what each step removed."""
 
@@ -47,6 +67,7 @@ class _Steps:
             k: [] for k in ("step", "rule", "kind", "removed", "left")
         }
         self.removed: dict[str, list[Any]] = {k: [] for k in ("name", "kind", "step", "value")}
+        self.remarks: list[str] = []
 
     def remove(self, kind: str, step: str, rule: str, failed: Any, values: Any = None) -> None:
         """`failed` and `values` have an entry for each that is left."""
@@ -74,8 +95,8 @@ def qc(
     data: Dataset,
     *,
     autosomes: bool = True,
-    sample_call_rate: float | None = 0.9,
-    call_rate: float | None = 0.95,
+    sample_call_rate: float | None = SAMPLE_CALL_RATE,
+    call_rate: float | None = CALL_RATE,
     hwe: float | None = 1e-6,
     maf: float | None = 0.01,
     missing_by_class: float | None = 1e-5,
@@ -100,7 +121,7 @@ def qc(
         The least share of calls that a SNP must have.
     hwe : float
         The least p-value of the exact Hardy-Weinberg test in the controls, or in everyone if there
-        are more than two classes.
+        are not two classes. It is skipped for haploids, inbred lines and backcrosses.
     maf : float
         The least frequency of the minor allele.
     missing_by_class : float
@@ -131,9 +152,12 @@ def qc(
     """
     if paper:
         sample_call_rate = call_rate = maf = missing_by_class = None
-    limits = {"sample_call_rate": sample_call_rate, "call_rate": call_rate, "hwe": hwe, "maf": maf}
-    limits |= {"missing_by_class": missing_by_class, "ld": ld}
-    for name, limit in limits.items():
+    remarks = []
+    if data.variables.from_cross and (sample_call_rate, call_rate) == (SAMPLE_CALL_RATE, CALL_RATE):
+        sample_call_rate = call_rate = None
+        remarks.append("The usual call rates do not apply to a cross, which may be typed in part.")
+    limits = _Limits(sample_call_rate, call_rate, hwe, maf, missing_by_class, ld)
+    for name, limit in asdict(limits).items():
         check_between(name, limit or 0, 0, 0.5 if name == "maf" else 1)
     check_count("ld_window", ld_window, 2, 10_000)
     check_count("ld_step", ld_step, 1, ld_window)
@@ -147,27 +171,15 @@ def qc(
         if autosomes and data.variants is not None:
             log.remove("SNP", "autosomes", "a place on X, Y or MT", hemizygous(data.variants))
         if sample_call_rate:
-            missing = snps.missing_by_sample(bits, log.left["SNP"], data.n_samples)
-            rate = 1 - missing / len(log.left["SNP"])
-            log.at_least("sample", "sample_call_rate", "call rate", rate, sample_call_rate)
-        counts, sizes = _count(data, bits, log.left["sample"])
-        _filter_snps(
-            log,
-            counts,
-            sizes,
-            _diploid(data, columns),
-            call_rate,
-            hwe,
-            maf,
-            missing_by_class,
-            paper,
-        )
+            _filter_samples(log, data, bits, sample_call_rate)
+        calls = _count(data, columns, bits, log)
+        _filter_snps(log, calls, limits, paper)
         if ld:
             left, rows = log.left["SNP"], log.left["sample"]
             keep = snps.prune(
                 bits if len(rows) == data.n_samples else planes.take_samples(bits, rows),
                 left,
-                snps.minor_allele_frequency(np.einsum("vck->vc", counts[left])),
+                snps.minor_allele_frequency(np.einsum("vck->vc", calls.counts[left])),
                 data.variants,
                 r2=ld,
                 window=ld_window,
@@ -178,19 +190,21 @@ def qc(
             log.remove("SNP", "ld", f"r² > {ld:g} to a neighbour, or no variation", ~keep)
 
     rows = log.left["sample"]
-    passed = data.without(
-        columns=np.delete(columns, log.left["SNP"]), rows=np.delete(np.arange(data.n_samples), rows)
-    )
+    failed = np.delete(columns, log.left["SNP"])
+    passed = data.without(columns=failed, rows=np.delete(np.arange(data.n_samples), rows))
+    gone = data.variables.removed.union(data.names[i] for i in failed.tolist())
+    passed = passed.replace(variables=replace(passed.variables, removed=gone))
     summary = (
         f"{len(log.left['SNP']):,} of {len(columns):,} SNPs and {len(rows):,} of "
         f"{data.n_samples:,} samples pass QC."
     )
     if not len(columns):
         summary = "QC changed nothing, as no variable is a SNP."
+    summary = " ".join([summary, *remarks, *log.remarks])
     passed = passed.replace(notes=(*passed.notes, *log.notes(), summary))
     options = {"autosomes": autosomes, "ld_window": ld_window, "ld_step": ld_step, "paper": paper}
     removed: Columns = dict(log.removed)
-    origin = provenance("qc", data, **limits, **options)
+    origin = provenance("qc", data, **asdict(limits), **options)
     return Quality(
         dict(log.steps),
         summary,
@@ -201,53 +215,79 @@ def qc(
     )
 
 
-def _count(data: Dataset, bits: planes.Bits, rows: snps.Index) -> tuple[NDArray[Any], NDArray[Any]]:
-    """``counts[snp, copies, class]`` among these samples, and the sizes of the classes."""
+def _filter_samples(log: _Steps, data: Dataset, bits: planes.Bits, least: float) -> None:
+    """By the SNPs that everyone has: a woman does not miss her calls on Y."""
+    shared = log.left["SNP"]
+    if data.variants is not None:
+        shared = shared[~species.in_one_sex(data.variants)[shared]]
+    missing = snps.missing_by_sample(bits, shared, data.n_samples)
+    rate = 1 - missing / max(len(shared), 1)
+    log.at_least("sample", "sample_call_rate", "call rate", rate, least)
+
+
+def _count(data: Dataset, columns: snps.Index, bits: planes.Bits, log: _Steps) -> _Calls:
+    """Among the samples that are left."""
+    rows, labels = log.left["sample"], data.outcome.labels
+
+    def among(rows: snps.Index) -> planes.Strata:
+        stratum = np.full(data.n_samples, -1)
+        stratum[rows] = 0
+        return planes.Strata(stratum, 1, data.outcome.codes, len(labels))
+
     if bits is data.bits and len(rows) == data.n_samples and data.width == 3:
-        return data.counts, data.class_sizes
-    stratum = np.full(data.n_samples, -1)
-    stratum[rows] = 0
-    strata = planes.Strata(stratum, 1, data.outcome.codes, data.n_classes)
-    if not strata.sizes.all():
-        lost = data.classes[strata.sizes[0].argmin()]
+        counts, sizes = data.counts, data.outcome.sizes
+    else:
+        strata = among(rows)
+        counts, sizes = strata.count(bits, 3)[:, 0], strata.sizes[0]
+    if not sizes.all():
+        lost = labels[sizes.argmin()]
         raise InputError(f"QC leaves no sample of the class {lost!r}. Lower the sample call rate.")
-    return strata.count(bits, 3)[:, 0], strata.sizes[0]
+    expected = np.tile(sizes, (len(counts), 1))
+    for own, carriers in species.sex_limited(data, log.left["SNP"]):
+        strata, counts = among(rows[carriers[rows]]), counts.copy()
+        counts[own], expected[own] = strata.count(bits[own], 3)[:, 0], strata.sizes[0]
+    return _Calls(counts, expected, _diploid(data, columns))
 
 
 def _diploid(data: Dataset, columns: snps.Index) -> NDArray[np.bool_]:
-    """Where Hardy-Weinberg applies: not on X, Y or MT, nor to a table's columns of 0 and 1."""
+    """Not X, Y or MT, nor a haploid species, nor a table's columns of 0 and 1."""
     if data.variants is not None:
-        return ~hemizygous(data.variants)
+        return ~hemizygous(data.variants) & (not data.variants.species.haploid)
     return np.array([data.labels[i] != ("0", "1") for i in columns])
 
 
-def _filter_snps(
-    log: _Steps,
-    counts: NDArray[Any],
-    sizes: NDArray[Any],
-    diploid: NDArray[np.bool_],
-    call_rate: float | None,
-    hwe: float | None,
-    maf: float | None,
-    missing_by_class: float | None,
-    paper: bool,
-) -> None:
-    called, pooled = np.einsum("vck->vk", counts), np.einsum("vck->vc", counts)
-    calls, frequency = np.einsum("vk->v", called), snps.minor_allele_frequency(pooled)
-    left = log.left
+def _filter_snps(log: _Steps, calls: _Calls, limits: _Limits, paper: bool) -> None:
+    called, pooled = np.einsum("vck->vk", calls.counts), np.einsum("vck->vc", calls.counts)
+    found, expected = np.einsum("vk->v", called), np.einsum("vk->v", calls.expected)
+    frequency, left = snps.minor_allele_frequency(pooled), log.left
+    n_classes = called.shape[1]
     if paper:
-        missing = sizes.sum() - calls[left["SNP"]]
+        missing = (expected - found)[left["SNP"]]
         rule = f"over {PAPER_MOST_MISSING} missing calls"
         log.remove("SNP", "call_rate", rule, missing > PAPER_MOST_MISSING, missing)
         log.remove("SNP", "maf", "one allele only", frequency[left["SNP"]] == 0)
-    if call_rate:
-        log.at_least("SNP", "call_rate", "call rate", calls[left["SNP"]] / sizes.sum(), call_rate)
-    if hwe:
-        tested, who = (counts[:, :, 0], "controls") if len(sizes) == 2 else (pooled, "all samples")
-        p = np.where(diploid[left["SNP"]], snps.hardy_weinberg(tested[left["SNP"]]), 1)
-        log.at_least("SNP", "hwe", f"Hardy-Weinberg p in {who}", p, hwe)
-    if maf:
-        log.at_least("SNP", "maf", "minor allele frequency", frequency[left["SNP"]], maf)
-    if missing_by_class and len(sizes) > 1:
-        p = snps.differential_missingness(called[left["SNP"]], sizes)
-        log.at_least("SNP", "missing_by_class", "missingness by class, p", p, missing_by_class)
+    if limits.call_rate:
+        rate = (found / np.maximum(expected, 1))[left["SNP"]]
+        log.at_least("SNP", "call_rate", "call rate", rate, limits.call_rate)
+    if limits.hwe:
+        if n_classes == 2:
+            _filter_by_hwe(log, calls.counts[:, :, 0], "controls", calls.diploid, limits.hwe)
+        else:
+            _filter_by_hwe(log, pooled, "all samples", calls.diploid, limits.hwe)
+    if limits.maf:
+        log.at_least("SNP", "maf", "minor allele frequency", frequency[left["SNP"]], limits.maf)
+    if limits.missing_by_class and n_classes > 1:
+        p = snps.differential_missingness(called[left["SNP"]], calls.expected[left["SNP"]])
+        rule = "missingness by class, p"
+        log.at_least("SNP", "missing_by_class", rule, p, limits.missing_by_class)
+
+
+def _filter_by_hwe(
+    log: _Steps, counts: NDArray[Any], who: str, diploid: NDArray[np.bool_], least: float
+) -> None:
+    counts, diploid = counts[log.left["SNP"]], diploid[log.left["SNP"]]
+    if reason := species.departure_from_random_mating(counts[diploid]):
+        log.remarks.append(f"Hardy-Weinberg was not tested, as {reason}.")
+        return
+    p = np.where(diploid, snps.hardy_weinberg(counts), 1)
+    log.at_least("SNP", "hwe", f"Hardy-Weinberg p in {who}", p, least)

@@ -77,14 +77,16 @@ def hardy_weinberg(counts: Any) -> NDArray[np.float64]:
 def differential_missingness(called: Any, class_sizes: Any) -> NDArray[np.float64]:
     """Fisher's exact test of the calls in two classes, from ``called[snp, class]``.
 
+    `class_sizes` may differ by SNP, like `called`.
     With more classes, each is tested against the rest, and the best p is adjusted by Bonferroni.
 
     >>> differential_missingness([[4, 0]], [4, 4]).round(4).tolist()
     [0.0286]
     """
     called = np.asarray(called)
+    n_classes = called.shape[1]
     table = np.stack([called, class_sizes - called], axis=2)
-    everyone, tests = np.einsum("vkm->vm", table), 1 if len(class_sizes) == 2 else len(class_sizes)
+    everyone, tests = np.einsum("vkm->vm", table), 1 if n_classes == 2 else n_classes
     p = [_exact_tests(np.hstack([table[:, k], everyone - table[:, k]])) for k in range(tests)]
     return np.minimum(tests * np.min(p, axis=0), 1)
 

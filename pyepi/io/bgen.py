@@ -12,7 +12,7 @@ import numpy as np
 from pyepi.data.planes import Bits
 from pyepi.data.variables import Floats, Index
 from pyepi.errors import InputError, import_extra
-from pyepi.io.genotypes import SEVERAL_ALTS, variants_of
+from pyepi.io.genotypes import SEVERAL_ALTS, sample_sheet, variants_of
 from pyepi.io.oxford import read_sample
 from pyepi.io.sheets import joining
 from pyepi.io.sheets.sheet import Sheet
@@ -49,7 +49,7 @@ class Bgen(Source):
                 f"{self.path} holds no sample IDs. Put its .sample file beside it, or a link to "
                 f"it, under the name {beside.name}."
             )
-        return Sheet.build(str(self.path), ["IID"], ((n, [id_]) for n, id_ in enumerate(own, 1)))
+        return sample_sheet(self.path, own)
 
     def _read_sites(self) -> Sites:
         with self._opened() as reader:

@@ -76,12 +76,14 @@ def fetch_chosen(source: Source, choice: Choice, samples: Index) -> Chosen:
             names if whole else [names[i] for i in index],
             [GENOTYPES] * len(index),
             variants if whole else variants.take(index),
+            from_cross=source.is_cross,
             origin=Origin(files, index, samples) if files else None,
         )
 
     good = well_imputed(index)
     notes += _imputation_notes(source, len(index), len(good), choice.min_info)
-    variables = fetch(good)
+    poor = index[~np.isin(index, good, kind="table")]
+    variables = replace(fetch(good), removed=frozenset(names[i] for i in poor))
     assert variables.variants is not None
     notes += _placement_notes(variables.variants)
     if whole_genome:

@@ -49,6 +49,11 @@ def variants_of(
     )
 
 
+def sample_sheet(path: Path, ids: Sequence[str]) -> Sheet:
+    """For a format that gives only the IDs of its samples."""
+    return Sheet.build(str(path), ["IID"], ((number, [name]) for number, name in enumerate(ids, 1)))
+
+
 def read_fam(path: Path) -> Sheet:
     """GEMMA keeps further phenotypes after the sixth column. They are named PHENOTYPE2, ...
 

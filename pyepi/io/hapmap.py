@@ -8,7 +8,14 @@ import numpy as np
 from pyepi.data import planes
 from pyepi.data.planes import MISSING, Bits, Codes
 from pyepi.errors import InputError
-from pyepi.io.genotypes import BLOCK_BYTES, SEVERAL_ALTS, batches, position, variants_of
+from pyepi.io.genotypes import (
+    BLOCK_BYTES,
+    SEVERAL_ALTS,
+    batches,
+    position,
+    sample_sheet,
+    variants_of,
+)
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Sites, Streamed
 from pyepi.io.text import lines_of, ragged
@@ -40,8 +47,7 @@ class HapMap(Streamed):
         return separator, names
 
     def _read_samples(self) -> Sheet:
-        names = enumerate(self._header[1][FIXED_COLUMNS:], 1)
-        return Sheet.build(str(self.path), ["IID"], ((number, [name]) for number, name in names))
+        return sample_sheet(self.path, self._header[1][FIXED_COLUMNS:])
 
     def _stream(self) -> tuple[Sites, Bits]:
         lines, places, packed = lines_of(self.path, encoding=None), [], []

@@ -18,6 +18,7 @@ from pyepi.io.genotypes import (
     pedigree,
     position,
     read_fam,
+    sample_sheet,
     variants_of,
 )
 from pyepi.io.sheets.sheet import Sheet, Vocabulary
@@ -169,8 +170,7 @@ class Traw(Streamed):
                 f"{self.path} is {'not from plink --recode A-transpose' if header else 'empty'}: "
                 "its header must start CHR SNP (C)M POS COUNTED ALT."
             )
-        rows = ((number, [name]) for number, name in enumerate(header[6:], 1))
-        return Sheet.build(str(self.path), ["IID"], rows)
+        return sample_sheet(self.path, header[6:])
 
     def _stream(self) -> tuple[Sites, Bits]:
         path, names = self.path, self.samples.text(0)

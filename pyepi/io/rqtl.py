@@ -95,6 +95,8 @@ def is_cross(path: Path) -> bool:
 
 
 class Cross(SampleRows):
+    is_cross = True
+
     def _parse(self) -> tuple[Sheet, Sites, Bits]:
         layout = _layout(self.path)
         if layout is None:

@@ -47,6 +47,8 @@ class Source(ABC):
     `samples` is apart from `sites`, so that a mistake in the phenotypes shows before a long read.
     """
 
+    is_cross = False  # see `Variables.from_cross`
+
     def __init__(self, path: Path) -> None:
         self.path = path
 

@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data import planes
-from pyepi.data.chromosomes import ChromosomeSet
 from pyepi.data.planes import MISSING, Bits, Codes
 from pyepi.data.variables import Floats, Index
 from pyepi.errors import InputError, import_extra
@@ -26,7 +25,7 @@ from pyepi.io.dosages import (
     declared_quality,
     imputation_quality,
 )
-from pyepi.io.genotypes import BLOCK_BYTES, NOT_REF, SEVERAL_ALTS, variants_of
+from pyepi.io.genotypes import BLOCK_BYTES, NOT_REF, SEVERAL_ALTS, sample_sheet, variants_of
 from pyepi.io.sheets.joining import some
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Sites, Streamed
@@ -76,19 +75,15 @@ class Vcf(Streamed):
                 f"Cannot read {self.path}: it is truncated, or its header is malformed."
             ) from error
 
-    @cached_property
-    def _header(self) -> tuple[list[str], ChromosomeSet | None]:
+    def _read_samples(self) -> Sheet:
         with closing(self._open(self.path)) as vcf:
             try:
-                return list(vcf.samples), ChromosomeSet.declared(vcf.raw_header)
+                names = list(vcf.samples)
             except UnicodeError as error:
-                raise InputError(f"The header of {self.path} is not UTF-8 text.") from error
-
-    def _read_samples(self) -> Sheet:
-        if not self._header[0]:
+                raise InputError(f"The sample IDs of {self.path} are not UTF-8 text.") from error
+        if not names:
             raise InputError(f"{self.path} lists sites but no samples, so it has no genotypes.")
-        rows = ((number, [name]) for number, name in enumerate(self._header[0], 1))
-        return Sheet.build(str(self.path), ["IID"], rows)
+        return sample_sheet(self.path, names)
 
     def _records(self, path: Path) -> Iterator[Any]:
         """cyvcf2's records of this file, or of a copy of some of its lines."""
@@ -136,14 +131,15 @@ class Vcf(Streamed):
                 f"{self.path} has no GT field and no DS field, so it has no genotypes."
             )
         ids, *columns = zip(*places, strict=True)
-        sites = Sites(list(ids), variants_of(*columns), [NOT_REF], tally.oddities, self._header[1])
+        species = vcf_text.chromosome_set(self.path)
+        sites = Sites(list(ids), variants_of(*columns), [NOT_REF], tally.oddities, species)
         return sites, np.concatenate(packed), tally
 
     def read(self, variants: Index | None = None, samples: Index | None = None) -> Bits:
         """A stray call of over two alleles is missing, but a polyploid sample is refused."""
         mostly = 2 * self._tally.polyploid > len(self.sites.ids)
         rows = np.arange(len(mostly)) if samples is None else samples
-        if names := [self._header[0][row] for row in rows[mostly[rows]]]:
+        if names := self.samples.take(rows=rows[mostly[rows]]).text(0):
             raise InputError(
                 f"{self.path} has polyploid samples, whose calls hold over two alleles: "
                 f"{some(names)}. Leave them out with --exclude-samples, or write each call's count "
@@ -194,6 +190,8 @@ def _site(record: Any, tally: _Tally) -> _Site:
     oddities[SEVERAL_ALTS] += len(alts) > 1
     oddities["sites that fail a FILTER, which are kept"] += record.FILTER is not None
     haploid = None
+    if "GT" in fields and fields[0] != "GT":  # htslib ends the process if no sample gives it
+        raise _BadValueError(f"at {record.CHROM}:{record.POS}: GT must come first in FORMAT.")
     if "GT" in fields:
         codes, haploid = _calls(record.genotype.array()[:, :-1], tally)
     else:

@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from pyepi.data.chromosomes import ChromosomeSet
 from pyepi.errors import InputError
 
 FIXED_COLUMNS = 9  # CHROM to FORMAT
@@ -73,6 +74,13 @@ def _records(path: Path) -> Iterator[tuple[int, bytes]]:
     """The lines after the #CHROM line."""
     body = itertools.dropwhile(lambda row: not row[1].startswith(b"#CHROM"), _lines(path))
     return (row for row in itertools.islice(body, 1, None) if not _is_blank(row[1]))
+
+
+def chromosome_set(path: Path) -> ChromosomeSet | None:
+    """From PLINK's ##chrSet line, which htslib cannot parse and drops. A BCF holds it as text."""
+    header = itertools.takewhile(lambda row: not row[1].startswith(b"#CHROM"), _lines(path))
+    line = next((line for _, line in header if line.startswith(b"##chrSet")), b"")
+    return ChromosomeSet.declared(line.decode(errors="replace"))
 
 
 def check_header(path: Path) -> None:

@@ -117,4 +117,7 @@ def scan(
         if shard:
             record |= shard_facts(data, space, examined)
     columns = assess(data, *ranked_sets(data, found), space.log_tests, cells, models, threads)
-    return set_result(columns, space, f"Scanned {{}}; score is {ranking.words}.", record)
+    summary = f"Scanned {{}}; score is {ranking.words}."
+    if gone := data.variables.removed.intersection([*(variables or ()), *(against or ())]):
+        summary += f" QC removed {len(gone):,} of the listed variables."
+    return set_result(columns, space, summary, record)
