@@ -77,6 +77,7 @@ def test_a_code_is_a_missing_value(values, codes, role):
         [-5, 0, 5, 10] * 10,
         [6, 7, 8, 9] * 10,
         [1, 3, 9] * 10,
+        [0, 1, 8] * 10,
         [90, 95, 99] * 10,
         [0, 50, 99] * 10,
         [0] * 200 + [1] * 50 + [2] * 12 + [3] * 3 + [9],
@@ -181,6 +182,7 @@ def test_a_failed_call_is_no_fourth_genotype(calls, failed):
     ("name", "values"),
     [
         ("biopsy", ["3/3", "3/4", "4/3", "4/4"]),
+        ("answers", ["nn", "ny", "yn", "yy"]),
         ("home", ["CA", "GA"]),
         ("Race", ["AA", "CA"]),
         ("ethnicity", ["AA", "AC", "CC"]),
@@ -286,7 +288,7 @@ DAYS = pd.date_range("2019-01-01", periods=80, freq="9D")
 @pytest.mark.parametrize("form", [None, "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d%b%Y", "%B %d, %Y"])
 def test_dates_are_a_measurement_when_asked_for(form):
     dates = DAYS if form is None else DAYS.strftime(form)
-    years = DAYS.year + (DAYS.dayofyear - 1) / (365 + DAYS.is_leap_year)
+    years = DAYS.year + (DAYS.day_of_year - 1) / (365 + DAYS.is_leap_year)
     assert "Set aside, as dates" in repr(read(dates))
     np.testing.assert_allclose(read(dates, covariates="x").covariates["x"], years)
     late = read(dates, bins={"x": [2020]}).codes([0])[0]

@@ -24,6 +24,7 @@ FAILED = re.compile(
 )
 # Those of them that nothing but genotyping uses.
 NO_CALL = re.compile(r"no[ _-]?(call|amp)|undet(ermined)?|uncalled|--|00|nn")
+_ANSWERS = ("NY", "FT", "FM", "LR", "HL")  # yes and no, left and right, and so on
 _ZYGOSITY = re.compile(r"homoz|heteroz|allele|wild.?type", re.IGNORECASE)
 _ONE_LETTER_CALLS = frozenset("ACGTRYSWKMHB")  # IUPAC's codes, and those of crosses
 _MARKER = re.compile(
@@ -125,7 +126,7 @@ def _spelled(texts: tuple[str, ...]) -> Spelled | None:
         by_text |= {"--": "--", "-/-": "--"}
     calls = [by_text.get(text, "") for text in texts]
     notation, certain = _notation(set(calls) - {""}, called)
-    certain = certain or any(NO_CALL.fullmatch(text.lower()) for text in texts)
+    certain = certain or any(NO_CALL.fullmatch(t.lower()) for t in texts if not by_text.get(t))
     return Spelled(calls, notation, certain)
 
 
@@ -179,8 +180,9 @@ def _notation(calls: set[str], texts: Sequence[str]) -> tuple[str, bool]:
     if len(alleles) == 2 and len({allele.lower() for allele in alleles}) == 1:
         return "one letter", True
     all_three = any(call[0] != call[-1] and {*call} <= homozygous for call in calls)
-    if not any(alleles - {"-"} <= set(kind) for kind in labelling.ALLELES):
-        return "".join(sorted(alleles)), all_three
     divided = any(len(text) == 3 for text in texts)
     both_orders = any(text[0] != text[-1] and text[::-1] in texts for text in texts)
+    if not any(alleles - {"-"} <= set(kind) for kind in labelling.ALLELES):
+        letters = "".join(sorted(alleles))
+        return letters, all_three and not both_orders and letters.upper() not in _ANSWERS
     return "letters", all_three or (bool(homozygous) and (divided or both_orders))

@@ -26,7 +26,8 @@ PERSON, MATCHED = "one person", "one matched set"
 
 _LONG_ID = re.compile(r".{3,}id", re.IGNORECASE)
 _NO_PERSON = re.compile(
-    r"site|cent(er|re)|hosp|clinic|ward|region|countr|batch|plate|visit|^fid$", re.IGNORECASE
+    r"site|cent(er|re)|hosp|clinic|ward|region|countr|batch|plate|visit|^(fid|s|index|#)$",
+    re.IGNORECASE,
 )
 _MEASURED = re.compile(r"(\b|_)(age|bmi|weight|height|year|dose|score)s?(\b|_)", re.IGNORECASE)
 _PERHAPS_SET = re.compile(r"pair|set|match|subclass|strat(um|a)([\W_]?id)?", re.IGNORECASE)

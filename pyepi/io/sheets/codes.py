@@ -193,7 +193,7 @@ def _digits(tally: Tally) -> Found:
     rest, counts = tally.without(codes)
     if not codes or not _counts_up(rest) or rest[-1] > LONGEST_SCALE:
         return Found()
-    if len(rest) == 2:
+    if rest.tolist() == [1, 2]:  # yes and no
         return Found(codes)
     coded = tally.counts.sum() - counts.sum()
     tail = rest[-1] > 2 and coded <= counts[-1] < THIN_TAIL * counts.sum()

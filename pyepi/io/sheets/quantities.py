@@ -32,7 +32,8 @@ _QUANTITY = re.compile(
     r"(?P<number>[-+−]?[0-9.,]([0-9.,']| (?=[0-9]{3}))*([eE][-+]?[0-9]+)?)"
     r"(?P<plus> ?\+)?(?P<space> ?)(?P<unit>([^\W\d]|[%‰°$€£¥/])\S{0,15})?"
 )
-_CLOCK = re.compile(r"(?:([0-9]{1,6}) days?,? )?([0-9]{1,6}):([0-5][0-9])(?::([0-5][0-9][.0-9]*))?")
+_SIXTIETHS = r"([0-5][0-9](?:\.[0-9]+)?)"
+_CLOCK = re.compile(rf"(?:([0-9]{{1,6}}) days?,? )?([0-9]{{1,6}}):{_SIXTIETHS}(?::{_SIXTIETHS})?")
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _TIME_OF_DAY = r"(?:[ t:][0-9]{1,2}:[0-9]{2}.*)?"
