@@ -175,6 +175,14 @@ def test_polars_keeps_names_order_and_long_ids():
         pyepi.read(table.lazy())
 
 
+def test_text_that_was_kept_from_being_a_formula_comes_back(tmp_path):
+    data = pyepi.read(pd.DataFrame({"=er": ["+ve", "-ve", "@home"] * 8, "Class": [0, 1] * 12}))
+    pyepi.io.delimited.write_delimited(data, tmp_path / "t.csv")
+    assert "'-ve" in (tmp_path / "t.csv").read_text()
+    back = pyepi.read(tmp_path / "t.csv")
+    assert (back.names, back.labels) == (["=er"], [("+ve", "-ve", "@home")])
+
+
 def test_another_encoding_is_named(tmp_path):
     table = clinic().replace("York", "Łódź")
     path = as_text(".csv", encoding="cp1250")(table, tmp_path)

@@ -137,6 +137,12 @@ def read_clusters(tables: Gathered, request: Request, target: Target) -> list[cl
     return sorted(found, key=lambda each: (each.sheet.blank(each.column).sum(), each.name))[:1]
 
 
+def _is_same(sheet: Sheet, column: int, other: Sheet, its_column: int) -> bool:
+    """Do two columns have the same text in every row? Most differ within the first few."""
+    pairs = zip(sheet.cells[:, column], other.cells[:, its_column], strict=True)
+    return all(sheet.texts[a] == other.texts[b] for a, b in pairs)
+
+
 @dataclass
 class Covariates:
     """Those that the user named, or else each usable column of the covariate files."""
@@ -158,7 +164,7 @@ class Covariates:
             sheet, column = locate(tables.sheets, name)
             if sheet.names[column] in grouped:
                 continue
-            if any(sheet.text(column) == own.text(i) for own, i in target.columns):
+            if any(_is_same(sheet, column, *own) for own in target.columns):
                 if named is not None:
                     raise InputError(f"{name!r} is the target, so it cannot be a covariate.")
                 continue

@@ -56,7 +56,9 @@ def person_column(sheet: Sheet, id_column: str | None, spoken: Collection[int]) 
     for each in by_name(sheet, id_column):
         if each.kind == PERSON:
             return each.column
-    ids = (i for i, name in enumerate(sheet.names) if spelling.is_id_name(name))
+    ids = [i for i, name in enumerate(sheet.names) if spelling.is_id_name(name)]
+    if not all(_repeats(sheet.cells[:, i]) for i in ids):
+        return None
     sizes = {i: _sizes(sheet, i) for i in ids if not spelling.is_set_name(sheet.names[i])}
     best = max(sizes, key=lambda i: len(sizes[i]), default=None)
     if best is None or id_column or best in spoken or _NO_PERSON.search(sheet.names[best]):
@@ -105,6 +107,11 @@ def _places(sheet: Sheet, column: int) -> NDArray[np.intp]:
     return merge(places, keys, sorted(set(keys) - {""}))[0]
 
 
+def _repeats(cells: NDArray[np.integer]) -> bool:
+    """A quick look, which spares a column of unique IDs the comparing of its texts."""
+    return bool(np.bincount(cells).max() > 1)
+
+
 def _sizes(sheet: Sheet, column: int) -> NDArray[np.intp]:
     return np.bincount(_places(sheet, column) + 1)[1:]
 
@@ -120,6 +127,8 @@ def by_name(sheet: Sheet, id_column: str | None) -> Iterator[Grouping]:
             spelling.is_set_name(name),
         )
         if not (person or matched or _PERHAPS_SET.fullmatch(name)):
+            continue
+        if not _repeats(sheet.cells[:, column]):
             continue
         sizes = _sizes(sheet, column)
         # A short name such as "pid" or "set" may also be that of a category.
@@ -147,7 +156,9 @@ def by_cases(sheet: Sheet, y: Codes, spoken: Collection[int]) -> Iterator[Groupi
         cells = np.sort(sheet.cells[some, block], axis=0, kind="stable")
         varied = np.count_nonzero(cells[1:] != cells[:-1], axis=0) > MAX_UNBINNED
         for column in (block.start + np.flatnonzero(varied)).tolist():
-            if column in spoken or _is_measurement(sheet, column):
+            if column in spoken or not _repeats(sheet.cells[:, column]):
+                continue
+            if _is_measurement(sheet, column):
                 continue
             rows = known[~sheet.blank(column)[known]]
             _, groups = np.unique(sheet.cells[rows, column], return_inverse=True)

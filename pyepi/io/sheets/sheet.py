@@ -18,6 +18,7 @@ from pyepi.data.encode import Levels, column_blocks, encode_small, merge
 from pyepi.data.labelling import Labels
 from pyepi.data.planes import MISSING, Codes
 from pyepi.errors import InputError, suggestion
+from pyepi.io.cells import from_plain_text
 from pyepi.io.sheets import codes, spelling
 from pyepi.io.sheets.meaning import Declared, Meaning, interpret
 
@@ -230,11 +231,6 @@ class Sheet:
             return self.meaning(column, as_number=True)
         return meaning
 
-    def numbers(self, column: int) -> NDArray[np.float64] | None:
-        """A numeric column, NaN where missing, or None for a column of categories."""
-        meaning = self.meaning(column, as_number=True)
-        return meaning.values if meaning.type == "number" else None
-
     def values(self, column: int) -> NDArray[Any]:
         """A column as floats with NaN, or else as text with None."""
         return self.unbinned(column).values
@@ -259,7 +255,8 @@ def _batches(rows: Iterable[Any], size: int) -> Iterator[list[Any]]:
 
 def headings(source: str, cells: Sequence[str]) -> list[str]:
     """Tidy names of columns. One without a name gets its number."""
-    names = [" ".join(cell.split()) or f"(column {i})" for i, cell in enumerate(cells, 1)]
+    tidy = (from_plain_text(" ".join(cell.split())) for cell in cells)
+    names = [name or f"(column {i})" for i, name in enumerate(tidy, 1)]
     if len(set(names)) < len(names):
         name, times = Counter(names).most_common(1)[0]
         raise InputError(f"{source} has {times} columns named {name!r}. Give each its own name.")

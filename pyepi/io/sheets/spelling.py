@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Iterable
 
+from pyepi.io.cells import from_plain_text
+
 MISSING_WORDS = frozenset(
     ["", ".", "?", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "#null!", "\\n"]
 ) | {"#div/0!", "#value!", "#ref!", "#num!", "[not available]", "[not applicable]"}
@@ -55,6 +57,7 @@ _NUMBER = {
 def tidy(text: str) -> str:
     """Without stray spaces, and empty if it is a usual way to write a missing value."""
     text = " ".join(text.strip("\0").split())  # fixed-width exports pad with NUL
+    text = from_plain_text(text)
     return "" if text.casefold() in MISSING_WORDS else text
 
 
