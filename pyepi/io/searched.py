@@ -113,7 +113,7 @@ def _without_leaks(data: Dataset, encoder: Encoder) -> Dataset | None:
         if encoder.missing_level:
             gaps = [i for i, labels in enumerate(each.labels) if labels[-1] == "missing"]
             counts[gaps, [len(each.labels[i]) - 1 for i in gaps]] = 0
-        alone = leaks.only_class(np.einsum("vck->vk", counts), each.class_sizes)
+        alone = leaks.only_class(np.einsum("vck->vk", counts), each.outcome.sizes)
         for i in np.flatnonzero(alone >= 0).tolist():
             reasons.setdefault(i, leaks.recorded_only_for(each.classes[alone[i]]))
         for i in np.flatnonzero(leaks.decide(counts)).tolist():
