@@ -4,29 +4,24 @@ import time
 
 import click
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 import pyepi
-from benchmarks.shared import confounders as traps
 from pyepi import simulate
-from pyepi.stats.logistic import Design
+from pyepi.inference.background import Adjustment, fit_background
+from pyepi.inference.refit import Refitter
 
 main = click.Group()
 
 
-@main.command()
-@click.argument("names", nargs=-1)
-@click.option("--runs", default=200)
-def confounders(names, runs):
-    """How often the search, and then the follow-up, reports an interaction where there is none."""
-    for name in names or ("noise", "additive", "mixture", "haplotype"):
-        calls = []
-        for seed in range(runs):
-            data = getattr(traps, name)(seed)
-            hits = pyepi.scan(data, statistic="boost", top=10)
-            results = (hits, pyepi.follow_up(data, hits))
-            calls.append(["interaction" in result.columns["evidence"] for result in results])
-        print(name, "search {:.1%}, follow-up {:.1%}".format(*np.mean(calls, axis=0)))
+def sparse_p(rng, n, order, maf, share, count):
+    """A set's p_interaction, where one member and one of `count` covariates have an effect."""
+    X, z = rng.binomial(2, maf, (n, order)), rng.normal(size=(n, count))
+    y = rng.random(n) < expit(np.log(share / (1 - share)) + 0.4 * (X[:, 0] - 2 * maf) + z[:, 0])
+    data = pyepi.Dataset(X, y, covariates=pd.DataFrame(z).add_prefix("z"))
+    background = fit_background(data, Adjustment(0, None, main_effects=False, threads=1))
+    return np.exp(Refitter(background).models(tuple(range(order)))[1].interaction().log_p)
 
 
 @main.command()
@@ -36,12 +31,7 @@ def level(runs):
     rng = np.random.default_rng(0)
     designs = [(300, 2, 0.1, 0.5, 2), (1000, 2, 0.2, 0.04, 2), (120, 2, 0.4, 0.5, 12)]
     for n, order, maf, share, count in [*designs, (300, 3, 0.3, 0.5, 2), (1000, 4, 0.4, 0.5, 2)]:
-        p = np.empty(runs)
-        for run in range(runs):
-            codes, z = rng.binomial(2, maf, (order, n)).astype("u1"), rng.normal(size=(count, n))
-            risk = expit(np.log(share / (1 - share)) + 0.4 * (codes[0] - 2 * maf) + z[0])
-            y = (rng.random(n) < risk).astype("u1")
-            p[run] = np.exp(Design.of(codes, y, 2, z).interaction.log_p)
+        p = np.array([sparse_p(rng, n, order, maf, share, count) for _ in range(runs)])
         rates = ", ".join(f"{np.mean(p < level):.2%} at {level:.1%}" for level in (0.05, 0.001))
         print(f"n {n}, order {order}, MAF {maf}, risk {share}, {count} covariates: {rates}")
 
@@ -71,9 +61,12 @@ def speed():
         print(f"  {title}: {time.process_time() - started:.1f} s of CPU")
         return answer
 
-    for snps, n in ((500_000, 2000), (10_000, 200_000)):
-        print(f"{snps:,} SNPs, {n:,} samples")
+    for snps, n, count in ((500_000, 2000, 0), (10_000, 200_000, 40)):
+        print(f"{snps:,} SNPs, {n:,} samples, {count} covariates")
         data, truth = timed("sample", simulate.sample, simulate.xor(), cases=n // 2, snps=snps)
-        timed("10 components", pyepi.principal_components, data, 10)
-        pairs = [*truth.sets, *zip(data.names[:99], data.names[-99:], strict=True)]
-        timed("100 hits, components included", pyepi.follow_up, data, pairs, pcs=10)
+        z = np.random.default_rng(0).normal(size=(n, count)) + 0.1 * data.y[:, None]
+        covariates = pd.DataFrame(z).add_prefix("z") if count else None
+        pairs = [*truth.sets, *zip(data.names[:199], data.names[-199:], strict=True)]
+        options = {"covariates": covariates, "top": 200}
+        timed("the background and 200 refits", pyepi.follow_up, data, pairs, **options)
+        timed("the same, with 10 components", pyepi.follow_up, data, pairs, pcs=10, **options)

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import pyepi
+from pyepi.data.chosen import ChosenName
 from pyepi.data.description import stored
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def provenance(method: str, data: Dataset, **options: Any) -> dict[str, Any]:
         "checksum": data.checksum,
         "n_samples": data.n_samples,
         "n_variables": data.n_variables,
+        **({"selected_from": data.among} if data.among else {}),
     }
     if data.annotations.descriptions:
         record["columns"] = stored(data.annotations.descriptions)
@@ -143,6 +145,11 @@ class Selection(Result):
     """The result of a ranker or a selector: columns `variable` and `score`."""
 
     selected: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        """A search of the selected names allows for all that they were selected from."""
+        among = self.provenance.get("selected_from", self.provenance.get("n_variables", 0))
+        self.selected = [ChosenName.of(name, among) for name in self.selected]
 
 
 class SetResult(Result):

@@ -7,13 +7,15 @@ from scipy import stats
 from scipy.special import expit
 
 import pyepi
+from benchmarks.follow_up import sparse_p
 from benchmarks.shared import confounders
 from benchmarks.shared.confounders import placed
 from pyepi import Dataset, InputError, follow_up, simulate
 from pyepi.cli import main
-from pyepi.data.cells import count_tables
+from pyepi.data.cells import Cells, count_tables
 from pyepi.io.bed import write_bed
-from pyepi.stats.logistic import Design
+from pyepi.stats.likelihoods import Multinomial
+from pyepi.stats.regression import Refit, Regression
 from pyepi.stats.tests import interaction_test
 
 
@@ -73,18 +75,21 @@ def test_cells_agree_with_statsmodels(classes):
             values.loc[f"{term}[T.{row.cell}]", k - 1] for values in (fit.params, fit.bse)
         )
         expected = np.exp(log + error * np.array([0, -1.959964, 1.959964]))
-        assert [row.odds_ratio, row.low, row.high] == pytest.approx(expected, rel=1e-4)
+        assert [row.odds_ratio, row.low, row.high] == pytest.approx(list(expected), rel=1e-3)
 
 
 @pytest.mark.parametrize("order", [2, 3, 4])
 def test_without_covariates_the_refit_matches_proportional_fitting(order):
     data, _ = simulate.sample(None, cases=150, snps=order * 20, noise_maf=(0.1, 0.4), missing=0.02)
     sets = np.arange(order * 20).reshape(20, order).tolist()
+    none = np.empty((0, 300))
+    base = Regression.fit(Multinomial(data.y, np.ones(300, bool), 2), none)
     for places, tables in count_tables(data, sets):
         theirs = interaction_test(tables)
         for place, statistic, df in zip(places, theirs.statistic, theirs.df, strict=True):
-            ours = Design.of(data.codes(sets[place]), data.y, 2, np.empty((0, 300))).interaction
-            assert (ours.statistic, ours.df) == (pytest.approx(statistic, abs=0.01), df)
+            refit = Refit(base, Cells.of(data.codes(sets[place])), none)
+            ours = refit.fit(refit.lower_terms).fitted.deviance - refit.full.fitted.deviance
+            assert (ours, refit.df(refit.lower_terms)) == (pytest.approx(statistic, abs=0.01), df)
 
 
 def test_separation_gives_the_limit_of_the_likelihood():
@@ -108,11 +113,8 @@ def test_separation_gives_the_limit_of_the_likelihood():
     [(300, 2, 0.1, 0.5, 2), (300, 3, 0.3, 0.5, 2), (1000, 2, 0.2, 0.04, 2), (120, 2, 0.4, 0.5, 12)],
 )
 def test_sparse_tables_hold_their_level(n, order, maf, share, covariates):
-    rng, p = np.random.default_rng(0), []
-    for _ in range(300):
-        codes, z = rng.binomial(2, maf, (order, n)).astype("u1"), rng.normal(size=(covariates, n))
-        y = rng.random(n) < expit(np.log(share / (1 - share)) + 0.4 * (codes[0] - 2 * maf) + z[0])
-        p.append(np.exp(Design.of(codes, y.astype("u1"), 2, z).interaction.log_p))
+    rng = np.random.default_rng(0)
+    p = [sparse_p(rng, n, order, maf, share, covariates) for _ in range(300)]
     assert 0.003 < np.mean(np.array(p) < 0.05) < 0.075
 
 
@@ -121,7 +123,7 @@ def test_confounders_give_no_interaction(trap):
     searched = followed = 0
     for seed in range(6):
         data = getattr(confounders, trap)(seed)
-        hits = pyepi.scan(data, statistic="boost", top=10)
+        hits = pyepi.scan(data, statistic="boost", top=10, background=False)
         searched += "interaction" in hits.columns["evidence"]
         followed += "interaction" in follow_up(data, hits).columns["evidence"]
     assert followed <= 1

@@ -8,7 +8,12 @@ from scipy.special import expit
 
 import pyepi
 from pyepi.stats import newton
-from pyepi.stats.logistic import Design
+from pyepi.stats.likelihoods import Multinomial
+from pyepi.stats.regression import Regression
+
+
+def logistic(y, z):
+    return Regression.fit(Multinomial(y, np.ones(len(y), bool), 2), z[None]).model
 
 
 def confounded(seed):
@@ -26,28 +31,27 @@ def test_an_outlier_does_not_stall_the_fit(outlier, unit):
     others = np.delete(np.arange(600), case)
     expected = sm.Logit(1.0 * y[others], sm.add_constant(z[others])).fit(disp=0)
     z[case] = outlier
-    fit = Design.of(np.zeros((1, 600), np.uint8), y, 2, unit * z[None]).full
+    fit = logistic(y, unit * z)
     assert fit.converged
-    assert fit.deviance == pytest.approx(-2 * expected.llf, abs=1e-5)
+    assert fit.fitted.deviance == pytest.approx(-2 * expected.llf, abs=1e-5)
     data = pyepi.Dataset(a[:, None], y, ["a"], covariates=pd.DataFrame({"z": unit * z}))
     assert pyepi.follow_up(data, ["a"]).table.p_joint[0] > 0.01
 
 
 def test_separation_converges_to_the_limit():
     x = np.linspace(-1, 1, 40)
-    fit = Design.of(np.zeros((1, 40), np.uint8), (x > 0).astype(np.uint8), 2, x[None]).full
+    fit = logistic((x > 0).astype(np.uint8), x)
     assert fit.converged
-    assert fit.deviance < 1e-6
+    assert fit.fitted.deviance < 1e-6
 
 
 def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):
     a, z, y = confounded(1)
     monkeypatch.setattr(newton, "MAX_STEPS", 1)
-    design = Design.of(a[None].astype(np.uint8), y, 2, z[None])
-    assert not design.full.converged
-    assert np.isnan(design.joint.log_p)
-    data = pyepi.Dataset(a[:, None], y, ["a"])
-    assert pyepi.follow_up(data, ["a"]).table.flag[0] == "the fit did not converge"
+    assert not logistic(y, z).converged
+    data = pyepi.Dataset(a[:, None], y, ["a"], covariates=pd.DataFrame({"z": z}))
+    with pytest.raises(pyepi.InputError, match="did not converge"):
+        pyepi.follow_up(data, ["a"])
 
 
 def test_empty_cells_in_many_directions_still_converge():

@@ -51,6 +51,11 @@ def _shard(context: click.Context, option: click.Parameter, text: str | None) ->
     return parts and tuple(map(int, parts.groups()))
 
 
+def _kinship(context: click.Context, option: click.Parameter, text: str) -> str | None:
+    context.meta.setdefault("lists", {})[option.name] = text  # --out must not replace the file
+    return {"none": None, "auto": "auto"}.get(text.lower(), text)
+
+
 def _client(context: click.Context, option: click.Parameter, address: str | None) -> Any:
     if address is None:
         return None
@@ -68,6 +73,13 @@ USUAL: dict[str, Any] = {
     "seed": {"lead": "Seed of the random choices."},
     "threads": "How many threads. By default one for each core.",
     "prior": "For BNPP: the prior probability of one model of 0, 1, ... variables.",
+    "kinship": {
+        "type": str,
+        "metavar": "FILE",
+        "callback": _kinship,
+        "help": "The samples' relationships, from GCTA, GEMMA, KING or PLINK. 'auto' seeks "
+        "relatives in the genotypes, and 'none' ignores them.",
+    },
     "checkpoint": "Save progress in this file. The same command resumes from it.",
     "shard": {
         "type": str,

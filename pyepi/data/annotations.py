@@ -26,6 +26,8 @@ class RawColumns(Protocol):
     @property
     def names(self) -> list[str]: ...
 
+    def __len__(self) -> int: ...
+
     def find(self, name: str) -> int | None:
         """The column of this name, in any letter case."""
 
@@ -64,10 +66,19 @@ class Annotations:
     # These two say how the files were read, and have no rows.
     descriptions: tuple[ColumnDescription, ...] = ()
     case_chosen: bool = False  # the user said which class the cases are
+    # Once samples were dropped: the row that each was read from, and how many rows there were.
+    read_from: tuple[NDArray[np.intp], int] | None = None
 
-    def take(self, rows: NDArray[np.intp]) -> Annotations:
+    def take(self, rows: NDArray[np.intp], n_rows: int | None = None) -> Annotations:
+        """Some of the `n_rows`, which are by default those of the sheets."""
+        read_from = None
+        if self.read_from is not None:
+            read_from = self.read_from[0][rows], self.read_from[1]
+        elif n_rows is not None or self.sheets:
+            read_from = rows, n_rows or len(self.sheets[0])
         return replace(
             self,
+            read_from=read_from,
             ids=None if self.ids is None else [self.ids[i] for i in rows],
             covariates=None if self.covariates is None else self.covariates.iloc[rows],
             sheets=tuple(sheet.take(rows=rows) for sheet in self.sheets),

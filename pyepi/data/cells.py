@@ -51,13 +51,15 @@ class Cells:
     def __len__(self) -> int:
         return len(self.levels)
 
-    def split(self, codes: Codes, missing_level: bool = False) -> Cells:
-        """With one more member. With `missing_level`, MISSING is a level like any other."""
-        width = MISSING + 1
-        if not missing_level:
-            width = max(int((codes + np.uint8(1)).max(initial=0)), 1)  # MISSING wraps to 0
-        cells = self.of_sample.copy()
-        joint.extend(cells, np.ascontiguousarray(codes), width)
+    def among(self, samples: NDArray[np.bool_]) -> Cells:
+        """The cells that these samples fill. The other samples get -1."""
+        if samples.all():
+            return self
+        kept = self._occupied(np.where(samples, self.of_sample, -1), 1)
+        return Cells(kept.of_sample, kept.levels[:, :-1])
+
+    def _occupied(self, cells: NDArray[np.int32], width: int) -> Cells:
+        """From cells that split each of these into `width`, those that have a sample."""
         occurs = np.zeros(len(self) * width + 1, bool)  # the last place stands for -1
         occurs[cells] = True
         found = np.flatnonzero(occurs[:-1])
@@ -65,6 +67,15 @@ class Cells:
         numbers[found] = np.arange(len(found))
         newest = (found % width).astype(np.uint8)
         return Cells(numbers[cells], np.column_stack([self.levels[found // width], newest]))
+
+    def split(self, codes: Codes, missing_level: bool = False) -> Cells:
+        """With one more member. With `missing_level`, MISSING is a level like any other."""
+        width = MISSING + 1
+        if not missing_level:
+            width = max(int((codes + np.uint8(1)).max(initial=0)), 1)  # MISSING wraps to 0
+        cells = self.of_sample.copy()
+        joint.extend(cells, np.ascontiguousarray(codes), width)
+        return self._occupied(cells, width)
 
 
 def tabulate(

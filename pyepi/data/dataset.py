@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from pyepi.data import planes
 from pyepi.data.annotations import Annotations, Clusters, RawColumns
+from pyepi.data.chosen import ChosenColumns, among_of
 from pyepi.data.encode import encode_table, encode_target
 from pyepi.data.frames import as_pandas
 from pyepi.data.labelling import GENOTYPES, Labels
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 MAX_SAMPLES = 16_000_000  # the kernels count in floats, which are exact to 2**24
 SUGGESTED = 5000  # variables whose names are offered for a misspelt column
-PARTS = ("variables", "outcome", "annotations", "notes", "genome", "everyone")
+PARTS = ("variables", "outcome", "annotations", "notes", "genome", "everyone", "among")
 
 
 class Dataset:
@@ -64,6 +65,7 @@ class Dataset:
     # For a survival outcome: the same variables in every sample that was followed, with a
     # `Survival` outcome. The data set itself holds those whose class at the horizon is known.
     everyone: Dataset | None = None
+    among: int = 0  # if the outcome chose the variables: how many it chose from
 
     def __init__(
         self,
@@ -212,6 +214,11 @@ class Dataset:
         return len(self.variables)
 
     @property
+    def n_tested(self) -> int:
+        """How many variables a search of them all must allow for."""
+        return max(self.n_variables, self.among)
+
+    @property
     def n_samples(self) -> int:
         return self.variables.n_samples
 
@@ -280,7 +287,12 @@ class Dataset:
 
     def index(self, names: str | Iterable[str]) -> Index:
         """The columns of the named variables."""
-        return self.variables.index(names)
+        names = [names] if isinstance(names, str) else list(names)
+        columns = self.variables.index(names)
+        if among := among_of(names):
+            columns = chosen = columns.view(ChosenColumns)
+            chosen.among = among
+        return columns
 
     def codes(self, columns: Sequence[int] | Index | slice = slice(None)) -> Codes:
         """``codes[variable, sample]`` of some columns, a byte each, MISSING where missing."""
@@ -295,6 +307,10 @@ class Dataset:
         data = self.replace(notes=(*self.notes, note)) if note else self
         if columns is not None:
             data = data._take_columns(np.arange(self.n_variables)[columns], remember=True)
+            if isinstance(columns, ChosenColumns):
+                among = max(columns.among, self.among)
+                everyone = data.everyone and data.everyone.replace(among=among)
+                data = data.replace(among=among, everyone=everyone)
         if rows is not None:
             data = data._take_rows(np.arange(self.n_samples)[rows])
             if self.everyone is not None:
@@ -335,9 +351,19 @@ class Dataset:
         return self.replace(
             variables=self.variables.take_rows(rows),
             outcome=self.outcome.take(rows),
-            annotations=self.annotations.take(rows),
+            annotations=self.annotations.take(rows, self.n_samples),
             genome=genome,
         )
+
+    def with_survival(self, survival: Survival) -> Dataset:
+        """With other events and times for `everyone`, and so with other samples in the classes."""
+        assert self.everyone is not None
+        everyone, classes = (
+            self.everyone.replace(outcome=survival),
+            Classes(survival.by_horizon(), self.classes),
+        )
+        data = Dataset.of(everyone.variables, classes, everyone.annotations, everyone.genome)
+        return data.replace(everyone=everyone, among=self.among)
 
     def with_target(self, y: Any) -> Dataset:
         """The same variables, not copied, with each sample's new place in `classes`."""
@@ -388,18 +414,24 @@ class Dataset:
 
         A DataFrame is indexed by sample ID, or has its rows in the data's order.
         """
-        table = self.covariates_from(covariates).rename(columns=str)
-        asked = {*table.columns}
+        data = self.adjusted_for(covariates)
+        assert data.annotations.covariates is not None
+        asked = {*data.annotations.covariates.columns}
         for sheet in self.sheets:
-            asked |= {sheet.names[i] for n in table.columns if (i := sheet.find(n)) is not None}
-        data = self.without(columns=[i for i, name in enumerate(self.names) if name in asked])
-        if self.everyone is not None:
-            if hasattr(covariates, "columns"):
-                covariates = self._for_everyone(self.everyone, covariates, table)
-            else:
-                covariates = table.columns.tolist()
-            data = data.replace(everyone=self.everyone.with_covariates(covariates))
-        return data.annotated(covariates=table)
+            asked |= {sheet.names[i] for name in asked if (i := sheet.find(name)) is not None}
+        return data.without(columns=[i for i, name in enumerate(self.names) if name in asked])
+
+    def adjusted_for(self, covariates: str | Iterable[str] | pd.DataFrame) -> Dataset:
+        """As `with_covariates`, but every variable stays."""
+        table = self.covariates_from(covariates).rename(columns=str)
+        data = self.annotated(covariates=table)
+        if self.everyone is None:
+            return data
+        if hasattr(covariates, "columns"):
+            covariates = self._for_everyone(self.everyone, covariates, table)
+        else:
+            covariates = table.columns.tolist()
+        return data.replace(everyone=self.everyone.adjusted_for(covariates))
 
     @staticmethod
     def _for_everyone(everyone: Dataset, given: Any, own: pd.DataFrame) -> pd.DataFrame:

@@ -78,6 +78,10 @@ class Survival(Classes):
     def digest(self) -> bytes:
         return self.codes.tobytes() + self.time.tobytes()
 
+    @property
+    def horizon_labels(self) -> Labels:
+        return f"no event by {self.horizon:g}", f"event by {self.horizon:g}"
+
     def by_horizon(self) -> Codes:
         """1 for the event by then, 0 if known to be free of it, else MISSING (Zeng et al. 2016).
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pyepi.data.chosen import among_of
 from pyepi.data.dataset import Dataset
 from pyepi.engine.boxes import Box, count_sets, tighten
 from pyepi.errors import InputError
@@ -26,6 +27,8 @@ class Space:
 
     parts: list[NDArray[np.intp]]
     orders: range
+    among: int = 0  # if the outcome chose a list: how many variables it chose from
+    fixed: int = 0  # the length of the other list, if the outcome did not choose that one
 
     @classmethod
     def of(
@@ -42,7 +45,12 @@ class Space:
         orders = range(orders[0], min(orders[-1], count) + 1)
         check_table_size(data, np.flatnonzero(first | second), orders[-1])
         parts = (first & ~second, first & second, second & ~first)
-        return cls([np.flatnonzero(part) for part in parts], orders)
+        among = max(data.among, among_of(variables), among_of(against))
+        fixed = 0
+        if among and against is not None and not data.among:
+            lists = ((variables, first), (against, second))
+            fixed = sum(int(chosen.sum()) for names, chosen in lists if not among_of(names))
+        return cls([np.flatnonzero(part) for part in parts], orders, among, fixed)
 
     @property
     def n_variables(self) -> int:
@@ -65,7 +73,11 @@ class Space:
 
     def log_tests(self, order: int) -> float:
         """ln of what a p-value is multiplied by. Each size of set gets an equal share of error."""
-        return math.log(len(self.orders) * max(count_sets(self.box(order)), 1))
+        sets = count_sets(self.box(order))
+        if self.among:
+            without_fixed = math.comb(max(self.among - self.fixed, 0), order) if self.fixed else 0
+            sets = max(sets, math.comb(self.among, order) - without_fixed)
+        return math.log(len(self.orders) * max(sets, 1))
 
 
 def _chosen(data: Dataset, names: Names) -> NDArray[np.bool_]:

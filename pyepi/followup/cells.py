@@ -1,43 +1,83 @@
 """The table of a finding's cells. It holds all that another cohort needs to test the pattern."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pyepi.result import Columns
-from pyepi.stats.logistic import Design
+from pyepi.data.outcomes import Survival
+from pyepi.inference.refit import SetModels
+from pyepi.result import Columns, Members
+from pyepi.stats.effects import cell_effects, kaplan_meier
 
 NAMES = ("variables", "cell", "outcome", "cases", "controls", "odds_ratio", "low", "high")
 SEPARATOR = " | "  # between the levels of a cell; a bin's label has a comma in it
 Z = 1.959964
 
 
-def table(
-    names: tuple[str, ...], levels: Sequence[Sequence[str]], classes: Sequence[str], design: Design
-) -> Columns:
-    """A row for each occupied cell and each class but the first, whose samples are the controls."""
-    if not design.is_testable:
-        return {name: [] for name in NAMES}
-    labels = [
-        SEPARATOR.join(n[code] for n, code in zip(levels, c, strict=True)) for c in design.levels
-    ]
-    logs, errors = (values.ravel() for values in design.log_odds_ratios())
-    counts, others = design.table.astype(int), len(classes) - 1
-    values: tuple[Sequence[Any], ...] = (
-        [names] * len(logs),
-        labels * others,
-        [name for name in classes[1:] for _ in labels],
-        counts[1:].ravel().tolist(),
-        counts[0].tolist() * others,
-        *(np.exp((logs + z * errors if z else logs).clip(-700, 700)).tolist() for z in (0, -Z, Z)),
+def table(names: Members, levels: Sequence[Sequence[str]], models: SetModels) -> Columns:
+    """A row for each occupied cell and each class but the first, whose samples are the controls.
+
+    `levels` has each member's name for each of its codes.
+    """
+    refit, outcome = models.refit, models.background.data.outcome
+    if not refit.is_testable:
+        return joined([])
+    logs, errors = (values.ravel() for values in cell_effects(refit))
+    errors = errors * math.sqrt(models.design_effect())
+    ratio, low, high = (
+        np.exp(x.clip(-700, 700)) for x in (logs, logs - Z * errors, logs + Z * errors)
     )
-    return dict(zip(NAMES, values, strict=True))
+    labels = [
+        SEPARATOR.join(own[code] for own, code in zip(levels, cell, strict=True))
+        for cell in refit.cells.levels
+    ]
+    classes, y = outcome.labels, outcome.codes
+    if isinstance(outcome, Survival):
+        classes, y = outcome.horizon_labels, outcome.by_horizon()
+    cell = refit.cells.of_sample
+    counts = [
+        np.bincount(cell[(cell >= 0) & (y == k)], minlength=len(labels))
+        for k in range(len(classes))
+    ]
+    columns: Columns = {
+        "variables": [names] * len(logs),
+        "cell": labels * (len(classes) - 1),
+        "outcome": [name for name in classes[1:] for _ in labels],
+        "cases": np.concatenate(counts[1:]).tolist(),
+        "controls": counts[0].tolist() * (len(classes) - 1),
+        "odds_ratio": ratio.tolist(),
+        "low": low.tolist(),
+        "high": high.tolist(),
+    }
+    if isinstance(outcome, Survival):
+        columns["hazard_ratio"] = ratio.tolist()
+        columns |= _risks(outcome, cell, int(np.isnan(errors).argmax()))
+    return columns
+
+
+def _risks(outcome: Survival, cell: NDArray[np.int32], reference: int) -> Columns:
+    """Each cell's Kaplan-Meier risk at the horizon, and its odds over the reference's."""
+    rows = [cell == number for number in range(cell.max() + 1)]
+    risks = np.array(
+        [kaplan_meier(outcome.codes[r], outcome.time[r], outcome.horizon) for r in rows]
+    )
+    sizes = np.bincount(cell[cell >= 0])
+    half = np.where((risks == 0) | (risks == 1), 0.5, 0)
+    odds = (risks * sizes + half) / ((1 - risks) * sizes + half)
+    return {
+        "odds_ratio": (odds / odds[reference]).tolist(),
+        "n": sizes.tolist(),
+        "risk": risks.tolist(),
+    }
 
 
 def joined(tables: Sequence[Columns]) -> Columns:
-    return {name: [value for each in tables for value in each[name]] for name in NAMES}
+    filled = [each for each in tables if len(each["cell"])]
+    names = filled[0] if filled else NAMES
+    return {name: [value for each in filled for value in each[name]] for name in names}
 
 
 def path_beside(findings: Path) -> Path:

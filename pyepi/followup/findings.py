@@ -1,10 +1,9 @@
-"""From hits to findings: refit each, flag those that LD could explain, and merge the repeats."""
+"""From hits to findings: give each its verdict, merge the repeats, and describe what is left."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,46 +11,29 @@ import numpy as np
 from pyepi.data.dataset import Dataset
 from pyepi.errors import check_between, check_count
 from pyepi.followup import cells
+from pyepi.followup.clumping import Clumper, Finding
 from pyepi.followup.hits import Hits, candidates
-from pyepi.genetics.linkage import Linkage
-from pyepi.inference.background import Background
-from pyepi.inference.evidence import LEVEL, verdict
-from pyepi.result import Columns, Result, SetResult, p_columns, provenance
-from pyepi.runtime import pool
+from pyepi.genetics.linkage import WINDOW
+from pyepi.inference import account
+from pyepi.inference.background import Adjustment, Background, fit_background
+from pyepi.inference.evidence import verdict_columns
+from pyepi.inference.refit import Group, SetModels
+from pyepi.inference.verdict import LEVEL, ONE_LOCUS, Referee, Verdict, table_verdicts
+from pyepi.io.kinship import Kinship, recorded
+from pyepi.result import Columns, Members, Result, SetResult, p_columns, provenance
 from pyepi.runtime.pool import within_threads
 from pyepi.runtime.progress import progress_bar
-from pyepi.stats.logistic import LikelihoodRatio
 
 if TYPE_CHECKING:
-    from pyepi.inference.background import Covariates
+    import pandas as pd
 
-Members = tuple[int, ...]  # columns, in the order of their names
+    Covariates = str | Iterable[str] | pd.DataFrame | None
 
-VERDICTS = ("interaction", "association", "none")
-SUSPECTS = 3  # nearby variants that are tried as the cause
-EXPLAINED = 0.001  # a conditional p-value above this
-MAX_GIVEN = 5  # findings that one hit is conditioned on
 MAX_HITS = 10_000
+TOO_LARGE = "too many cells to refit"
+NAMED = 5  # findings of each kind in a summary
+FACTS = ("flag", "r2", "distance", "conditioned_on", "positions", "explains")
 PRINTED = ("variables", "evidence", "p_interaction_adjusted", "p_joint_adjusted", "hits", "flag")
-
-
-@dataclass(eq=False)
-class Hit:
-    members: Members
-    log_tests: float
-    n: int
-    joint: LikelihoodRatio
-    interaction: LikelihoodRatio
-    one_locus: bool
-    merged: list[Hit] = field(default_factory=list)  # in a finding: the hits that it stands for
-
-    def passes(self, log_p: float) -> bool:
-        return log_p + self.log_tests <= math.log(LEVEL)
-
-    @property
-    def evidence(self) -> str:
-        shown = self.passes(self.interaction.log_p) and not self.one_locus
-        return verdict(len(self.members), self.passes(self.joint.log_p), shown)
 
 
 @within_threads
@@ -61,14 +43,15 @@ def follow_up(
     *,
     covariates: Covariates = None,
     pcs: int | None = None,
-    window: int = 1_000_000,
+    kinship: Kinship = "auto",
+    window: int = WINDOW,
     tests: float | None = None,
     top: int = 100,
     seed: int = 0,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Result:
-    """Refit a search's hits with covariates, and reduce them to independent findings.
+    """Test a search's hits against the background, and reduce them to independent findings.
 
     Parameters
     ----------
@@ -81,6 +64,8 @@ def follow_up(
     pcs : int, optional
         How many principal components of the genotypes to adjust for. By default those that show
         structure: see `principal_components`.
+    kinship : "auto", None, matrix or path
+        As for `exhaustive_igain`.
     window : int
         SNPs within this many base pairs, or in LD, are one locus. A set within one locus is never
         called an interaction, since one untyped variant could explain it. 0 turns this off.
@@ -89,11 +74,16 @@ def follow_up(
         the search's own, or else the number of sets of that size.
     top : int
         How many of the hits to follow up.
+    seed : int
+        Starts the search for the principal components.
+    threads, progress
+        As for `exhaustive_igain`.
 
     Returns
     -------
     Result
         ``.table`` has a row per finding, ``.hits`` per hit, and ``.cells`` per cell of a finding.
+        ``.background`` lists what the tests allow for.
 
     Examples
     --------
@@ -104,7 +94,7 @@ def follow_up(
     >>> first.evidence, set(first.variables) == set(truth.variables)
     ('interaction', True)
     """
-    check_count("window", window, 0)
+    options = Adjustment(pcs, kinship, window, seed=seed, threads=threads, progress=progress)
     check_count("top", top, 1, MAX_HITS)
     if tests is not None:
         check_between("tests", tests, 1, 1e300)
@@ -112,194 +102,145 @@ def follow_up(
         tuple(data.index(names).tolist()): math.log(tests) if tests else log10 * math.log(10)
         for names, log10 in candidates(data, hits, top, threads).items()
     }
-    background = Background(data, covariates, pcs, seed=seed, threads=threads, progress=progress)
-    review = _Review(background, Linkage(data, background.components, window))
-
-    def each(title: str, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        answers = {}
-        with progress_bar(progress, title, len(items)) as advance:
-            tasks = pool.run(lambda i: function(items[i]), range(len(items)), threads_used)
-            for i, answers[i] in tasks:  # noqa: B007
-                advance(1)
-        return [answers[i] for i in range(len(items))]
-
-    threads_used = pool.thread_count(threads)
-    refitted = review.ranked(each("Refitting", lambda item: review.refit(*item), [*sets.items()]))
-    with progress_bar(progress, "Clumping", len(refitted)) as advance:
-        for hit in refitted:
-            review.place(hit)
-            advance(1)
-    leads = review.ranked(review.findings)
-    described = each("Describing", review.describe, leads)
-
-    numbers = {hit: i for i, lead in enumerate(leads, 1) for hit in lead.merged}
-    columns = review.columns(leads, range(1, len(leads) + 1))
-    columns["hits"] = [len(lead.merged) for lead in leads]
-    for name in ("flag", "r2", "distance", "conditioned_on", "positions", "explains"):
-        columns[name] = [facts[name] for facts, _ in described]
-    columns |= p_columns(p_conditional=np.array([facts["conditional"] for facts, _ in described]))
-    details: dict[str, Columns] = {
-        "hits": review.columns(refitted, [numbers[hit] for hit in refitted]),
-        "cells": cells.joined([table for _, table in described]),
-    }
-    options = {
-        "covariates": background.names,
-        "pcs": background.components.shape[1],
-        "window": window,
-    }
-    search = hits.provenance if isinstance(hits, Result) else None
+    adjusted = data if covariates is None else data.adjusted_for(covariates)
+    background = fit_background(adjusted, options)
     record = provenance(
-        "follow_up", data, **options, tests=tests, top=top, seed=seed, search=search
+        "follow_up",
+        data,
+        covariates=background.covariates,
+        pcs=background.components.shape[1],
+        kinship=recorded(kinship),
+        window=window,
+        tests=tests,
+        top=top,
+        seed=seed,
+        search=hits.provenance if isinstance(hits, Result) else None,
     )
+    return findings_of(data, sets, background, record)
+
+
+def findings_of(
+    data: Dataset, sets: dict[Group, float], background: Background, record: dict[str, Any]
+) -> SetResult:
+    """The result of `follow_up`. `sets` has ln of the number of tests that each allows for."""
+    referee, tables = Referee(background), dict[Group, Columns]()
+
+    def cells_of(members: Group, models: SetModels) -> Columns:
+        levels = [background.data.variables.level_names(column) for column in members]
+        return cells.table(_names(data, members), levels, models)
+
+    def review(table: Verdict) -> Verdict:
+        """The cells come from the same fit as the joint test."""
+        models = referee.refitter.models(table.members)
+        verdict = referee.review(table, models)
+        tables[table.members] = cells_of(table.members, models[0])
+        return verdict
+
+    clumper = Clumper(referee)
+    own = table_verdicts(data, list(sets), list(sets.values()), background.threads)
+    hits = sorted(referee.each(review, own, "Refitting"), key=clumper.rank)
+    with progress_bar(background.options.progress, "Clumping", len(hits)) as advance:
+        for hit in hits:
+            clumper.place(hit)
+            advance(1)
+    findings = sorted(clumper.findings, key=lambda finding: clumper.rank(finding.lead))
+    leads = [finding.lead for finding in findings]
+    for members in {lead.members for lead in leads} - tables.keys():
+        tables[members] = cells_of(members, referee.refitter.models(members)[0])
+
+    described = [
+        _describe(finding, background, tables[finding.lead.members]) for finding in findings
+    ]
+    columns = _columns(data, leads, range(1, len(leads) + 1))
+    columns["hits"] = [len(finding.hits) for finding in findings]
+    columns |= {name: [facts[name] for facts in described] for name in FACTS}
+    columns |= p_columns(p_conditional=np.array([facts["conditional"] for facts in described]))
     columns = dict(sorted(columns.items(), key=lambda item: item[0].startswith("log10_")))
-    return SetResult(
-        columns, _summary(columns, len(refitted), background), record, PRINTED, details
+    numbers = {hit.members: i for i, finding in enumerate(findings, 1) for hit in finding.hits}
+    details = {
+        "hits": _columns(data, hits, [numbers[hit.members] for hit in hits]),
+        "cells": cells.joined([tables[lead.members] for lead in leads]),
+        "background": account.table_of(background),
+    }
+    record = record | {"background": account.facts_of(background)}
+    summary = _summary(columns, hits, record["background"]["text"])
+    return SetResult(columns, summary, record, PRINTED, details)
+
+
+def _names(data: Dataset, members: Iterable[int]) -> Members:
+    return tuple(data.names[column] for column in members)
+
+
+def _describe(finding: Finding, background: Background, its_cells: Columns) -> dict[str, Any]:
+    """The facts about a finding's loci."""
+    lead, data, linkage = finding.lead, background.data, background.linkage
+    r2, distance = linkage.closest(lead.members)
+    positions: Members = ()
+    if variants := data.variants:
+        positions = tuple(f"{variants.chromosome[i]}:{variants.position[i]}" for i in lead.members)
+    repeats = (
+        hit for hit in finding.hits if hit.evidence == "interaction" and hit.members != lead.members
     )
+    loci = linkage.loci(lead.members, bridges=lead.evidence != "none")
+    nearby = list(lead.conditioned_on)
+    if len(loci) < len(lead.members):  # the background's own main effects at the locus count too
+        others = (t for t in background.effects if t.members[0] not in lead.members)
+        nearby += [term.name for term in others if linkage.shared(term.members, lead.members)]
+    return {
+        "flag": _flag(lead, len(loci), len(its_cells["cell"]) > 0),
+        "r2": r2,
+        "distance": distance,
+        "positions": positions,
+        "explains": "; ".join(" × ".join(_names(data, hit.members)) for hit in repeats),
+        "conditioned_on": ", ".join(nearby),
+        "conditional": lead.interaction.log_p if nearby else math.nan,
+    }
 
 
-class _Review:
-    def __init__(self, background: Background, linkage: Linkage) -> None:
-        self.background, self.linkage, self.data = background, linkage, background.data
-        self.findings: list[Hit] = []
-        self._singles: dict[int, Hit] = {}
-
-    def names(self, members: Iterable[int]) -> tuple[str, ...]:
-        return tuple(self.data.names[column] for column in members)
-
-    def refit(self, members: Members, log_tests: float) -> Hit:
-        design = self.background.design(self.data.codes(members))
-        one_locus = len(members) > 1 and len(self.linkage.loci(members)) == 1
-        n = int(design.sizes.sum())
-        return Hit(members, log_tests, n, design.joint, design.interaction, one_locus)
-
-    def ranked(self, hits: list[Hit]) -> list[Hit]:
-        def key(hit: Hit) -> tuple[int, float, tuple[str, ...]]:
-            joint = hit.evidence == "association" or len(hit.members) == 1
-            log_p = (hit.joint if joint else hit.interaction).log_p + hit.log_tests
-            worth = math.inf if math.isnan(log_p) else round(log_p, 6)
-            return VERDICTS.index(hit.evidence), worth, self.names(hit.members)
-
-        return sorted(hits, key=key)
-
-    def place(self, hit: Hit) -> None:
-        """Add a hit to the finding that explains it, or begin a new one. The best come first."""
-        lead = self._explanation(hit)
-        if lead is None:
-            core = self._core(hit)
-            lead = None if core is hit else self._explanation(core)
-            if lead is None:
-                self.findings.append(lead := replace(core, merged=[]))
-        lead.merged.append(hit)
-
-    def _explanation(self, hit: Hit) -> Hit | None:
-        """The finding, given which this hit loses both its verdict and half of its evidence."""
-        significant = [lead for lead in self.findings if lead.evidence != "none"]
-        shared = {lead: self.linkage.shared(lead.members, hit.members) for lead in significant}
-        if hit.evidence == "none":
-            return next((f for f in significant if shared[f] == len(f.members)), None)
-        related = sorted(filter(shared.get, significant), key=lambda f: -shared[f] / len(f.members))
-        if same := [lead for lead in related if lead.members == hit.members]:
-            return same[0]
-        codes = self.data.codes(hit.members)
-        for count in range(1, min(len(related), MAX_GIVEN) + 1):
-            design = self.background.design(codes, [lead.members for lead in related[:count]])
-            test = "interaction" if hit.evidence == "interaction" else "joint"
-            before, after = getattr(hit, test).log_p, getattr(design, test).log_p
-            if after > before / 2 and not hit.passes(after):
-                return related[count - 1]
-        return None
-
-    def _core(self, hit: Hit) -> Hit:
-        """A hit without its passengers: the members that add nothing to the others."""
-        if hit.evidence == "interaction" or len(hit.members) == 1:
-            return hit
-        if hit.evidence == "none":  # one member may pass where the whole set does not
-            members = hit.members if hit.joint.log_p < math.log(LEVEL) else ()
-            singles = self.ranked([self._single(member, hit) for member in members])
-            return next((single for single in singles if single.evidence != "none"), hit)
-        design = self.background.design(self.data.codes(hit.members))
-        adds = [design.test(design.basis(design.without(i))).log_p for i in range(len(hit.members))]
-        weakest = int(np.argmax(np.round(adds, 6)))
-        if self._single(hit.members[weakest], hit).passes(adds[weakest]):
-            return hit
-        rest = hit.members[:weakest] + hit.members[weakest + 1 :]
-        smaller = self._single(rest[0], hit) if len(rest) == 1 else self.refit(rest, hit.log_tests)
-        return hit if smaller.evidence == "none" else self._core(smaller)
-
-    def _single(self, member: int, within: Hit) -> Hit:
-        """One member alone. The search did not plan this test, so it gets a tenth of the level."""
-        if member not in self._singles:
-            self._singles[member] = self.refit((member,), 0)
-        tests = min(math.log(10 * self.data.n_variables), within.log_tests + math.log(10))
-        return replace(self._singles[member], log_tests=tests)
-
-    def describe(self, hit: Hit) -> tuple[dict[str, Any], Columns]:
-        """The facts about a finding's loci, and its cells."""
-        codes, variants = self.data.codes(hit.members), self.data.variants
-        r2, distance = self.linkage.closest(hit.members)
-        places = (
-            [f"{variants.chromosome[i]}:{variants.position[i]}" for i in hit.members]
-            if variants
-            else []
-        )
-        facts: dict[str, Any] = {"flag": "", "conditioned_on": "", "conditional": math.nan}
-        others = [h.members for h in hit.merged if h.evidence == "interaction"]
-        facts["explains"] = "; ".join(" × ".join(self.names(m)) for m in others if m != hit.members)
-        facts |= {"r2": r2, "distance": distance, "positions": tuple(places)}
-        locus = max(self.linkage.loci(hit.members), key=len)
-        if len(locus) > 1:
-            facts["flag"] = "may tag one variant" if hit.one_locus else "has linked members"
-            for suspect in self.linkage.suspects(locus, hit.members, SUSPECTS):
-                log_p = self.background.design(codes, [[suspect]]).interaction.log_p
-                if not log_p <= facts["conditional"]:
-                    facts |= {"conditioned_on": self.data.names[suspect], "conditional": log_p}
-            if hit.passes(hit.interaction.log_p) and facts["conditional"] > math.log(EXPLAINED):
-                facts["flag"] = f"explained by {facts['conditioned_on']}"
-        design = self.background.design(codes)
-        if not design.is_testable:
-            facts["flag"] = "too many cells to refit" if hit.n else "no complete samples"
-        elif math.isnan(hit.joint.log_p):
-            facts["flag"] = "the fit did not converge"
-        levels = [self.data.variables.level_names(column) for column in hit.members]
-        return facts, cells.table(self.names(hit.members), levels, self.data.classes, design)
-
-    def columns(self, hits: list[Hit], numbers: Iterable[int]) -> Columns:
-        tests = np.array([hit.log_tests for hit in hits])
-        joint = np.array([hit.joint.log_p for hit in hits])
-        interaction = np.array([hit.interaction.log_p for hit in hits])
-        return {
-            "variables": [self.names(hit.members) for hit in hits],
-            "finding": list(numbers),
-            "evidence": [hit.evidence for hit in hits],
-            "n": [hit.n for hit in hits],
-            "deviance": [hit.interaction.statistic for hit in hits],
-            "df": [hit.interaction.df for hit in hits],
-            **p_columns(
-                p_joint=joint,
-                p_interaction=interaction,
-                p_joint_adjusted=np.minimum(joint + tests, 0),
-                p_interaction_adjusted=np.minimum(interaction + tests, 0),
-            ),
-            "log10_tests": tests / math.log(10),
-        }
+def _flag(lead: Verdict, n_loci: int, has_cells: bool) -> str:
+    if not lead.n:
+        return "no complete samples"
+    if math.isnan(lead.joint.log_p):
+        return "the fit did not converge" if has_cells else TOO_LARGE
+    if lead.explained_by not in ("", ONE_LOCUS):
+        return f"explained by {lead.explained_by}"
+    if n_loci == len(lead.members):
+        return ""
+    return "may tag one variant" if n_loci == 1 else "has linked members"
 
 
-def _summary(columns: Columns, n_hits: int, background: Background) -> str:
+def _columns(data: Dataset, verdicts: Sequence[Verdict], numbers: Iterable[int]) -> Columns:
+    judged = verdict_columns(verdicts)
+    return {
+        "variables": [_names(data, verdict.members) for verdict in verdicts],
+        "finding": list(numbers),
+        "evidence": judged["evidence"],
+        "n": [verdict.n for verdict in verdicts],
+        "deviance": [verdict.interaction.deviance for verdict in verdicts],
+        "df": [verdict.interaction.df for verdict in verdicts],
+        **judged,
+    }
+
+
+def _summary(columns: Columns, hits: Sequence[Verdict], background: str) -> str:
     rows = list(zip(columns["variables"], columns["evidence"], columns["flag"], strict=True))
     lines = []
-    for kind, lead in (("interaction", "Interaction"), ("association", "Association")):
+    for kind, remark in (("interaction", ""), ("association", ", with no interaction shown")):
         found = [
-            " × ".join(names) + f" ({flag})" * bool(flag)
+            f"{' × '.join(names)} ({flag})" if flag else " × ".join(names)
             for names, evidence, flag in rows
             if evidence == kind
         ]
-        more = f"; and {len(found) - 5:,} more" * (len(found) > 5)
+        if len(found) > NAMED:
+            found[NAMED:] = [f"and {len(found) - NAMED:,} more"]
         if found:
-            unshown = ", with no interaction shown" * (kind == "association")
-            lines.append(f"{lead}{'s' * (len(found) > 1)}{unshown}: {'; '.join(found[:5])}{more}.")
+            lines.append(
+                f"{kind.capitalize()}{'s' * (len(found) > 1)}{remark}: {'; '.join(found)}."
+            )
         elif kind == "interaction":
             lines.append(f"No interaction passes at the {LEVEL:.0%} search-wide level.")
-    if skipped := sum(flag == "too many cells to refit" for _, _, flag in rows):
+    if skipped := list(columns["flag"]).count(TOO_LARGE):
         lines.append(f"Not tested, as they have too many cells: {skipped:,} sets.")
-    lines.append(f"Refitted {n_hits:,} hit{'s' * (n_hits != 1)} {background.description}.")
+    lines += account.explained_away(hit.explained_by for hit in hits)
+    lines.append(f"Refitted {len(hits):,} hit{'s' * (len(hits) != 1)}. {background}")
     return "\n".join(lines)

@@ -104,7 +104,7 @@ def candidates(data: Dataset, hits: Hits, top: int, threads: int | None) -> dict
 
 
 def _all_sets(data: Dataset, size: int, n_sizes: int) -> float:
-    return math.log10(n_sizes * math.comb(data.n_variables, size))
+    return math.log10(n_sizes * math.comb(data.n_tested, size))
 
 
 def _of_selection(
@@ -115,7 +115,13 @@ def _of_selection(
     sets = [(name,) for name in names]
     if len(names) > 1:
         pairs = scan(
-            data, statistic="boost", variables=names, top=top, threads=threads, progress=False
+            data,
+            statistic="boost",
+            variables=names,
+            top=top,
+            background=False,
+            threads=threads,
+            progress=False,
         )
         sets += pairs.columns["variables"]
     return {members: _all_sets(data, len(members), 2) for members in sets}

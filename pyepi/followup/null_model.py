@@ -1,90 +1,66 @@
-"""The logistic model that a bootstrap draws from: the effects that the data show, up to a size."""
+"""The nulls that a permutation test draws from: the background, and smaller interactions."""
 
 import itertools
 import math
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi.data.cells import count_tables
 from pyepi.data.dataset import Dataset
+from pyepi.inference import selection, terms
 from pyepi.inference.background import Background
-from pyepi.inference.evidence import LEVEL
-from pyepi.methods.selectors.chi_square import chi_square
-from pyepi.stats.design import cell_indicators
-from pyepi.stats.logistic import Design, Floats
-from pyepi.stats.newton import Point
-from pyepi.stats.tails import log_chi2_tail
-from pyepi.stats.tests import interaction_test
+from pyepi.inference.model import TermModel
+from pyepi.inference.terms import Role, Term
+from pyepi.inference.verdict import LEVEL, table_verdicts
 
-MAX_CANDIDATES = 100  # terms of each size that are offered to the model
+MAX_CANDIDATES = 100  # interactions of each size that are offered to the model
 MAX_INTERCEPTS = 200
 SMALL_STRATUM = 20  # an intercept for fewer samples would inflate the other coefficients
-
-Term = tuple[int, ...]
-
-
-class NullModel:
-    """Starts with the strata and the data's covariates, and grows by forward selection."""
-
-    def __init__(self, data: Dataset, strata: NDArray[np.intp]) -> None:
-        self.data, self.terms = data, list[Term]()
-        large = np.bincount(strata) >= max(SMALL_STRATUM, data.n_samples / MAX_INTERCEPTS)
-        self._columns = cell_indicators(
-            np.where(large, large.cumsum(), 0)[None, strata].astype("u1")
-        )
-        self.covariates: list[str] = []
-        if data.covariates is not None:
-            background = Background(data, None, pcs=0)
-            self.covariates = background.names
-            self._columns = np.vstack([self._columns, _filled(background.covariates)])
-        self._fit = self._fitted(self._columns)
-
-    @property
-    def log_odds(self) -> Floats | None:
-        """``[class, sample]``, or None if the samples of a stratum are all alike."""
-        return np.log(self._fit.fitted + 1e-300) if self.terms or self.covariates else None
-
-    def add_main_effects(self) -> None:
-        """At a level that lets in one false effect on average, which does a null no harm."""
-        log_level = -math.log(self.data.n_variables)
-        ranked = chi_square(self.data).columns
-        names = np.array(ranked["variable"])[np.array(ranked["p"]) <= math.exp(log_level)]
-        self._offer([(column,) for column in self.data.index(names).tolist()], log_level)
-
-    def add_interactions(self, sets: Iterable[Sequence[str]], size: int) -> None:
-        """Those parts of the sets, of this size, that interact at the search-wide level."""
-        log_level = math.log(LEVEL) - math.log(math.comb(self.data.n_variables, size))
-        named = sorted({part for members in sets for part in itertools.combinations(members, size)})
-        parts, log_p = (
-            [tuple(self.data.index(part).tolist()) for part in named],
-            np.zeros(len(named)),
-        )
-        for places, tables in count_tables(self.data, parts):
-            log_p[places] = interaction_test(tables).log_p
-        order = np.argsort(log_p, kind="stable")
-        self._offer([parts[i] for i in order if log_p[i] <= log_level], log_level)
-
-    def _offer(self, terms: list[Term], log_level: float) -> None:
-        """Take each term in turn if it adds to those taken, so that LD proxies stay out."""
-        for term in terms[:MAX_CANDIDATES]:
-            cells = cell_indicators(self.data.codes(term))
-            if not len(cells):
-                continue
-            cells = _filled(cells)
-            fit = self._fitted(columns := np.vstack([self._columns, cells]))
-            gain, df = self._fit.deviance - fit.deviance, len(cells) * (self.data.n_classes - 1)
-            if log_chi2_tail(max(gain, 0), df) <= log_level:
-                self._columns, self._fit = columns, fit
-                self.terms.append(term)
-
-    def _fitted(self, columns: Floats) -> Point:
-        classes = (self.data.y == np.arange(self.data.n_classes)[:, None]).astype(float)
-        one_cell = np.zeros((1, 0), np.uint8), np.zeros(self.data.n_samples, np.intp)
-        return Design(*one_cell, classes, columns).fit(np.ones((1, 1)))
+STRATA = "strata"
 
 
-def _filled(columns: Floats) -> Floats:
-    """Centred, with a missing value at the mean."""
-    return np.nan_to_num(columns - np.nanmean(columns, axis=1, keepdims=True))
+class Null(NamedTuple):
+    """A model, for the sets of `low` to `high` variables."""
+
+    model: TermModel
+    low: int = 1
+    high: float = math.inf
+
+
+def strata_terms(strata: NDArray[np.intp]) -> list[Term]:
+    large = np.bincount(strata) >= max(SMALL_STRATUM, len(strata) / MAX_INTERCEPTS)
+    term = terms.of_categories(STRATA, Role.COVARIATE, np.where(large, large.cumsum(), 0)[strata])
+    return [term] if len(term.columns) else []
+
+
+def interaction_nulls(background: Background, sets: Sequence[Sequence[str]]) -> list[Null]:
+    """A set's null has the effects of every smaller size. Sizes share one until it gains a term."""
+    model, low, nulls = background.model, 2, []
+    sizes = set(map(len, sets))
+    for size in range(2, max(sizes, default=2)):
+        larger = _with_interactions(model, background.data, sets, size)
+        if larger is not model:
+            if sizes.intersection(range(low, size + 1)):
+                nulls.append(Null(model, low, size))
+            model, low = larger, size + 1
+    return [*nulls, Null(model, low)]
+
+
+def _with_interactions(
+    model: TermModel, data: Dataset, sets: Iterable[Sequence[str]], size: int
+) -> TermModel:
+    """With those parts of the sets, of this size, that interact at the search-wide level.
+
+    Each must add to those before it, so that LD proxies stay out.
+    """
+    log_tests = math.log(math.comb(data.n_variables, size))
+    named = sorted({part for members in sets for part in itertools.combinations(members, size)})
+    parts = [data.index(part).tolist() for part in named]
+    verdicts = table_verdicts(data, parts, [log_tests] * len(parts), 1)
+    passing = [verdict for verdict in verdicts if verdict.passes(verdict.interaction.log_p)]
+    for verdict in sorted(passing, key=lambda v: v.interaction.log_p)[:MAX_CANDIDATES]:
+        term = terms.of_cells(data, verdict.members)
+        model = selection.added(model, term, math.log(LEVEL) - log_tests) or model
+    return model

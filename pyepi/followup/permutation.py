@@ -1,8 +1,8 @@
 """Search-wide p-values: how often the whole search does as well on labels drawn under a null."""
 
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data.dataset import Dataset
-from pyepi.data.folds import shuffled
 from pyepi.errors import InputError, check_choice, check_count
-from pyepi.followup.null_model import NullModel
+from pyepi.followup.null_model import STRATA, Null, interaction_nulls, strata_terms
 from pyepi.followup.rerun import Pipeline, Rerun, call
-from pyepi.inference.evidence import LEVEL, listed
-from pyepi.inference.resampling import MAX_DRAWS, Shuffle, resampled_p
+from pyepi.inference import account, selection
+from pyepi.inference.background import Adjustment, fit_background
+from pyepi.inference.draws import draws_from
+from pyepi.inference.evidence import listed
+from pyepi.inference.resampling import MAX_DRAWS, resampled_p
+from pyepi.inference.verdict import LEVEL
+from pyepi.io.kinship import Kinship
 from pyepi.io.results import load
 from pyepi.methods import registry
 from pyepi.result import Result, SetResult, provenance, typed
 from pyepi.runtime import pool
 from pyepi.runtime.pool import within_threads
 from pyepi.runtime.progress import announce, duration
-from pyepi.simulate.planning import SHORT_SECONDS
+from pyepi.simulate.planning import SHORT_SECONDS, accepted
 from pyepi.stats.scores import Floats
 
 COLUMNS = {"association": "p_association_permutation", "interaction": "p_interaction_bootstrap"}
@@ -37,6 +41,8 @@ def permutation_test(
     permutations: int = 1000,
     strata: Any = None,
     filter: Result | str | Path | None = None,
+    pcs: int | None = None,
+    kinship: Kinship = "auto",
     seed: int = 0,
     threads: int | None = None,
     progress: bool | None = None,
@@ -50,19 +56,22 @@ def permutation_test(
     Parameters
     ----------
     data : Dataset
-        With every variable that any step looked at. Its `covariates`, if any, stay in the null.
+        With every variable that any step looked at. Its covariates, ancestry and relatives stay
+        in the null.
     result : Result, the path of a saved one, or a function
         A result is rerun with its own method and options. A function takes a Dataset, and `threads`
         and `progress` if it will; it returns a Result, or None if it finds nothing.
     test : {"association", "interaction"}
         Shuffling the labels tests for association: a set passes on its main effects alone. The
-        test of interaction draws labels from a fit of the lower-order effects instead.
+        test of interaction draws labels from the whole background, main effects included.
     permutations : int
         The most reruns. They stop once 20 have matched the best row.
     strata : column name, list of names, or array of shape (samples,), optional
         Labels move only among samples that agree in these.
     filter : Selection or the path of a saved one, optional
         The result whose `.selected` variables were searched. It is rerun before each search.
+    pcs, kinship
+        What the background holds, as for `follow_up`.
     seed, threads, progress
         As everywhere in pyepi.
     client : distributed.Client, optional
@@ -90,8 +99,7 @@ def permutation_test(
     check_choice("test", test, COLUMNS)
     check_count("permutations", permutations, 1, MAX_DRAWS)
     check_count("seed", seed, 0)
-    groups, cores = _strata(data, strata), pool.thread_count(threads)
-    model = NullModel(data, groups)
+    groups, cores = _strata(data.everyone or data, strata), pool.thread_count(threads)
     result = load(result) if isinstance(result, str | Path) else result
     filter = load(filter) if isinstance(filter, str | Path) else filter
     if not isinstance(result, Result) and (filter is not None or not callable(result)):
@@ -99,12 +107,24 @@ def permutation_test(
     search = Rerun.of(data, result, filter) if isinstance(result, Result) else result
 
     started = time.monotonic()
-    found = call(search, data, threads=cores, progress=progress)
+    again = (
+        None if isinstance(result, Result) else call(search, data, threads=cores, progress=progress)
+    )
+    found: Any = result if isinstance(result, Result) else again
+    # The draws hold all that the background does, so counts alone compare fairly. Censoring is the
+    # exception: it is not modelled well enough to be left to the draws.
+    counts_only = {"background": False} if data.everyone is None else {}
+    if isinstance(search, Rerun):
+        search = search.with_options(**counts_only, kinship=None if counts_only else kinship)
+    elif options := accepted(search, counts_only):
+        search, again = partial(search, **options), None
+    if again is None:
+        started = time.monotonic()
+        again = call(search, data, threads=cores, progress=progress)
     seconds = time.monotonic() - started
-    if isinstance(result, Result) and isinstance(search, Rerun):
-        search.check(result, found)
-        found = result
-    observed, sizes = _statistics(found, test)
+    if isinstance(search, Rerun):
+        search.check(found, again)
+    observed, sizes = _statistics(again, test)
     if isinstance(search, Rerun) and _judged_by(found, test) == "score":
         search = search.best_only()
     if client is None:
@@ -112,16 +132,27 @@ def permutation_test(
 
     # Short reruns go abreast. Long ones use the threads themselves, and so answer Ctrl-C.
     inner = cores if client is None and seconds * cores > SHORT_SECONDS else 1
-    p, made, rows = np.full(len(found), np.nan), [], shuffled(data, seed)
-    nulls = list(_nulls(model, found, sizes, test))
-    for low, high, log_odds in nulls:
+    how = Adjustment(
+        pcs,
+        kinship,
+        main_effects=test == "interaction",
+        seed=seed,
+        threads=cores,
+        progress=progress,
+    )
+    background = fit_background(data, how, strata_terms(groups))
+    nulls = [Null(background.model)]
+    if test == "interaction":
+        nulls = interaction_nulls(background, found.columns["variables"])
+    p, made = np.full(len(found), np.nan), []
+    for model, low, high in nulls:
         tested = (low <= sizes) & (sizes <= high) & ~np.isnan(observed)
         if not tested.any():
             continue
         values, draws = resampled_p(
             data,
             observed[tested],
-            Shuffle(data.y, groups, log_odds, rows),
+            draws_from(background.data, model, groups, seed),
             _Best(search, test, low, high, inner),
             draws=permutations,
             seed=seed,
@@ -135,8 +166,11 @@ def permutation_test(
     record = provenance("permutation_test", data, permutations=permutations, seed=seed) | {
         "reruns": sum(made),
         "strata": int(groups.max()) + 1,
-        "covariates": model.covariates,
-        "null_terms": [[data.names[i] for i in term] for term in model.terms],
+        "covariates": [name for name in background.covariates if name != STRATA],
+        "null_terms": [
+            [data.names[i] for i in t.members] for t in selection.effects_of(nulls[-1].model)
+        ],
+        "background": account.facts_of(background),
         "filter": None if filter is None else filter.provenance,
     }
     name = next(iter(found.columns))
@@ -195,27 +229,6 @@ def _statistics(result: Any, test: str) -> tuple[Floats, NDArray[np.intp]]:
     return (-values - columns["log10_tests"] if by.startswith("log10_") else values), sizes
 
 
-def _nulls(
-    model: NullModel, result: Result, sizes: NDArray[np.intp], test: str
-) -> Iterator[tuple[int, float, Floats | None]]:
-    """The least and the greatest size of set that each null is for, and its log odds.
-
-    A set's null has the effects of every smaller size. Sizes share a null until one adds a term.
-    """
-    low = 1
-    if test == "interaction":
-        low = 2
-        model.add_main_effects()
-        for size in range(2, sizes.max(initial=2)):
-            terms, log_odds = len(model.terms), model.log_odds
-            model.add_interactions(result.columns["variables"], size)
-            if len(model.terms) > terms:
-                if ((low <= sizes) & (sizes <= size)).any():
-                    yield low, size, log_odds
-                low = size + 1
-    yield low, np.inf, model.log_odds
-
-
 def _strata(data: Dataset, strata: Any) -> NDArray[np.intp]:
     """A number for each sample's stratum. A missing value is one more value."""
     if strata is None:
@@ -249,6 +262,7 @@ def _summary(result: Result, test: str, p: Floats, record: dict[str, Any]) -> st
     shown = [name if isinstance(name, str) else " × ".join(name) for name in passing]
     lead = listed(shown, "row") if shown else "no row"
     kept = [f"{record['strata']:,} strata"] * (record["strata"] > 1) + record["covariates"]
+    kept += record["background"]["structure"]
     given = f", given {', '.join(kept)}" * bool(kept)
     how = f"shuffled labels{given}. Main effects alone can pass: this does not test interaction"
     if test == "interaction":

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyepi.data.cells import Cells
 from pyepi.data.dataset import Dataset
 from pyepi.data.regions import plain_name
 from pyepi.errors import InputError, check_count
@@ -18,16 +19,27 @@ from pyepi.followup.findings import MAX_HITS, follow_up
 from pyepi.followup.hits import Hits, Table, loaded, numbers, read_table, table_of
 from pyepi.genetics import snps
 from pyepi.genetics.alignment import align
-from pyepi.inference.background import Background
-from pyepi.inference.evidence import LEVEL
-from pyepi.result import Columns, Members, Result, p_columns, provenance
+from pyepi.inference import account
+from pyepi.inference.background import Adjustment, fit_background
+from pyepi.inference.refit import Refitter, SetModels
+from pyepi.inference.verdict import LEVEL
+from pyepi.io.kinship import Kinship, recorded
+from pyepi.result import (
+    Columns,
+    Members,
+    Result,
+    checksum_without_covariates,
+    p_columns,
+    provenance,
+)
 from pyepi.runtime.pool import within_threads
 from pyepi.runtime.progress import progress_bar
-from pyepi.stats.logistic import Design, Floats
+from pyepi.stats.design import Floats
 from pyepi.stats.newton import solve
+from pyepi.stats.regression import Refit, along
 
 if TYPE_CHECKING:
-    from pyepi.inference.background import Covariates
+    from pyepi.followup.findings import Covariates
 
 VERDICTS = ("replicated", "different pattern", "not replicated", "not tested")
 PRINTED = ("variables", "verdict", "tested", "n", "p_pattern_adjusted", "effect_ratio", "agreement")
@@ -57,6 +69,7 @@ def replicate(
     discovery: Dataset | None = None,
     covariates: Covariates = None,
     pcs: int | None = None,
+    kinship: Kinship = "auto",
     top: int | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -72,7 +85,7 @@ def replicate(
         With `discovery`, anything that `follow_up` takes.
     discovery : Dataset, optional
         The data in which the hits were found. They are followed up in it first.
-    covariates, pcs
+    covariates, pcs, kinship
         Of the second cohort, as for `follow_up`.
     top : int, optional
         Test the first `top` findings. By default the significant ones, or all if none is.
@@ -101,12 +114,14 @@ def replicate(
         hits = follow_up(discovery, hits, **how)
     claims = _claims(hits, set(data.names))
     claims = claims[:top] if top else [c for c in claims if c.evidence != "none"] or claims
-    background = Background(data, covariates, pcs, **how)
+    adjusted = data if covariates is None else data.adjusted_for(covariates)
+    background = fit_background(adjusted, Adjustment(pcs, kinship, **how))
+    refitter, facts = Refitter(background), account.facts_of(background)
     is_snp = np.isin(np.arange(data.n_variables), snps.snps_of(data)[0])
     rows = []
     with progress_bar(progress, "Replicating", len(claims)) as advance:
         for claim in claims:
-            rows.append(_test(background, claim, is_snp))
+            rows.append(_test(refitter, data, claim, is_snp))
             advance(1)
 
     found = {name: np.array([row.get(name, np.nan) for row in rows]) for name in ("pattern", "any")}
@@ -130,11 +145,12 @@ def replicate(
     tally = ", ".join(f"{counts[v]:,} {v}" for v in VERDICTS if counts[v]) or "nothing to test"
     notes = [note for note in dict.fromkeys(columns["note"]) if note]
     lines = [f"Of {len(claims):,} finding{'s' * (len(claims) != 1)}: {tally}.", *notes[:5]]
-    lines.append(f"Tested {background.description}, at {LEVEL:.0%} over all findings.")
-    if isinstance(hits, Result) and hits.provenance["checksum"] == data.checksum:
+    lines.append(f"Tested at {LEVEL:.0%} over all findings. {facts['text']}")
+    checksums = data.checksum, checksum_without_covariates(data)
+    if isinstance(hits, Result) and hits.provenance["checksum"] in checksums:
         lines.insert(0, "This is the discovery data itself, so it replicates nothing.")
-    options = {"covariates": background.names, "pcs": background.components.shape[1], "top": top}
-    record = provenance("replicate", data, **options, seed=seed)
+    options = {"covariates": facts["covariates"], "pcs": facts["pcs"], "kinship": recorded(kinship)}
+    record = provenance("replicate", data, **options, top=top, seed=seed) | {"background": facts}
     details = {"cells": cells.joined([row["cells"] for row in rows if "cells" in row])}
     return Result(columns, "\n".join(lines), record, PRINTED, details)
 
@@ -159,7 +175,7 @@ def _claims(hits: Hits, known: set[str]) -> list[Claim]:
         )
     table = table_of(Result(dict(table), "", {}), known)
     sizes = np.add(numbers(table, "cases"), numbers(table, "controls"))
-    logs = np.log(numbers(table, "odds_ratio"))
+    logs = np.log(numbers(table, "hazard_ratio" if "hazard_ratio" in table else "odds_ratio"))
     rows = defaultdict(list)
     for i, names in enumerate(table["variables"]):
         rows[names].append(i)
@@ -193,60 +209,64 @@ def _columns_of(data: Dataset, name: str, position: str) -> tuple[list[int], str
     return same, "is matched by position"
 
 
-def _test(background: Background, claim: Claim, is_snp: Any) -> dict[str, Any]:
-    data, notes, codes = background.data, [], []
+def _test(refitter: Refitter, cohort: Dataset, claim: Claim, is_snp: Any) -> dict[str, Any]:
+    background, data = refitter.background, refitter.data
+    notes, codes, members = [], [], []
     if not claim.log_odds or any(len(cell) != len(claim.names) for cell in claim.log_odds):
         return {"note": f"{' × '.join(claim.names)} has no table of cells."}
     outcomes = list(next(iter(claim.log_odds.values())))
-    sign = cases.direction(outcomes, data)
+    sign = cases.direction(outcomes, cohort)
     for i, (name, levels) in enumerate(zip(claim.names, claim.levels, strict=True)):
         found, match = _columns_of(data, name, "".join(claim.positions[i : i + 1]))
         if not found:
             return {"note": f"{name} is not in this cohort."}
-        tries = [align(data, column, levels, is_snp=is_snp[column]) for column in found]
-        aligned = min(tries, key=lambda each: each.codes is None)
+        tries = {column: align(data, column, levels, is_snp=is_snp[column]) for column in found}
+        members.append(min(tries, key=lambda column: tries[column].codes is None))
+        aligned = tries[members[-1]]
         notes += [f"{name} {note}." for note in (match, aligned.note) if note]
         if aligned.codes is None:
             return {"note": notes[-1]}
         codes.append(aligned.codes)
     labels = [list(levels) for levels in claim.levels]
-    design = background.design(np.array(codes))
-    if not design.is_testable:
-        return {"note": f"{' × '.join(claim.names)} has no complete samples, or too many cells."}
-    cell_names = [tuple(n[code] for n, code in zip(labels, c, strict=True)) for c in design.levels]
-    pattern = [[claim.log_odds.get(c, {}).get(k, np.nan) for c in cell_names] for k in outcomes]
+    plain = SetModels(background, background.model, Cells.of(np.array(codes)))
+    for_joint, for_interaction = refitter.of_cells(tuple(members), plain)
     whole = claim.tested == "association"
-    row = _compare(
-        design, design.basis([]) if whole else design.lower_terms, sign * np.array(pattern)
-    )
-    if not row:
+    models = for_joint if whole else for_interaction
+    refit = models.refit
+    if not refit.is_testable:
+        return {"note": f"{' × '.join(claim.names)} has no complete samples, or too many cells."}
+    names = [tuple(n[code] for n, code in zip(labels, c, strict=True)) for c in refit.cells.levels]
+    pattern = [[claim.log_odds.get(cell, {}).get(k, np.nan) for cell in names] for k in outcomes]
+    lower = refit.basis([]) if whole else refit.lower_terms
+    row = _compare(refit, lower, sign * np.array(pattern), models.design_effect())
+    if row:
+        row["any"] = (models.joint() if whole else models.interaction()).log_p
+    else:
         notes.append(f"{' × '.join(claim.names)} has too few cells in both cohorts.")
-    row |= {"any": (design.joint if whole else design.interaction).log_p} if row else {}
-    table = cells.table(claim.names, labels, data.classes, design)
-    return row | {"n": int(design.sizes.sum()), "note": " ".join(notes), "cells": table}
+    table = cells.table(claim.names, labels, for_joint)
+    return row | {"n": refit.n, "note": " ".join(notes), "cells": table}
 
 
-def _compare(design: Design, lower: Floats, pattern: Floats) -> dict[str, Any]:
+def _compare(refit: Refit, lower: Floats, pattern: Floats, design_effect: float) -> dict[str, Any]:
     """The score test of ``pattern[class, cell]``, where NaN marks a cell new to this cohort."""
-    from scipy.linalg import block_diag
     from scipy.special import log_ndtr
 
     unseen = np.isnan(pattern).any(0)
-    cells_only = np.linalg.svd(np.hstack([lower, design.all_terms[:, unseen]]), False)
+    cells_only = np.linalg.svd(np.hstack([lower, refit.all_terms[:, unseen]]), False)
     basis = cells_only.U[:, cells_only.S > 1e-9]  # each new cell is left free
-    score, information = design.derivatives(design.all_terms, design.fit(basis).fitted)
-    null = block_diag(*[basis, np.eye(len(design.covariates))] * len(pattern))
+    model, whole = refit.fit(basis), refit.span(refit.all_terms)
+    score, information = (model.score @ whole).ravel(), along(whole, model.information)
+    null = np.kron(np.eye(len(pattern)), whole.T @ refit.span(basis))
     cross = information @ null
     efficient = information - cross @ solve(null.T @ cross, cross.T)
-    direction = np.pad(np.nan_to_num(pattern), [(0, 0), (0, len(design.covariates))]).ravel()
+    direction = np.pad(np.nan_to_num(pattern), [(0, 0), (refit.n_covariates, 0)]).ravel()
     variance = direction @ efficient @ direction
     if variance <= 1e-6 * (1 + direction @ information @ direction):
         return {}
     z = float(direction @ score) / math.sqrt(variance)
+    any_pattern = max(float(score @ solve(information, score)), z**2, 1e-12)
     return {
-        "pattern": float(log_ndtr(-z)),
+        "pattern": float(log_ndtr(-z / math.sqrt(design_effect))),
         "effect_ratio": float(direction @ score / variance),
-        "agreement": float(
-            z / math.sqrt(max(float(score @ solve(information, score)), z**2, 1e-12))
-        ),
+        "agreement": z / math.sqrt(any_pattern),
     }

@@ -71,8 +71,11 @@ class Rerun:
 
     def best_only(self) -> "Rerun":
         """With a list of one, the engine prunes against the best score so far."""
-        shorter = replace(self, options=self.options | {"top": 1})
-        return shorter if self.top_only_cuts else self
+        return self.with_options(top=1) if self.top_only_cuts else self
+
+    def with_options(self, **options: Any) -> "Rerun":
+        """With those of these options that the method takes."""
+        return replace(self, options=self.options | accepted(self.function, options))
 
     def check(self, result: Result, again: Result | None) -> None:
         """Refuse unless the rerun on the real labels gave the result back."""

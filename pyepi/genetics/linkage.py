@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,9 +14,16 @@ from pyepi.data.planes import MISSING
 from pyepi.genetics import snps
 from pyepi.stats.newton import Floats, solve
 
+WINDOW = 1_000_000  # base pairs within which SNPs are one locus, by default
+REACH = 10  # windows, within which the LD of a SNP is sought
 LINKED_R2 = 0.1
+NEIGHBOR_R2 = 0.05
+BRIDGES = 3  # SNPs that are checked for being linked to both of a pair
+FEWEST_UNNAMED = 20  # columns of 0, 1 and 2 that can be told from clinical grades
+HARDY_WEINBERG = 0.2  # how far the typical such column's inbreeding coefficient may be from 0 or 1
 CHANCE = 15  # the greatest n·r² that is put down to chance: p is about 1e-4
 GAP = 10  # this many SNPs in a row without LD show that no haplotype spans them
+SNP_NAME = re.compile(r"(rs|snp|chr)[\W_]?\d", re.IGNORECASE)
 UNPLACED = ("0", "", ".")
 
 
@@ -35,8 +43,11 @@ class Linkage:
 
     def __init__(self, data: Dataset, components: Floats, window: int) -> None:
         self.data, self.components, self.window = data, components, window
-        self._columns, self._bits = snps.snps_of(self.data)
+        self._columns, self._bits = snps.snps_of(data)
+        if not _are_genotypes(data, self._columns):
+            self._columns = self._columns[:0]
         self._linked: dict[tuple[int, int], bool] = {}
+        self._neighbors: dict[int, dict[int, float]] = {}
 
     def _copies(self, columns: Sequence[int] | NDArray[np.intp]) -> NDArray[np.uint8]:
         bits = self._bits[np.searchsorted(self._columns, columns)]
@@ -72,9 +83,7 @@ class Linkage:
         key = (min(a, b), max(a, b))
         if key not in self._linked:
             distance = self.distance(a, b)
-            possible = (
-                self.window > 0 and self.is_snp(a) and self.is_snp(b) and distance != math.inf
-            )
+            possible = self.could_be_near(a, b)
             near = possible and distance <= self.window and self._spanned(a, b, int(distance))
             self._linked[key] = a == b or near or (possible and self._in_ld(a, b))
         return self._linked[key]
@@ -103,13 +112,56 @@ class Linkage:
         least = max(min(correlations, default=0), -max(correlations, default=0), 0)
         return bool(least**2 >= max(LINKED_R2, CHANCE / both.sum()))
 
-    def loci(self, members: Sequence[int]) -> list[set[int]]:
-        """The members, in groups that are linked directly or through each other."""
+    def neighbors(self, column: int) -> dict[int, float]:
+        """The other SNPs that are in LD with this one, with their r²."""
+        if column not in self._neighbors:
+            near = self.around(column, REACH * self.window)
+            near = near if len(near) else self._columns  # without a position, any may be near
+            own = self._copies([column])[0].view(np.int8)  # MISSING is then negative
+            strata = planes.Strata(own, 3, np.zeros(len(own), np.uint8), 1)
+            bits = self._bits
+            if len(near) < len(bits):
+                bits = bits[np.searchsorted(self._columns, near)]
+            else:
+                near = self._columns
+            r2 = _r_squared_of_tables(strata.count(bits, 3)[..., 0])
+            kept = (r2 >= max(NEIGHBOR_R2, CHANCE / len(own))) & (near != column)
+            self._neighbors[column] = dict(zip(near[kept].tolist(), r2[kept].tolist(), strict=True))
+        return self._neighbors[column]
+
+    def could_be_near(self, a: int, b: int) -> bool:
+        """Are they SNPs that are not known to be on different chromosomes?"""
+        both = self.is_snp(a) and self.is_snp(b)
+        return self.window > 0 and both and self.distance(a, b) != math.inf
+
+    def _bridged(self, a: int, b: int) -> bool:
+        """Is some third SNP in LD with both? One haplotype then spans all three."""
+        if not self.could_be_near(a, b):
+            return False
+        first, second = self.neighbors(a), self.neighbors(b)
+        weaker = {c: min(first[c], second[c]) for c in first.keys() & second.keys()}
+        best = sorted(weaker, key=lambda c: (-weaker[c], self.data.names[c]))[:BRIDGES]
+        return any(self._in_ld(a, c) and self._in_ld(b, c) for c in best)
+
+    def loci(self, members: Sequence[int], bridges: bool = True) -> list[set[int]]:
+        """The members, in groups that are linked directly or, with `bridges`, by other SNPs."""
+
+        def together(a: int, b: int) -> bool:
+            return self.linked(a, b) or (bridges and self._bridged(a, b))
+
         groups: list[set[int]] = []
-        for member in members:
-            joined = [g for g in groups if any(self.linked(member, other) for other in g)]
-            groups = [g for g in groups if g not in joined] + [{member}.union(*joined)]
+        for a in members:
+            joined = [group for group in groups if any(together(a, b) for b in group)]
+            groups = [g for g in groups if g not in joined] + [{a}.union(*joined)]
         return groups
+
+    def nearby(self, members: Sequence[int]) -> NDArray[np.intp]:
+        """The SNPs in LD with those members that may share a chromosome with another."""
+        found: set[int] = set()
+        for a, b in itertools.permutations(members, 2):
+            if self.could_be_near(a, b):
+                found |= self.neighbors(a).keys()
+        return np.array(sorted(found - set(members)), np.intp)
 
     def closest(self, members: Sequence[int]) -> tuple[float, float]:
         """The greatest r² and the least distance between any two members."""
@@ -122,15 +174,29 @@ class Linkage:
         """How many of `members` are linked to one of `others`."""
         return sum(any(self.linked(a, b) for b in others) for a in members)
 
-    def suspects(self, locus: set[int], members: Sequence[int], count: int) -> list[int]:
-        """The other variants at a locus that are most associated with the outcome."""
-        from scipy.special import xlogy
 
-        placed = self.data.variants is not None
-        near = [self.around(column, self.window) if placed else self._columns for column in locus]
-        others = np.setdiff1d(np.concatenate(near), members)
-        table = self.data.counts[others].astype(float)
-        margins = table.sum(2, keepdims=True) * table.sum(1, keepdims=True)
-        g2 = xlogy(table, table * table.sum((1, 2), keepdims=True) / np.maximum(margins, 1))
-        best = np.lexsort((self.data.name_ranks[others], -g2.sum((1, 2)).round(6)))
-        return others[best[:count]].tolist()
+def _r_squared_of_tables(tables: NDArray[np.int32]) -> Floats:
+    """From ``tables[snp, copies at one SNP, copies at the other]``."""
+    shares = tables / np.maximum(tables.sum(axis=(1, 2), keepdims=True), 1)
+    copies, margins = np.arange(3), (shares.sum(axis=2), shares.sum(axis=1))
+    first, second = (margin @ copies for margin in margins)
+    spread = (margins[0] @ copies**2 - first**2) * (margins[1] @ copies**2 - second**2)
+    return (shares @ copies @ copies - first * second) ** 2 / np.maximum(spread, 1e-12)
+
+
+def _are_genotypes(data: Dataset, columns: NDArray[np.intp]) -> bool:
+    """A table's columns of 0, 1 and 2 may be clinical grades, which no haplotype links.
+
+    They are taken for SNPs if they are named so, or are many and have the shares of genotypes.
+    """
+    if data.variants is not None or not len(columns) or data.labels[columns[0]][0] != "0":
+        return True
+    if all(SNP_NAME.match(data.names[column]) for column in columns.tolist()):
+        return True
+    counts = data.counts[columns].sum(axis=2)[:, :3]
+    if len(columns) < FEWEST_UNNAMED or counts.shape[1] < 3:
+        return False
+    maf = snps.minor_allele_frequency(counts)
+    expected = (2 * maf * (1 - maf) * counts.sum(axis=1))[maf > 0]
+    inbreeding = abs(1 - counts[maf > 0, 1] / expected)
+    return len(expected) > 0 and not HARDY_WEINBERG < np.median(inbreeding) < 1 - HARDY_WEINBERG

@@ -1,73 +1,166 @@
-"""A data set with all that its refits adjust for."""
+"""The background: one model of the outcome without interactions, fitted once.
+
+It holds the covariates, ancestry, the main effects that the data show, and the dependence between
+relatives. Every verdict tests a set against it.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from pyepi.data.dataset import Dataset
-from pyepi.data.planes import Codes
-from pyepi.errors import InputError
-from pyepi.genetics.ancestry import principal_components
-from pyepi.stats.design import cell_indicators, standardised
-from pyepi.stats.logistic import Design, Floats
+from pyepi.data.outcomes import Survival
+from pyepi.errors import InputError, check_count
+from pyepi.genetics.ancestry import check_components, components_of
+from pyepi.genetics.linkage import WINDOW, Linkage
+from pyepi.genetics.panel import Panel
+from pyepi.genetics.sex import sex_if_needed
+from pyepi.inference import inflation, selection, terms
+from pyepi.inference.inflation import Inflation
+from pyepi.inference.model import TermModel
+from pyepi.inference.relatedness import Relatedness, are_matched_sets, relatedness_of
+from pyepi.inference.terms import Role, Term
+from pyepi.io.kinship import Kinship
+from pyepi.runtime import blas, pool
+from pyepi.runtime.progress import progress_bar
+from pyepi.stats.design import Floats
+from pyepi.stats.likelihoods import Cox, Likelihood, Mask, Matched, Multinomial
+from pyepi.stats.mixed import fit_covariance
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-    Covariates = str | Iterable[str] | pd.DataFrame | None
+@dataclass(frozen=True, eq=False)
+class Adjustment:
+    """What a background may hold besides the data's covariates, and how it is fitted."""
 
-MAX_CATEGORIES = 200
+    pcs: int | None = None
+    kinship: Kinship = "auto"
+    window: int = WINDOW
+    main_effects: bool = True
+    seed: int = 0
+    threads: int | None = None
+    progress: bool | None = None
 
-
-class Background:
-    """`covariates[column, sample]` has the user's, standardised, and then principal components."""
-
-    def __init__(self, data: Dataset, covariates: Covariates, pcs: int | None, **how: Any) -> None:
-        table = data.covariates if covariates is None else data.covariates_from(covariates)
-        table = data.covariate_table([]) if table is None else table
-        self.data, self.names = data, [str(name) for name in table]
-        columns = [_numbers(values, str(name)) for name, values in table.items()]
-        given = np.vstack([np.empty((0, data.n_samples)), *columns])
-        self.complete = ~np.isnan(given).any(0)
-        if len(set(data.y[self.complete])) < 2:
-            worst = table.isna().sum().idxmax()
-            raise InputError(
-                f"Too few samples have every covariate to compare classes. Leave out {worst!r}."
-            )
-        self.components = principal_components(data, pcs, **how)
-        self.covariates = np.vstack([*map(standardised, given), self.components.T])
-
-    def design(self, codes: Codes, given: Iterable[Sequence[int]] = ()) -> Design:
-        """The design of these members, also adjusted for the cells of each `given` set."""
-        more = [cell_indicators(self.data.codes(columns)) for columns in given]
-        covariates = np.vstack([self.covariates, *more]) if more else self.covariates
-        return Design.of(codes, self.data.y, self.data.n_classes, covariates)
+    def __post_init__(self) -> None:
+        check_components(self.pcs)
+        check_count("window", self.window, 0)
+        check_count("seed", self.seed, 0)
 
     @property
-    def description(self) -> str:
-        """Follows "Refitted" in a sentence."""
-        count, lacking = self.components.shape[1], np.count_nonzero(~self.complete)
-        pcs = [f"{count} principal component{'s' * (count > 1)}"] if count else []
-        text = f"with {', '.join(self.names + pcs)}" if self.names or pcs else "without covariates"
-        return text + f", leaving out {lacking:,} samples that lack a covariate" * bool(lacking)
+    def has_own_kinship(self) -> bool:
+        is_auto = isinstance(self.kinship, str) and self.kinship == "auto"
+        return self.kinship is not None and not is_auto
+
+    def is_called_for(self, data: Dataset) -> bool:
+        """Did the user give anything that a set's own table cannot allow for?"""
+        known = data.annotations
+        return bool(known.digest or known.clusters or data.everyone or self.has_own_kinship)
 
 
-def _numbers(values: pd.Series, name: str) -> Floats:
-    """``[column, sample]``: numbers as they are, and a column for each category but the first."""
-    if values.dtype.kind == "O" and values.dtype.name != "category":
-        values = values.convert_dtypes()
-    if values.dtype.kind in "biuf":
-        numbers = values.to_numpy(float, na_value=np.nan)
-        if np.isinf(numbers).any():
-            raise InputError(f"The covariate {name!r} has an infinite value.")
-        return numbers[None]
-    codes, levels = values.factorize()
-    if len(levels) > min(MAX_CATEGORIES, max(2, len(values) / 4)):
-        raise InputError(
-            f"The covariate {name!r} has {len(levels):,} categories, such as {levels[0]!r}, which "
-            "is too many to adjust for. Group them, or give it as numbers."
+@dataclass(frozen=True, eq=False)
+class Background:
+    data: Dataset  # for a survival outcome, everyone who was followed
+    model: TermModel
+    components: Floats  # [sample, component]
+    relatedness: Relatedness
+    options: Adjustment
+
+    @property
+    def threads(self) -> int:
+        return pool.thread_count(self.options.threads)
+
+    @property
+    def covariates(self) -> list[str]:
+        return [term.name for term in self.model.terms if term.role is Role.COVARIATE]
+
+    @property
+    def effects(self) -> list[Term]:
+        return selection.effects_of(self.model)
+
+    @cached_property
+    def inflation(self) -> Inflation:
+        """Of the interaction tests, after all that the model holds."""
+        data = (
+            self.data if self.data.genome is None else self.data.replace(variables=self.data.genome)
         )
-    return np.where(codes < 0, np.nan, codes == np.arange(1, len(levels))[:, None])
+        return inflation.of_interactions(data, self.model.scores)
+
+    @cached_property
+    def linkage(self) -> Linkage:
+        return Linkage(self.data, self.components, self.options.window)
+
+
+def fit_background(data: Dataset, options: Adjustment, more: Sequence[Term] = ()) -> Background:
+    """`more` has terms to hold besides the data's covariates."""
+    data, threads = data.everyone or data, pool.thread_count(options.threads)
+    table = data.annotations.covariates
+    given = [] if table is None else [terms.of_covariate(str(n), v) for n, v in table.items()]
+    given += more
+    likelihood = _likelihood(data, _complete(data, given))
+    if (sex := sex_if_needed(data)) is not None:
+        given = _with_sex(given, terms.of_categories("sex", Role.COVARIATE, sex))
+
+    panel = Panel(data, threads, options.progress)
+    relatedness = relatedness_of(data, panel, options.kinship)
+    components = components_of(panel, options.pcs, options.seed)
+    for number, scores in enumerate(components.T, 1):
+        given.append(terms.of_measurement(f"PC{number}", Role.ANCESTRY, scores))
+
+    steps = selection.MAX_EFFECTS
+    with progress_bar(options.progress, "Fitting the background", steps) as advance:
+        model = _with_relatives(TermModel.fit(likelihood, given), relatedness, threads)
+        model = selection.with_curves(model, given)
+        if options.main_effects:
+            model = selection.with_main_effects(model, data, threads, advance)
+        if model.terms != tuple(given):
+            model = _with_relatives(model, relatedness, threads)
+    if not model.regression.model.converged:
+        raise InputError("The model of the covariates did not converge. Leave some of them out.")
+    return Background(data, model, components, relatedness, options)
+
+
+def _complete(data: Dataset, covariates: list[Term]) -> Mask:
+    """The samples that have every covariate."""
+    complete = np.ones(data.n_samples, bool)
+    for term in covariates:
+        complete &= term.known
+    classes = set(data.y[complete].tolist())
+    if not (1 in classes if isinstance(data.outcome, Survival) else len(classes) > 1):
+        worst = min(covariates, key=lambda term: term.known.sum())
+        raise InputError(
+            f"Too few samples have every covariate to compare classes. Leave out {worst.name!r}."
+        )
+    return complete
+
+
+def _likelihood(data: Dataset, present: Mask) -> Likelihood:
+    outcome, clusters = data.outcome, data.annotations.clusters
+    if isinstance(outcome, Survival):  # follow-up ends at the horizon that the user asked about
+        event = outcome.codes * (outcome.time <= outcome.horizon)
+        return Cox(event, present, np.minimum(outcome.time, outcome.horizon))
+    if clusters is not None and are_matched_sets(data):
+        return Matched(data.y, present, clusters.codes.astype(float))
+    return Multinomial(data.y, present, data.n_classes)
+
+
+def _with_sex(covariates: list[Term], sex: Term) -> list[Term]:
+    """Unless the user gave it already, by any name."""
+    given = (c for c in covariates if len(c.columns) == 1 and c.values is None)
+    if not len(sex.columns) or any(
+        abs(np.corrcoef(c.columns[0], sex.columns[0])[0, 1]) > 0.9 for c in given
+    ):
+        return covariates
+    return [*covariates, sex]
+
+
+def _with_relatives(model: TermModel, relatedness: Relatedness, threads: int) -> TermModel:
+    if not relatedness.matrices:
+        return model
+    import scipy.linalg  # noqa: F401  It has a BLAS of its own, which the limit must reach
+
+    with blas.limit(threads):
+        covariance = fit_covariance(model.regression, relatedness.matrices, model.covariance)
+    return replace(model, covariance=covariance)

@@ -1,8 +1,10 @@
-"""What each set that a search returns is worth."""
+"""From the sets that a search found to its result: scores, verdicts and a conclusion."""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,26 +15,20 @@ from pyepi.data.cells import count_tables
 from pyepi.data.dataset import Dataset
 from pyepi.engine.reducers import Found
 from pyepi.engine.space import Space
+from pyepi.errors import InputError
+from pyepi.inference import account
+from pyepi.inference.background import Adjustment, Background, fit_background
+from pyepi.inference.verdict import LEVEL, Referee, Verdict, verdicts_of_tables
+from pyepi.io.kinship import Kinship, recorded
 from pyepi.result import Columns, SetResult, p_columns
 from pyepi.runtime import pool
 from pyepi.runtime.progress import amount
 from pyepi.stats.priors import Prior
 from pyepi.stats.scores import Floats, Tables, score_tables
-from pyepi.stats.tests import interaction_test, joint_test
 
-LEVEL = 0.05  # the chance that a search gives a false verdict of one kind
 MAX_TOP = 1_000_000
+REFITTED = 200  # of the first rows, besides all that pass by their own tables
 PRINTED = ("variables", "n", "score", "p_joint_adjusted", "p_interaction_adjusted", "evidence")
-
-
-def verdict(size: int, predicts: bool, interacts: bool) -> str:
-    """The evidence for a set, given whether its joint and its interaction test pass.
-
-    In the sparse tables of three or more variables, the interaction test is not trusted alone.
-    """
-    if interacts and (predicts or size == 2):
-        return "interaction"
-    return "association" if predicts else "none"
 
 
 def ranked_sets(data: Dataset, found: Found) -> tuple[Floats, list[list[int]]]:
@@ -41,102 +37,159 @@ def ranked_sets(data: Dataset, found: Found) -> tuple[Floats, list[list[int]]]:
     return found.scores, [column[row[row >= 0]].tolist() for row in found.sets]
 
 
-def assess(
-    data: Dataset,
-    scores: Floats,
-    sets: Sequence[Sequence[int]],
-    log_tests: Callable[[int], float],
-    prior: Prior,
-    log_model_prior: Floats,
-    threads: int | None,
-) -> Columns:
-    """The columns of a search for sets. `log_tests` gives the adjustment for a set of each size."""
-    scorer, log_tests = Scorer(prior, data.n_samples), cache(log_tests)
-    union = np.zeros(len(sets), bool)
+@dataclass(frozen=True, eq=False)
+class Assessor:
+    """Gives the rows of a search their verdicts.
 
-    def needed(size: int) -> float:
-        return math.log(LEVEL) - log_tests(size)
+    Make it before the search, so that a background that cannot be had is refused in time.
+    """
 
-    def measure(batch: tuple[list[int], Tables]) -> dict[str, NDArray[Any]]:
-        places, tables = batch
-        own = score_tables(tables, np.tile(tables.shape[1:-1], (len(tables), 1)), scorer)
-        joint = joint_test(tables, own.g2)
-        values = {"n": own.n, "log_bf": own.log_bf, "bnpp": own.bnpp(log_model_prior)}
-        values |= {"power": own.interaction_power, "joint": joint.log_p}
-        if tables.ndim > 3:
-            values["interaction"] = log_p = interaction_test(tables).log_p
-            for row in np.flatnonzero(log_p <= needed(tables.ndim - 2)):
-                union[places[row]] = _is_union(tables[row], own.likelihood[row], needed)
-        return values
+    data: Dataset
+    options: Adjustment
+    wanted: bool  # may there be a background?
+    background: Background | None  # if the user gave something for it to hold
 
-    names = ("n", "log_bf", "bnpp", "power", "joint", "interaction")
-    found = {name: np.full(len(sets), np.nan) for name in names}
-    batches = count_tables(data, sets)
-    for (places, _), values in pool.run(measure, batches, pool.thread_count(threads)):
-        for name, column in values.items():
-            found[name][places] = column
+    @classmethod
+    def of(
+        cls,
+        data: Dataset,
+        wanted: bool,
+        kinship: Kinship,
+        threads: int | None,
+        progress: bool | None,
+    ) -> Assessor:
+        options = Adjustment(kinship=kinship, threads=threads, progress=progress)
+        if options.has_own_kinship and not wanted:
+            raise InputError("A kinship matrix needs the background, and so cannot go with paper.")
+        early = wanted and options.is_called_for(data)
+        return cls(data, options, wanted, fit_background(data, options) if early else None)
 
-    tests = np.array([log_tests(len(members)) for members in sets])
-    joint, interaction = (np.minimum(found[name] + tests, 0) for name in ("joint", "interaction"))
-    level = math.log(LEVEL)
-    verdicts = map(verdict, map(len, sets), joint <= level, (interaction <= level) & ~union)
+    @property
+    def recorded(self) -> dict[str, Any]:
+        """Its options, for a provenance."""
+        return {"background": self.wanted, "kinship": recorded(self.options.kinship)}
+
+    def result(
+        self,
+        found: tuple[Floats, Sequence[Sequence[int]]],
+        space: Space,
+        priors: tuple[Prior, Floats],
+        method: str,
+        provenance: dict[str, Any],
+    ) -> SetResult:
+        """A result whose summary leads with the verdict.
+
+        `priors` are those of the cells and of the models. `method` says how the rows were chosen,
+        with {} for the space. A shard cannot know if the whole search will need the background, so
+        it keeps its verdicts both with and without.
+        """
+        scores, tables = self._scores(found, space, priors)
+        own = verdict_columns(tables)
+        columns, details = own, dict[str, Columns]()
+        shard = provenance["options"].get("shard")
+        if self.wanted and (self.background or shard or needs_background(own)):
+            background = self.background or fit_background(self.data, self.options)
+            referee, rows = Referee(background), np.flatnonzero(rows_to_refit(own)).tolist()
+            reviewed = referee.each(referee.review, [tables[row] for row in rows], "Refitting")
+            by_row = dict(zip(rows, reviewed, strict=True))
+            columns = verdict_columns([by_row.get(row, table) for row, table in enumerate(tables)])
+            facts = account.facts_of(background) | {"called_for": self.background is not None}
+            provenance = provenance | {"background": facts}
+            details["background"] = account.table_of(background)
+            if shard:
+                details["own_tables"] = own
+        columns = scores | columns
+        summary = summary_of(columns, provenance, method.replace("{}", _scope(space)))
+        return SetResult(columns, summary, provenance, PRINTED, details)
+
+    def _scores(
+        self,
+        found: tuple[Floats, Sequence[Sequence[int]]],
+        space: Space,
+        priors: tuple[Prior, Floats],
+    ) -> tuple[Columns, list[Verdict]]:
+        """The columns that a set's own table gives, and its verdict by that table."""
+        data, sets = self.data, found[1]
+        scorer = Scorer(priors[0], data.n_samples)
+        log_tests = {size: space.log_tests(size) for size in set(map(len, sets))}
+
+        def measure(batch: tuple[list[int], Tables]) -> tuple[Floats, list[Verdict]]:
+            places, tables = batch
+            own = score_tables(tables, np.tile(tables.shape[1:-1], (len(tables), 1)), scorer)
+            tested = [(sets[place], log_tests[tables.ndim - 2]) for place in places]
+            values = np.array([own.n, own.log_bf, own.interaction_power, own.bnpp(priors[1])])
+            return values, verdicts_of_tables(tables, tested)
+
+        values, verdicts = np.empty((4, len(sets))), dict[int, Verdict]()
+        threads = pool.thread_count(self.options.threads)
+        for (places, _), answers in pool.run(measure, count_tables(data, sets), threads):
+            values[:, places] = answers[0]
+            verdicts |= dict(zip(places, answers[1], strict=True))
+        columns: Columns = {
+            "variables": [tuple(data.names[i] for i in members) for members in sets],
+            "n": values[0].astype(np.int64),
+            "score": found[0],
+            "log_bf": values[1],
+            "interaction_power": values[2],
+            "bnpp": values[3],
+        }
+        return columns, [verdicts[place] for place in range(len(sets))]
+
+
+def verdict_columns(verdicts: Sequence[Verdict]) -> Columns:
+    tests = np.array([verdict.log_tests for verdict in verdicts])
+    joint = np.array([verdict.joint.log_p for verdict in verdicts])
+    interaction = np.array([verdict.interaction.log_p for verdict in verdicts])
     p_values = p_columns(
-        p_joint=found["joint"],
-        p_interaction=found["interaction"],
-        p_joint_adjusted=joint,
-        p_interaction_adjusted=interaction,
+        p_joint=joint,
+        p_interaction=interaction,
+        p_joint_adjusted=np.minimum(joint + tests, 0),
+        p_interaction_adjusted=np.minimum(interaction + tests, 0),
     )
     return {
-        "variables": [tuple(data.names[i] for i in members) for members in sets],
-        "n": found["n"].astype(np.int64),
-        "score": scores,
-        "log_bf": found["log_bf"],
-        "interaction_power": found["power"],
-        "bnpp": found["bnpp"],
         **{name: values for name, values in p_values.items() if name.startswith("p_")},
-        "evidence": list(verdicts),
+        "evidence": [verdict.evidence for verdict in verdicts],
         **p_values,
         "log10_tests": tests / math.log(10),
+        "explained_by": [verdict.explained_by for verdict in verdicts],
     }
 
 
-def _is_union(table: Tables, likelihood: Floats, needed: Callable[[int], float]) -> bool:
-    """Is the set two separate interactions, which between them carry most of its information?
-
-    Separate causes do not add on the logistic scale, so their union can fail that model too.
-    """
-    axes, gains = range(table.ndim - 1), likelihood - likelihood[0]
-    whole = len(gains) - 1
-
-    def interacts(subset: int) -> bool:
-        margin = table.sum(axis=tuple(a for a in axes if not subset >> a & 1), dtype=np.int32)
-        size = subset.bit_count()
-        return bool(interaction_test(margin[None]).log_p[0] <= needed(size))
-
-    return any(
-        interacts(part) and interacts(whole ^ part)
-        for part in range(1, whole, 2)
-        if 2 <= part.bit_count() <= len(axes) - 2
-        and gains[part] + gains[whole ^ part] > gains[whole] / 2
-    )
+def needs_background(own: Columns) -> bool:
+    """Does a row pass by its own table?"""
+    return any(evidence != "none" for evidence in own["evidence"])
 
 
-def set_result(
-    columns: Columns, space: Space, method: str, provenance: dict[str, Any]
-) -> SetResult:
-    """A result whose summary leads with the verdict.
+def rows_to_refit(own: Columns) -> NDArray[np.bool_]:
+    rows = enumerate(own["evidence"])
+    return np.array([row < REFITTED or evidence != "none" for row, evidence in rows], bool)
 
-    `method` says how the rows were chosen, with {} for the space.
-    """
+
+def summary_of(columns: Columns, provenance: dict[str, Any], method: str) -> str:
+    """The conclusion, the background if there was one, and last how the rows were chosen."""
+    options = provenance["options"]
+    if shard := options.get("shard"):
+        return f"Shard {shard[0]} of {shard[1]}. Merge all {shard[1]} for the result.\n{method}"
+    singles = options.get("order", options.get("max_order")) == 1
+    lines = [conclusion(columns, options.get("top"), singles)]
+    if "background" in provenance:
+        lines += [
+            *account.explained_away(columns["explained_by"]),
+            provenance["background"]["text"],
+        ]
+    return "\n".join([*lines, method])
+
+
+def _scope(space: Space) -> str:
     low, high = space.orders[0], space.orders[-1]
     scope = f"{space.n_variables:,} variables"
-    if high > 1:
-        sizes = low if low == high else f"{low} to {high}"
-        scope = f"{amount(space.n_sets)} sets of {sizes} among {scope}"
-    lead = conclusion(columns, provenance["options"].get("top"), singles=high == 1)
-    if shard := provenance["options"].get("shard"):
-        lead = f"Shard {shard[0]} of {shard[1]}. Merge all {shard[1]} for the result."
-    return SetResult(columns, f"{lead}\n{method.replace('{}', scope)}", provenance, PRINTED)
+    if space.among:
+        scope += f" (selected from {space.among:,}, which all count as tested)"
+    if high == 1:
+        return scope
+    return (
+        f"{amount(space.n_sets)} sets of {low if low == high else f'{low} to {high}'} among {scope}"
+    )
 
 
 def conclusion(columns: Columns, top: int | None, singles: bool = False) -> str:
@@ -156,8 +209,10 @@ def conclusion(columns: Columns, top: int | None, singles: bool = False) -> str:
             f"interact: {listed(found['association'], 'set')}."
         )
     else:
-        lead = f"Nothing passes {passes}." + " Chance could explain every row." * bool(rows)
-    if len(rows) == top and rows[-1][1] != "none":
+        lead = f"Nothing passes {passes}."
+        if rows and not any(columns.get("explained_by", ())):
+            lead += " Chance could explain every row."
+    if len(rows) == top and (rows[-1][1] != "none" or columns.get("explained_by", [""])[-1]):
         lead += " The list is full; a longer one (top) may hold more."
     return lead
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data.dataset import Dataset
+from pyepi.data.outcomes import Survival
 from pyepi.data.planes import Codes
 from pyepi.runtime import pool
 from pyepi.runtime.progress import progress_bar
@@ -18,7 +19,7 @@ TIE = 1e-9  # equal tables, summed in another order, give scores that differ by 
 MAX_DRAWS = 1_000_000
 SWAP_ROUNDS = 30  # in each, every sample is offered one swap; too few would only lose power
 
-Draw = Callable[[np.random.Generator], Codes]
+Draw = Callable[[np.random.Generator], Codes | Survival]
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,10 @@ class _Trial:
 
     def __call__(self, number: int) -> float:
         rng = np.random.default_rng([self.seed, number])
-        return self.best(self.data.with_target(self.draw(rng)))
+        drawn = self.draw(rng)
+        if isinstance(drawn, Survival):
+            return self.best(self.data.with_survival(drawn))
+        return self.best(self.data.with_target(drawn))
 
 
 def resampled_p(

@@ -1,6 +1,7 @@
 """Results on disk, whole. docs/results.md describes the format."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,7 @@ def load(path: str | Path) -> Result:
         {name: _decode(columns) for name, columns in content["details"].items()},
     )
     if isinstance(result, Selection):
-        result.selected = content["selected"]
+        result = replace(result, selected=content["selected"])
     return typed(result)
 
 

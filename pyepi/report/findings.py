@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 STRONGEST = 1.5  # the log odds ratio with the deepest colour
 STEADYING = 4  # average samples added to each cell for its colour, so that tiny ones stay pale
+WIDEST = 1000  # ratio at which an interval is cut off
 LABELLED = 300  # cells, at most
 SETS_IN_NETWORK = 12
 
@@ -72,19 +73,20 @@ def plot_cells(
 
 
 def _odds_ratios(cells: list[wording.Row], ax: Axes) -> None:
-    ratio, low, high = (
-        np.array([c[name] for c in cells]) for name in ("odds_ratio", "low", "high")
-    )
+    kind = "hazard_ratio" if "hazard_ratio" in cells[0] else "odds_ratio"
+    ratio, low, high = (np.array([c[name] for c in cells]) for name in (kind, "low", "high"))
+    low, high = low.clip(1 / WIDEST, None), high.clip(None, WIDEST)
     rows = np.arange(len(cells))
     ax.axvline(1, color=style.MUTED, linewidth=1)
     ax.hlines(rows, low, high, color=style.BLUE)
     ax.plot(ratio, rows, "o", color=style.BLUE)
-    labels = (f"{style.label(c['cell'])}  ({c['cases'] + c['controls']:,})" for c in cells)
+    labels = (f"{style.label(c['cell'])}  ({wording.cases_and_size(c)[1]:,})" for c in cells)
     ax.set_yticks(rows, labels, fontsize="small")
     ax.set_xscale("log", base=2)
     ax.xaxis.set_major_formatter("{x:.3g}")
     ends = np.fmin.reduce([0.6, *low]) / 1.1, np.fmax.reduce([1.6, *high]) * 1.1
-    ax.set(xlabel="Odds ratio, with 95% interval", xlim=ends, ylim=(len(rows) - 0.5, -0.5))
+    title = f"{kind.replace('_', ' ').capitalize()}, with 95% interval"
+    ax.set(xlabel=title, xlim=ends, ylim=(len(rows) - 0.5, -0.5))
 
 
 def _grid(
@@ -93,7 +95,7 @@ def _grid(
     from matplotlib.colors import LinearSegmentedColormap
 
     rows, columns = (list(itertools.product(*side.values())) for side in (down, across))
-    known = {cell["cell"]: (cell["cases"], cell["cases"] + cell["controls"]) for cell in cells}
+    known = {cell["cell"]: wording.cases_and_size(cell) for cell in cells}
     counts = [[known.get(SEPARATOR.join(r + c), (0, 0)) for c in columns] for r in rows]
     cases, sizes = np.array(counts).transpose(2, 0, 1)
     mean = (cases.sum() + 0.5) / (sizes.sum() + 1)
@@ -104,7 +106,7 @@ def _grid(
     ax.pcolormesh(shaded, cmap=scale, vmin=-STRONGEST, vmax=STRONGEST, edgecolors="white", lw=1)
     font = 9 if len(columns) <= 9 else 6
     for (y, x), size in np.ndenumerate(sizes if sizes.size <= LABELLED else sizes[:0]):
-        text = f"{cases[y, x] / size:.0%}\n{'of ' * (font == 9)}{size:,}" if size else "–"
+        text = f"{cases[y, x] / size:.0%}\n{'of ' * (font == 9)}{size:,.0f}" if size else "–"
         colour = "white" if excess[y, x] < -0.75 * STRONGEST else style.BLACK
         ax.text(x + 0.5, y + 0.5, text, ha="center", va="center", color=colour, fontsize=font)
 

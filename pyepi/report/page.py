@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pyepi.inference.evidence import LEVEL
+from pyepi.inference.verdict import LEVEL
 from pyepi.io.output import atomic, check_writable
 from pyepi.report import findings, scans, wording
 from pyepi.result import Result, format_p

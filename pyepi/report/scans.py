@@ -126,8 +126,12 @@ def plot_qq(study: Result, ax: Axes | None = None) -> Axes:
     ax.plot(expected[[0, -1]], expected[[0, -1]], color=style.MUTED, linewidth=1)
     ax.scatter(expected, heights[ranks.astype(int) - 1], 10, style.BLUE, lw=0, rasterized=True)
     ax.set(xlabel=f"Expected {LOG_P}", ylabel=f"Observed {LOG_P}", xlim=(0, None), ylim=(0, None))
-    if inflation := study.provenance["analysed"]["inflation"]:
-        ax.text(0.04, 0.92, f"λ = {inflation:.2f}", transform=ax.transAxes)
+    facts = study.provenance["analysed"]
+    if facts["inflation"]:
+        text = f"λ = {facts['inflation']:.2f} as drawn"
+        if adjusted := facts.get("inflation_adjusted"):
+            text += f"\nλ = {adjusted:.2f} against the background"
+        ax.text(0.04, 0.96, text, transform=ax.transAxes, va="top", fontsize="small")
     style.legend_above(ax)
     return ax
 

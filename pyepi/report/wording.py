@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyepi.followup.cells import SEPARATOR
-from pyepi.inference.evidence import LEVEL
+from pyepi.inference.account import explained_away
+from pyepi.inference.verdict import LEVEL
 from pyepi.result import Columns, Result, format_p
 
 Row = dict[str, Any]
@@ -56,10 +57,19 @@ def summary(study: Result) -> str:
         if found:
             lead = verdict.capitalize() + "s" * (len(found) > 1)
             lines.append(f"{lead}: {'; '.join(found[:NAMED])}{more}.")
+    lines += explained(study)
     return "\n".join([*lines, adjustment(study), *study.provenance["cautions"]])
 
 
+def explained(study: Result) -> list[str]:
+    """A sentence on the hits that the background explained away, if it did."""
+    return explained_away(study.details["hits"].get("explained_by", ()))
+
+
 def adjustment(study: Result) -> str:
+    """What the verdicts allow for. A study of release 0.1.0 had covariates and components alone."""
+    if "background" in study.provenance:
+        return str(study.provenance["background"]["text"])
     terms, pcs = (
         list(study.provenance["options"]["covariates"]),
         study.provenance["analysed"]["pcs"],
@@ -74,6 +84,17 @@ def cells_of(study: Result, finding: Row, outcome: str | None = None) -> list[Ro
         for cell in rows(study.details["cells"])
         if cell["variables"] == finding["variables"] and outcome in (None, cell["outcome"])
     ]
+
+
+def cases_and_size(cell: Row) -> tuple[float, int]:
+    """Of a survival outcome, the cases are those that the Kaplan-Meier risk implies."""
+    if "risk" in cell:
+        return cell["risk"] * cell["n"], cell["n"]
+    return cell["cases"], cell["cases"] + cell["controls"]
+
+
+def is_survival(study: Result) -> bool:
+    return "censoring" in study.provenance.get("background", {}).get("structure", ())
 
 
 def levels_of(study: Result, finding: Row) -> dict[str, list[str]]:
@@ -115,7 +136,7 @@ def explain(study: Result, finding: Row) -> list[str]:
     if finding["flag"] == "has linked members":
         lines.append("Some of its SNPs lie at one locus, and may tag one variant between them.")
     elif finding["flag"].startswith("explained"):
-        lines.append(f"What looks like an interaction is {finding['flag']}, which lies nearby.")
+        lines.append(f"What looks like an interaction is {finding['flag']}.")
     elif finding["flag"]:
         lines.append("They lie at one locus, so one untyped variant could explain the pattern.")
     return list(filter(None, lines))
@@ -147,19 +168,20 @@ def _extremes(study: Result, finding: Row) -> str:
         for cell in itertools.product(*levels.values())
     }
     for outcome in classes[1:]:
-        cells = [c for c in cells_of(study, finding, outcome) if c["cases"] + c["controls"]]
-        sizes = [cell["cases"] + cell["controls"] for cell in cells]
+        cells = [c for c in cells_of(study, finding, outcome) if cases_and_size(c)[1]]
         if not cells:
             continue
-        mean = sum(cell["cases"] for cell in cells) / sum(sizes)
-        excess = [(c["cases"] - n * mean) / math.sqrt(n) for c, n in zip(cells, sizes, strict=True)]
+        counts, sizes = zip(*map(cases_and_size, cells), strict=True)
+        mean = sum(counts) / sum(sizes)
+        excess = [(count - n * mean) / math.sqrt(n) for count, n in zip(counts, sizes, strict=True)]
         high, low = (
-            f"{cells[i]['cases'] / sizes[i]:.0%} of the {sizes[i]:,} with "
-            + spoken[cells[i]["cell"]]
+            f"{counts[i] / sizes[i]:.0%} of the {sizes[i]:,} with {spoken[cells[i]['cell']]}"
             for i in (excess.index(max(excess)), excess.index(min(excess)))
         )
         among = f" that are “{classes[0]}” or “{outcome}”" * (len(classes) > 2)
         text = f"Of all samples{among}, {mean:.0%} are {cases(study, outcome)}. "
+        if is_survival(study):
+            text = f"By Kaplan-Meier, the risk of the {outcome} is {mean:.0%}. "
         sentences.append(
             (max(excess) - min(excess), f"{text}That rises to {high}, and falls to {low}.")
         )

@@ -165,7 +165,7 @@ class Trial:
         return [evaluate(answer, truth, top=self.top) for answer in answers]
 
 
-def accepted(method: Function, options: dict[str, Any]) -> dict[str, Any]:
+def accepted(method: Callable[..., Any], options: dict[str, Any]) -> dict[str, Any]:
     """The options that the method takes, and has not been given already."""
     free = inspect.signature(method).parameters.keys() - getattr(method, "keywords", {}).keys()
     return {name: value for name, value in options.items() if name in free}

@@ -6,8 +6,8 @@ is worked out, and the reference is widened to match. It is never narrowed.
 """
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache, reduce
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,23 +20,27 @@ MAX_INFLATION = 1.5  # a single cell's mean deviance peaks at 2 ln 2 of the nomi
 MAX_RANK_SIZE = 2500  # rows of a matrix; past this the degrees of freedom are bounded from above
 
 
-@dataclass(frozen=True)
-class TableTests:
+class TableTests(NamedTuple):
     statistic: Floats
     df: NDArray[np.int64]
     log_p: Floats
+
+
+def g2_of(tables: Tables) -> Floats:
+    """G² of each table's cells against its classes."""
+    counts = tables.reshape(len(tables), -1, tables.shape[-1])
+    margins = counts.sum(axis=2, keepdims=True) * counts.sum(axis=1, keepdims=True)
+    ratios = counts * counts.sum(axis=(1, 2), keepdims=True) / np.maximum(margins, 1)
+    return np.maximum(2 * (counts * np.log(np.where(counts > 0, ratios, 1))).sum(axis=(1, 2)), 0)
 
 
 def joint_test(tables: Tables, g2: Floats) -> TableTests:
     """Does the class depend on the cell? `g2` is each table's G²."""
     counts = tables.reshape(len(tables), -1, tables.shape[-1])
     cells, classes = counts.sum(axis=2), counts.sum(axis=1)
-    occupied, free = np.count_nonzero(cells, axis=1), _free_classes(tables)
     shares = classes / np.maximum(classes.sum(axis=1, keepdims=True), 1)
-    means = _mean_deviances(cells[:, :, None] * shares[:, None, :]).sum(axis=1)
-    df = np.maximum(occupied - 1, 0) * free
-    inflation = np.maximum(means / np.maximum(occupied * free, 1), 1)
-    return TableTests(g2, df, log_chi2_tail(g2, df * inflation))
+    df = np.maximum(np.count_nonzero(cells, axis=1) - 1, 0) * _free_classes(tables)
+    return TableTests(g2, df, joint_tail(g2, df, cells[:, :, None] * shares[:, None, :]))
 
 
 def interaction_test(tables: Tables) -> TableTests:
@@ -44,26 +48,39 @@ def interaction_test(tables: Tables) -> TableTests:
     counts = np.ascontiguousarray(tables).reshape(len(tables), -1)
     deviance, fitted = np.empty(len(tables)), np.empty(counts.shape)
     loglinear.interaction(counts, tables.shape[1:], deviance, fitted)
-    free = _free_classes(tables)
     occupied = tables.sum(axis=-1) > 0
-    df = free * np.array([_contrasts(cells.shape, cells.tobytes()) for cells in occupied])
-    means = _mean_deviances(fitted.reshape(len(tables), -1, tables.shape[-1]))
+    df = _free_classes(tables) * np.array([_contrasts(c.shape, c.tobytes()) for c in occupied])
+    expected = fitted.reshape(len(tables), -1, tables.shape[-1])
+    return TableTests(deviance, df, interaction_tail(deviance, df, expected))
+
+
+def joint_tail(deviance: Floats, df: NDArray[np.int64], expected: Floats) -> Floats:
+    """ln p of joint tests, given the null's ``expected[set, cell, class]``."""
+    nominal = np.count_nonzero(expected.sum(axis=2), axis=1) * _free_classes(expected)
+    inflation = np.maximum(_mean_deviances(expected).sum(axis=1) / np.maximum(nominal, 1), 1)
+    return log_chi2_tail(deviance, df * inflation)
+
+
+def interaction_tail(deviance: Floats, df: NDArray[np.int64], expected: Floats) -> Floats:
+    """ln p of interaction tests, given the null's ``expected[set, cell, class]``."""
+    free, means = _free_classes(expected), _mean_deviances(expected)
     # The residual lies in few directions, and mostly in the sparse cells, so their excess counts
     # for more than its share. The square root was found by simulation at orders 2 to 5.
     excess = np.maximum(means - free[:, None], 0).sum(axis=1)
     unsettled = np.count_nonzero(means > 1e-3, axis=1) * free
     inflation = np.minimum(1 + excess / np.sqrt(np.maximum(unsettled * df, 1)), MAX_INFLATION)
-    return TableTests(deviance, df, log_chi2_tail(deviance / inflation, df))
+    return log_chi2_tail(deviance / inflation, df)
 
 
-def _free_classes(tables: Tables) -> NDArray[np.int64]:
-    present = tables.reshape(len(tables), -1, tables.shape[-1]).any(axis=1)
-    return np.maximum(present.sum(axis=1) - 1, 0)
+def _free_classes(tables: NDArray[np.number]) -> NDArray[np.int64]:
+    sizes = tables.reshape(len(tables), -1, tables.shape[-1]).sum(axis=1)
+    return np.maximum(np.count_nonzero(sizes > 0.5, axis=1) - 1, 0)
 
 
 def _mean_deviances(expected: Floats) -> Floats:
     means = np.empty(expected.shape[:2])
-    loglinear.mean_deviances(expected.reshape(-1, expected.shape[2]), means.reshape(-1))
+    cells = np.ascontiguousarray(expected).reshape(-1, expected.shape[2])
+    loglinear.mean_deviances(cells, means.reshape(-1))
     return means
 
 

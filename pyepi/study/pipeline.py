@@ -12,21 +12,24 @@ import numpy as np
 from pyepi.data.dataset import Dataset
 from pyepi.data.labelling import GENOTYPES
 from pyepi.errors import InputError, check_choice, check_count
-from pyepi.followup.findings import PRINTED, follow_up
+from pyepi.followup.findings import PRINTED, findings_of
 from pyepi.followup.permutation import permutation_test
 from pyepi.genetics import quality, snps
-from pyepi.inference.background import Background
-from pyepi.inference.evidence import LEVEL
+from pyepi.inference import account, inflation
+from pyepi.inference.background import Adjustment, Background, fit_background
 from pyepi.inference.resampling import MAX_DRAWS
+from pyepi.inference.verdict import LEVEL
+from pyepi.io.kinship import recorded
 from pyepi.report import wording
 from pyepi.report.wording import BOOTSTRAP
 from pyepi.result import Columns, Result, SetResult, provenance, take_rows
+from pyepi.runtime.pool import thread_count
 from pyepi.runtime.progress import announce
 from pyepi.study.plan import ERROR_SHARES, Plan, make_plan
 from pyepi.study.searches import REFITS, Searches, run_searches
 
 if TYPE_CHECKING:
-    from pyepi.inference.background import Covariates
+    from pyepi.followup.findings import Covariates
 
 INFLATED = 1.1  # the genomic inflation factor that deserves a word
 ENOUGH_TESTS = 1000  # for that factor to be steady
@@ -35,25 +38,30 @@ RESTATES = 0.4  # of the outcome's entropy, explained by one variable
 
 def analyse(
     data: Dataset,
+    adjustment: Adjustment,
     *,
     covariates: Covariates,
-    pcs: int | None,
     qc: bool | Mapping[str, Any] | None,
     budget: float,
     max_order: int,
-    window: int,
     permutations: int,
-    seed: int,
-    threads: int,
-    progress: bool | None,
 ) -> Result:
     """See `pyepi.run_study`."""
     check_count("max_order", max_order, 1, max(ERROR_SHARES))
-    check_count("window", window, 0)
     check_count("permutations", permutations, 0, MAX_DRAWS)
-    check_count("seed", seed, 0)
-    options = {"pcs": pcs, "qc": qc, "budget": budget, "max_order": max_order, "window": window}
-    record = provenance("study", data, **options, permutations=permutations, seed=seed)
+    seed, threads, progress = adjustment.seed, thread_count(adjustment.threads), adjustment.progress
+    record = provenance(
+        "study",
+        data,
+        pcs=adjustment.pcs,
+        kinship=recorded(adjustment.kinship),
+        qc=qc,
+        budget=budget,
+        max_order=max_order,
+        window=adjustment.window,
+        permutations=permutations,
+        seed=seed,
+    )
     how: dict[str, Any] = {"threads": threads, "progress": progress}
 
     notes, details = data.notes, dict[str, Columns]()
@@ -70,38 +78,44 @@ def analyse(
         announce(progress, checked.summary)
     if data.n_levels.max() < 2:
         raise InputError("No variable takes more than one value, so there is nothing to search.")
-    # Covariates or components that cannot be had are refused before the search.
-    background = Background(data, None, pcs or 0, seed=seed, **how)
-    record["options"]["covariates"] = background.names
+    background = fit_background(data, adjustment)
+    record["options"]["covariates"] = [] if data.covariates is None else list(data.covariates)
+    record["background"] = account.facts_of(background)
+    announce(progress, record["background"]["text"])
 
     plan = make_plan(data, budget, max_order)
     announce(progress, plan.describe(threads))
     searches = run_searches(data, plan, seed, threads, progress)
-    origin = {tuple(data.names[i] for i in c.members): c.search for c in searches.shortlist()}
-    tests = {order: plan.log_tests(order) / math.log(10) for order in plan.eligible}
-    shortlist: Columns = {"variables": [*origin], "log10_tests": [tests[len(s)] for s in origin]}
-    refits = follow_up(
-        data, Result(shortlist, "", {}), pcs=pcs, window=window, top=len(origin), seed=seed, **how
-    )
+    shortlist = searches.shortlist() + searches.offer(background)
+    origin = {tuple(data.names[i] for i in c.members): c.search for c in shortlist}
+    sets = {c.members: plan.log_tests(len(c.members)) for c in shortlist}
+    refits = findings_of(data, sets, background, {})
 
     count = sum(evidence != "none" for evidence in refits.columns["evidence"])
     findings = take_rows(refits.columns, range(count))
     if permutations and "interaction" in findings["evidence"]:
-        tested = _bootstrap(data, plan, pcs, permutations, seed, how)
+        tested = _bootstrap(data, plan, permutations, adjustment)
         findings[BOOTSTRAP] = [tested.get(members, math.nan) for members in findings["variables"]]
-    details |= {"plan": plan.columns()} | searches.details | _evidence(data, refits, count, origin)
+    details |= (
+        {"plan": plan.columns()}
+        | searches.details
+        | _evidence(background.data, refits, count, origin)
+    )
     record["analysed"] = {
         "samples": data.n_samples,
         "variables": data.n_variables,
         "classes": list(data.classes),
         "class_sizes": data.class_sizes.tolist(),
         "notes": list(notes),
-        "pcs": refits.provenance["options"]["pcs"],
+        "pcs": background.components.shape[1],
         "inflation": _inflation(details["singles"]),
-        "log10_thresholds": [math.log10(LEVEL) - tests[order] for order in tests],
+        "inflation_adjusted": _adjusted_inflation(background),
+        "log10_thresholds": [
+            (math.log(LEVEL) - plan.log_tests(k)) / math.log(10) for k in plan.eligible
+        ],
     }
     study = SetResult(findings, "", record, PRINTED, details)
-    record["cautions"] = _cautions(study) + plan.gaps + _unrefitted(study, searches, background)
+    record["cautions"] = _cautions(study) + plan.gaps + _unrefitted(study, searches)
     study.summary = wording.summary(study)
     return study
 
@@ -115,12 +129,12 @@ def _has_genotypes(data: Dataset) -> bool:
 
 
 def _bootstrap(
-    data: Dataset, plan: Plan, pcs: int | None, permutations: int, seed: int, how: dict[str, Any]
+    data: Dataset, plan: Plan, permutations: int, how: Adjustment
 ) -> dict[tuple[str, ...], float]:
     """Each hit's p-value from rerunning every search on outcomes drawn without interactions."""
 
     def rerun(data: Dataset, threads: int, progress: bool | None) -> Result:
-        shortlist = run_searches(data, plan, seed, threads, False).shortlist()
+        shortlist = run_searches(data, plan, how.seed, threads, False).shortlist()
         hits = [c for c in shortlist if c.members[1:]]
         columns: Columns = {
             "variables": [tuple(data.names[i] for i in hit.members) for hit in hits],
@@ -131,12 +145,16 @@ def _bootstrap(
         }
         return SetResult(columns, "", {"method": "study", "options": {}})
 
-    import pandas as pd
-
-    columns = pd.DataFrame(Background(data, None, pcs, seed=seed, **how).covariates.T)
-    adjusted = data.annotated(covariates=columns)
     tested = permutation_test(
-        adjusted, rerun, test="interaction", permutations=permutations, seed=seed, **how
+        data,
+        rerun,
+        test="interaction",
+        permutations=permutations,
+        pcs=how.pcs,
+        kinship=how.kinship,
+        seed=how.seed,
+        threads=how.threads,
+        progress=how.progress,
     )
     return dict(zip(tested.columns["variables"], tested.columns[BOOTSTRAP], strict=True))
 
@@ -153,6 +171,7 @@ def _evidence(
     return {
         "hits": hits | {"finding": numbers, "search": [origin[s] for s in hits["variables"]]},
         "cells": take_rows(table, [i for i, s in enumerate(table["variables"]) if s in kept]),
+        "background": refits.details["background"],
         "levels": {"variable": [n for n, _ in levels], "level": [level for _, level in levels]},
     }
 
@@ -167,6 +186,12 @@ def _inflation(singles: Columns) -> float | None:
     return round(float(chdtri(1, median) / chdtri(1, 0.5)), 3)
 
 
+def _adjusted_inflation(background: Background) -> float | None:
+    """The same, of each variable's trend test against the background."""
+    value = inflation.of_variables(background.data, background.model.scores, background.threads)
+    return None if math.isnan(value) else value
+
+
 def _cautions(study: Result) -> list[str]:
     facts, singles, lines = study.provenance["analysed"], study.details["singles"], []
     shares = np.divide(facts["class_sizes"], facts["samples"])
@@ -176,34 +201,33 @@ def _cautions(study: Result) -> list[str]:
             f"The outcome can largely be read off {wording.listed(suspects)}. Exclude any "
             "variable that restates the outcome or follows from it."
         )
-    if (facts["inflation"] or 1) > INFLATED:
-        remedy = "Findings are adjusted for ancestry" if facts["pcs"] else "Consider covariates"
+    if (facts["inflation_adjusted"] or 1) > INFLATED:
         lines.append(
-            f"The single-variable tests run high (λ = {facts['inflation']:.2f}), as they do when "
-            f"the classes differ in ancestry or batch. {remedy}."
+            f"Even against the background, the single-variable tests run high (λ = "
+            f"{facts['inflation_adjusted']:.2f}). Many small true effects do that, and so does a "
+            "batch or a group that the covariates miss."
         )
     return lines
 
 
-def _unrefitted(study: Result, searches: Searches, background: Background) -> list[str]:
+def _unrefitted(study: Result, searches: Searches) -> list[str]:
     """What the refits had to leave out."""
     lines = []
-    if lacking := int(np.count_nonzero(~background.complete)):
-        lines.append(
-            f"Left out of the refits for lack of a covariate: {wording.counted(lacking, 'sample')}."
-        )
     untested = [
         " × ".join(hit["variables"])
         for hit in wording.rows(study.details["hits"])
         if math.isnan(hit["p_joint"])
-        and searches.found[tuple(background.data.index(hit["variables"]))].evidence == "interaction"
+        and searches.found[tuple(searches.data.index(hit["variables"]))].evidence == "interaction"
     ]
     if untested:
         lines.append(
             f"Passed the search, but has too many cells to refit: {'; '.join(untested[:5])}. "
             "Merge some of the levels, and run again."
         )
-    if searches.crowded:
+    if (
+        searches.crowded
+        and list(study.details["hits"]["evidence"]).count("interaction") > REFITS / 2
+    ):
         lines.append(
             f"More interactions passed than the {REFITS} that were refitted. To see the weaker "
             "ones, exclude the variables of the first findings, or prune for LD, and run again."

@@ -19,7 +19,7 @@ from pyepi.engine.space import Space
 from pyepi.report.wording import NOUNS
 from pyepi.result import Columns
 from pyepi.runtime.progress import amount, duration
-from pyepi.stats.logistic import MAX_PARAMETERS
+from pyepi.stats.regression import MAX_PARAMETERS
 
 Index = NDArray[np.intp]
 
@@ -52,6 +52,7 @@ class Plan:
     eligible: dict[int, Index]  # the columns that can be in a set of each size
     budget: float  # in core-minutes
     gaps: list[str]  # what the plan could miss, and the remedy
+    among: int = 0  # if the outcome chose the variables: how many it chose from
 
     def log_tests(self, order: int) -> float:
         """ln of what a p-value is multiplied by: all sets of its size, over their share of error.
@@ -60,7 +61,9 @@ class Plan:
         counts twice, as either of its two tests can make it a finding.
         """
         share = ERROR_SHARES[order] / sum(ERROR_SHARES[size] for size in self.eligible)
-        tests = math.comb(len(self.eligible[order]), order) * (2 if order == 2 else 1)
+        tests = math.comb(max(len(self.eligible[order]), self.among), order) * (
+            2 if order == 2 else 1
+        )
         return math.log(tests) - math.log(share)
 
     def columns(self) -> Columns:
@@ -85,7 +88,7 @@ def make_plan(data: Dataset, budget: float, max_order: int) -> Plan:
     if 2 in planner.eligible:
         planner.pairs()
         planner.larger_sets()
-    return Plan(planner.steps, planner.eligible, budget, planner.gaps)
+    return Plan(planner.steps, planner.eligible, budget, planner.gaps, data.among)
 
 
 def _eligible(data: Dataset, max_order: int) -> dict[int, Index]:

@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pyepi.errors import InputError, check_between
+from pyepi.genetics.linkage import WINDOW
+from pyepi.inference.background import Adjustment
+from pyepi.io.kinship import Kinship
 from pyepi.runtime.pool import thread_count, within_threads
 from pyepi.study.folder import check_folder, write_folder
 from pyepi.study.pipeline import analyse
@@ -14,7 +17,7 @@ from pyepi.study.plan import speed
 
 if TYPE_CHECKING:
     from pyepi.data.dataset import Dataset
-    from pyepi.inference.background import Covariates
+    from pyepi.followup.findings import Covariates
     from pyepi.result import Result
 
 BUDGET = 10  # core-minutes
@@ -27,11 +30,12 @@ def run_study(
     out: str | Path | None = None,
     covariates: Covariates = None,
     pcs: int | None = None,
+    kinship: Kinship = "auto",
     qc: bool | Mapping[str, Any] | None = None,
     budget: float | None = None,
     minutes: float | None = None,
     max_order: int = 5,
-    window: int = 1_000_000,
+    window: int = WINDOW,
     permutations: int = 0,
     overwrite: bool = False,
     command: str | None = None,
@@ -50,7 +54,7 @@ def run_study(
         The folder for report.html, the tables, and study.json, which `load` reads back.
     covariates : list of str, or DataFrame, optional
         Findings are adjusted for these, and they are not searched. By default ``data.covariates``.
-    pcs, window
+    pcs, kinship, window
         As for `follow_up`.
     qc : bool, or dict of the options of `qc`, optional
         By default QC runs on genotype files, and on a table's SNPs if they are typed like AG.
@@ -73,8 +77,8 @@ def run_study(
     -------
     Result
         A row for each independent finding, with the columns of `follow_up`. Its other tables are
-        `hits`, `cells`, `singles`, `plan`, `blanket` and `levels`, and `qc`, `removed` and
-        `cooling` if those steps ran.
+        `hits`, `cells`, `singles`, `plan`, `blanket`, `levels` and `background`, and `qc`,
+        `removed` and `cooling` if those steps ran.
 
     Examples
     --------
@@ -87,18 +91,17 @@ def run_study(
     budget = budget_of(budget, minutes, threads)
     if out is not None:
         check_folder(Path(out), overwrite)
+    adjustment = Adjustment(
+        pcs, kinship, window, seed=seed, threads=thread_count(threads), progress=progress
+    )
     study = analyse(
         data,
+        adjustment,
         covariates=covariates,
-        pcs=pcs,
         qc=qc,
         budget=budget,
         max_order=max_order,
-        window=window,
         permutations=permutations,
-        seed=seed,
-        threads=thread_count(threads),
-        progress=progress,
     )
     options = study.provenance["options"]
     given = (f"{name}={value!r}" for name, value in options.items() if value not in (None, []))

@@ -19,7 +19,10 @@ from pyepi.engine.search import Run, search
 from pyepi.engine.space import Space
 from pyepi.engine.statistics import Statistic
 from pyepi.engine.statistics.tables import Boost, GSquared, IGain
-from pyepi.inference.evidence import LEVEL, assess, ranked_sets
+from pyepi.inference.background import Background
+from pyepi.inference.evidence import ranked_sets
+from pyepi.inference.screening import screen_pairs
+from pyepi.inference.verdict import LEVEL, table_verdicts
 from pyepi.methods.selectors.dasso_mb import dasso_mb
 from pyepi.methods.selectors.evaporative_cooling import evaporative_cooling
 from pyepi.methods.sets.mbs_igain import mbs_igain
@@ -163,6 +166,7 @@ class Searches:
             self._only(self.plan.eligible[step.order]),
             max_order=step.order,
             seeds=step.variables,
+            background=False,
             threads=self.threads,
             progress=self.progress,
         )
@@ -226,14 +230,29 @@ class Searches:
         new = [tuple(members) for members in sets if tuple(members) not in self.found]
         if not new:
             return
-        models = np.zeros(max(self.plan.eligible) + 1)
-        table = assess(
-            self.data, np.zeros(len(new)), new, self.plan.log_tests, self._prior(1), models, 1
+        log_tests = [self.plan.log_tests(len(members)) for members in new]
+        for verdict in table_verdicts(self.data, new, log_tests, 1):
+            joint, interaction = (
+                round(t.log_p / math.log(10), 6) for t in (verdict.joint, verdict.interaction)
+            )
+            self.found[verdict.members] = Candidate(
+                verdict.members, verdict.evidence, joint, interaction, title
+            )
+
+    def offer(self, background: Background) -> list[Candidate]:
+        """What the background makes promising: its main effects, and the pairs that it leaves.
+
+        Confounded pairs can fill the top of a list, above a true one.
+        """
+        effects = [term.members for term in background.effects]
+        self._test(effects, "background")
+        pairs = sorted(
+            (members for members in self.found if len(members) == 2),
+            key=lambda members: self.data.name_ranks[list(members)].tolist(),
         )
-        columns = (table[name] for name in ("evidence", "log10_p_joint", "log10_p_interaction"))
-        for members, evidence, joint, interaction in zip(new, *columns, strict=True):
-            values = round(float(joint), 6), round(float(interaction), 6)
-            self.found[members] = Candidate(members, evidence, *values, title)
+        rough = screen_pairs(background.data, background.model.scores, pairs).round(3)
+        best = [pairs[i] for i in np.argsort(rough, kind="stable")[: RUNNERS_UP[2]]]
+        return [self.found[members] for members in (*effects, *best)]
 
     def _test_best(self, sets: list[list[int]], title: str) -> None:
         """Go down a list for as long as its sets are associated with the outcome."""

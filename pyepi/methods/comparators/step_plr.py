@@ -18,8 +18,8 @@ from pyepi.result import Columns, Selection, provenance
 from pyepi.runtime.pool import thread_count
 from pyepi.runtime.progress import progress_bar
 from pyepi.stats import newton
+from pyepi.stats.coding import indicators
 from pyepi.stats.conditional import Floats
-from pyepi.stats.design import indicators
 
 Terms = tuple[Group, ...]  # a term is a variable or a product of variables
 
@@ -200,18 +200,18 @@ def _ridge_logistic(X: Floats, counts: NDArray[np.intp], penalty: float) -> tupl
     def evaluate(beta: Floats) -> newton.Point:
         eta = X @ beta
         deviance = 2 * (sizes @ np.logaddexp(0, eta) - cases @ eta) + ridge @ beta**2
-        return newton.Point(beta, float(deviance), (1 + np.tanh(eta / 2)) / 2)
+        risk = (1 + np.tanh(eta / 2)) / 2
+        score = X.T @ (cases - sizes * risk) - ridge * beta
+        return newton.Point(beta, float(deviance), score, risk)
 
-    def derivatives(point: newton.Point) -> tuple[Floats, Floats]:
-        risk = point.fitted
-        score = X.T @ (cases - sizes * risk) - ridge * point.coefficients
-        return score, X.T * (sizes * risk * (1 - risk)) @ X + np.diag(ridge)
+    def information(point: newton.Point) -> Floats:
+        return X.T * (sizes * point.fitted * (1 - point.fitted)) @ X + np.diag(ridge)
 
     start = np.zeros(X.shape[1])
     start[0] = math.log(cases.sum() / counts[:, 0].sum())
-    best = newton.minimise(evaluate, derivatives, start, TOLERANCE)
+    best = newton.minimise(evaluate, information, evaluate(start), TOLERANCE)
     if not best.converged:
         raise InputError("A stepPLR model did not converge. Give it a larger penalty.")
-    penalised = derivatives(best)[1]
+    penalised = information(best)
     df = np.linalg.solve(penalised, penalised - np.diag(ridge)).trace()
     return best.deviance - float(ridge @ best.coefficients**2), float(df)

@@ -14,8 +14,8 @@ from pyepi.methods.selectors.independence import ConditionalTests
 from pyepi.result import Selection, provenance
 from pyepi.runtime import pool
 from pyepi.runtime.progress import progress_bar
+from pyepi.stats.coding import indicators
 from pyepi.stats.conditional import Floats, surprise
-from pyepi.stats.design import indicators
 
 Index = NDArray[np.intp]
 

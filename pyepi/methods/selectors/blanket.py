@@ -161,6 +161,7 @@ class Blanket:
             statistic="bdeu",  # unlike G², it does not favour many levels
             top=PAIRS,
             variables=list(weak),
+            background=False,
             threads=self.threads,
             progress=self.progress,
         )

@@ -8,12 +8,11 @@ import numpy as np
 
 from pyepi._ext.tables.scores import Scorer
 from pyepi.data.cells import count_tables
-from pyepi.data.dataset import Dataset
 from pyepi.engine.extension import Extender
 from pyepi.engine.space import MAX_ORDER, Space
 from pyepi.engine.statistics.tables import BayesFactor, JointStatistic
 from pyepi.errors import check_count
-from pyepi.inference.evidence import MAX_TOP, assess, ranked_sets, set_result
+from pyepi.inference.evidence import MAX_TOP, Assessor, ranked_sets
 from pyepi.result import SetResult, provenance
 from pyepi.runtime import pool
 from pyepi.stats.priors import cell_prior, log_model_prior
@@ -45,16 +44,11 @@ class BeamOptions:
 class Beams:
     """Grows, prunes and ranks beams among the `remaining` variables."""
 
-    def __init__(
-        self,
-        data: Dataset,
-        options: BeamOptions,
-        threads: int | None,
-        progress: bool | None,
-        min_order: int = 1,
-    ) -> None:
-        self.data, self.options = data, options
-        self.threads, self.progress = pool.thread_count(threads), progress
+    def __init__(self, assessor: Assessor, options: BeamOptions, min_order: int = 1) -> None:
+        self.assessor, self.options = assessor, options
+        self.data = data = assessor.data
+        self.threads = pool.thread_count(assessor.options.threads)
+        self.progress = assessor.options.progress
         self.space = Space.of(data, range(min_order, options.max_order + 1))
         self.max_order, paper = self.space.orders[-1], options.paper
         self.cells = cell_prior(
@@ -145,13 +139,12 @@ class Beams:
         score: str = BayesFactor.words,
         **options: Any,
     ) -> SetResult:
-        columns = assess(
-            self.data, *found, self.space.log_tests, self.cells, self.models, self.threads
-        )
         beams = min(self.options.seeds, self.data.n_variables)
         method = f"{title} sent {beams:,} beams into {{}}; score is {score}."
-        record = provenance(name, self.data, **vars(self.options), **options)
-        return set_result(columns, self.space, method, record)
+        record = provenance(
+            name, self.data, **vars(self.options), **options, **self.assessor.recorded
+        )
+        return self.assessor.result(found, self.space, (self.cells, self.models), method, record)
 
     def _knows_next(self, beam: Beam) -> bool:
         return beam in self.next and ((new := self.next[beam]) is None or self.remaining[new])

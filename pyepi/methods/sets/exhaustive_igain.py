@@ -11,7 +11,8 @@ from pyepi.engine.search import Run, search
 from pyepi.engine.space import MAX_ORDER, Space
 from pyepi.engine.statistics.tables import IGain
 from pyepi.errors import check_between, check_count
-from pyepi.inference.evidence import MAX_TOP, assess, ranked_sets, set_result
+from pyepi.inference.evidence import MAX_TOP, Assessor, ranked_sets
+from pyepi.io.kinship import Kinship
 from pyepi.methods.registry import method
 from pyepi.methods.sets.merge import shard_facts
 from pyepi.result import SetResult, provenance
@@ -28,6 +29,8 @@ def exhaustive_igain(
     top: int = 100,
     prior: Sequence[float] | None = None,
     paper: bool = False,
+    background: bool = True,
+    kinship: Kinship = "auto",
     threads: int | None = None,
     progress: bool | None = None,
     checkpoint: str | Path | None = None,
@@ -54,7 +57,13 @@ def exhaustive_igain(
     prior : list of float, optional
         For BNPP, the prior probability of one model of 0, 1, ... `max_order` variables.
     paper : bool
-        Score by BDeu, and give every model the same prior, as published.
+        Score by BDeu, give every model the same prior, and fit no background, as published.
+    background : bool
+        Test the rows against covariates, ancestry, main effects and relatives, if any row would
+        otherwise pass or the data has covariates. Without it, a verdict is of the set's own table.
+    kinship : "auto", None, matrix or path
+        The samples' relationships. "auto" seeks relatives in the genotypes, and None ignores them.
+        A file is as GCTA, GEMMA, KING or PLINK writes it.
     threads : int, optional
         By default, all the cores that this process may use.
     progress : bool, optional
@@ -90,6 +99,7 @@ def exhaustive_igain(
     space = Space.of(data, range(2, max_order + 1))
     cells = cell_prior(alpha, data.class_sizes, data.n_levels, space.orders[-1], paper)
     models = log_model_prior(prior, data.n_variables, space.orders[-1], paper)
+    assessor = Assessor.of(data, background and not paper, kinship, threads, progress)
 
     record = provenance(
         "exhaustive_igain",
@@ -101,12 +111,12 @@ def exhaustive_igain(
         prior=prior,
         paper=paper,
         shard=shard,
+        **assessor.recorded,
     )
 
     run = Run(threads, progress, client, open_checkpoint(checkpoint, data, record), shard)
     found, examined = search(data, space, IGain.on(data, cells, threshold), Top(top), run)
     if shard:
         record |= shard_facts(data, space, examined)
-    columns = assess(data, *ranked_sets(data, found), space.log_tests, cells, models, threads)
     how = f"Exhaustive-IGain examined {{}}; score is {IGain.words}."
-    return set_result(columns, space, how, record)
+    return assessor.result(ranked_sets(data, found), space, (cells, models), how, record)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from pyepi.data.dataset import Dataset
+from pyepi.inference.evidence import Assessor
+from pyepi.io.kinship import Kinship
 from pyepi.methods.registry import method
 from pyepi.methods.sets.beams import BeamOptions, Beams
 from pyepi.result import SetResult
@@ -19,6 +21,8 @@ def leap(
     top: int = 10,
     prior: Sequence[float] | None = None,
     paper: bool = False,
+    background: bool = True,
+    kinship: Kinship = "auto",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> SetResult:
@@ -29,7 +33,7 @@ def leap(
     data : Dataset
     top : int
         The most sets to find, one after another.
-    max_order, seeds, candidates, alpha, prior, paper, threads, progress
+    max_order, seeds, candidates, alpha, prior, paper, background, kinship, threads, progress
         As for `mbs_igain`.
 
     Returns
@@ -38,6 +42,7 @@ def leap(
         As for `regal`.
     """
     options = BeamOptions(max_order, seeds, candidates, alpha, top, prior, paper)
-    beams = Beams(data, options, threads, progress)
+    assessor = Assessor.of(data, background and not paper, kinship, threads, progress)
+    beams = Beams(assessor, options)
     found = beams.ranked(beams.repeat(by_bnpp=True), by_bnpp=True)
     return beams.result("leap", "LEAP", found, "BNPP")

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from pyepi.data.dataset import Dataset
+from pyepi.inference.evidence import Assessor
+from pyepi.io.kinship import Kinship
 from pyepi.methods.registry import method
 from pyepi.methods.sets.beams import BeamOptions, Beams
 from pyepi.result import SetResult
@@ -19,6 +21,8 @@ def mbs(
     top: int = 100,
     prior: Sequence[float] | None = None,
     paper: bool = False,
+    background: bool = True,
+    kinship: Kinship = "auto",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> SetResult:
@@ -29,7 +33,7 @@ def mbs(
     Parameters
     ----------
     data : Dataset
-    max_order, seeds, candidates, alpha, top, prior, paper, threads, progress
+    max_order, seeds, candidates, alpha, top, prior, paper, background, kinship, threads, progress
         As for `mbs_igain`.
 
     Returns
@@ -38,5 +42,6 @@ def mbs(
         As for `mbs_igain`, but a row may be a single variable.
     """
     options = BeamOptions(max_order, seeds, candidates, alpha, top, prior, paper)
-    beams = Beams(data, options, threads, progress)
+    assessor = Assessor.of(data, background and not paper, kinship, threads, progress)
+    beams = Beams(assessor, options)
     return beams.result("mbs", "MBS", beams.ranked(beams.climb()))

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from pyepi.data.dataset import Dataset
 from pyepi.engine.statistics.tables import GSquared
 from pyepi.errors import check_between
+from pyepi.inference.evidence import Assessor
+from pyepi.io.kinship import Kinship
 from pyepi.methods.registry import method
 from pyepi.methods.sets.beams import BeamOptions, Beams
 from pyepi.result import SetResult
@@ -26,6 +28,8 @@ def mbs_igain(
     top: int = 100,
     prior: Sequence[float] | None = None,
     paper: bool = False,
+    background: bool = True,
+    kinship: Kinship = "auto",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> SetResult:
@@ -44,7 +48,7 @@ def mbs_igain(
         A beam starts at each of this many best variables.
     candidates : int, optional
         Beams add only from this many best variables. By default, from all.
-    threshold, alpha, top, prior, paper, threads, progress
+    threshold, alpha, top, prior, paper, background, kinship, threads, progress
         As for `exhaustive_igain`.
 
     Returns
@@ -66,7 +70,8 @@ def mbs_igain(
     """
     check_between("threshold", threshold, 0, 1)
     options = BeamOptions(max_order, seeds, candidates, alpha, top, prior, paper)
-    beams = Beams(data, options, threads, progress, min_order=2)
+    assessor = Assessor.of(data, background and not paper, kinship, threads, progress)
+    beams = Beams(assessor, options, min_order=2)
 
     def interacts(scores: Scores) -> NDArray[np.bool_]:
         """Of beams with the newcomer last."""

@@ -20,8 +20,9 @@ from pyepi.engine.search import Run, search
 from pyepi.engine.space import MAX_ORDER, Space, check_table_size
 from pyepi.engine.statistics.folds import Folds, TrainingAccuracy
 from pyepi.errors import InputError, check_count
-from pyepi.inference.evidence import MAX_TOP, assess, ranked_sets, set_result
+from pyepi.inference.evidence import MAX_TOP, Assessor, ranked_sets
 from pyepi.inference.resampling import MAX_DRAWS, Shuffle, resampled_p
+from pyepi.io.kinship import Kinship
 from pyepi.methods.registry import method
 from pyepi.methods.selectors.relieff import relieff
 from pyepi.result import Columns, Members, SetSelection, provenance
@@ -45,6 +46,8 @@ def mdr(
     top: int = 100,
     seed: int = 0,
     paper: bool = False,
+    background: bool = True,
+    kinship: Kinship = "auto",
     threads: int | None = None,
     progress: bool | None = None,
     checkpoint: str | Path | None = None,
@@ -70,8 +73,8 @@ def mdr(
         association, not interaction.
     seed : int
         Draws the folds and the permutations.
-    top, paper, threads, progress, checkpoint, client
-        As for `exhaustive_igain`. `paper` reaches only the filter, `log_bf` and `bnpp`.
+    top, paper, background, kinship, threads, progress, checkpoint, client
+        As for `exhaustive_igain`. `paper` does not change which sets win.
 
     Returns
     -------
@@ -99,7 +102,9 @@ def mdr(
         raise InputError(f"MDR needs two classes of at least {folds} samples, one a fold: {sizes}.")
     space = Space.of(data, range(1, max_order + 1))
     options = _Options(max_order, folds, filter, seed, paper)
-    record = provenance("mdr", data, **vars(options), permutations=permutations, top=top)
+    assessor = Assessor.of(data, background and not paper, kinship, threads, progress)
+    more = {"permutations": permutations, "top": top, **assessor.recorded}
+    record = provenance("mdr", data, **vars(options), **more)
     saved = open_checkpoint(checkpoint, data, record)
     order: SampleOrder = shuffled
     if saved and saved.begun_in == 1:
@@ -113,8 +118,10 @@ def mdr(
     cells = cell_prior(54, data.class_sizes, data.n_levels, space.orders[-1], paper)
     models = log_model_prior(None, data.n_variables, space.orders[-1], paper)
     sets = [data.index(validation.sets[row]).tolist() for row in rows]
-    columns = assess(data, validation.test[rows], sets, space.log_tests, cells, models, threads)
-    columns |= {"consistency": validation.wins[rows], "train_accuracy": validation.train[rows]}
+    columns: Columns = {
+        "consistency": validation.wins[rows],
+        "train_accuracy": validation.train[rows],
+    }
     chosen = (
         f"MDR chose {' × '.join(selected)} among {{}}: it won {validation.wins[best]} "
         f"of {folds} folds; score is {TrainingAccuracy.words} on held-out folds."
@@ -134,9 +141,11 @@ def mdr(
         chosen += (
             f" Permutation p for association: {columns['p_permutation'][0]:.2g} ({made:,} runs)."
         )
-    summary = set_result(columns, space, chosen, record).summary
-    details = {"cells": _cells(data, sets[0]), "sizes": validation.sizes}
-    return SetSelection(columns, summary, record, PRINTED, details, selected)
+    result = assessor.result((validation.test[rows], sets), space, (cells, models), chosen, record)
+    details = result.details | {"cells": _cells(data, sets[0]), "sizes": validation.sizes}
+    return SetSelection(
+        result.columns | columns, result.summary, result.provenance, PRINTED, details, selected
+    )
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ import numpy as np
 from pyepi.data.dataset import Dataset
 from pyepi.engine.space import Space
 from pyepi.errors import InputError
-from pyepi.inference.evidence import conclusion
+from pyepi.inference.evidence import needs_background, rows_to_refit, summary_of
 from pyepi.io.documents import differences
 from pyepi.io.results import load
 from pyepi.result import Columns, Result, SetResult, checksum_without_covariates, take_rows
 
-# Releases that score and test a set alike, so that their shards merge.
+# Releases that score a set alike, so that their shards merge.
 ALIKE = ("0.1.0", "0.2.0")
 SHARD_FACTS = ("sets_examined", "sets_in_all", "checksum_without_covariates")
 
@@ -37,19 +37,42 @@ def merge(shards: Iterable[Result | str | Path]) -> SetResult:
     True
     """
     results = _checked(shards)
-    first, filled = results[0], [result for result in results if len(result)] or results
-    columns: Columns = {
-        name: np.concatenate([result.columns[name] for result in filled])
+    first, record = results[0], _whole(results[0])
+    own = _joined([_by_own_tables(result) for result in results])
+    scores, sets = own["score"], own["variables"]
+    best = sorted(range(len(sets)), key=lambda i: (-scores[i], sets[i]))[: record["options"]["top"]]
+    columns, details = take_rows(own, best), {}
+    lines = first.summary.splitlines()[-1]
+    if not all("own_tables" in result.details for result in results):
+        if record.pop("background", None):
+            lines = (
+                f"A shard is from release 0.1.0, so no verdict allows for the background.\n{lines}"
+            )
+    elif record["background"]["called_for"] or needs_background(columns):
+        both = _joined([own, *(result.columns for result in results)])
+        columns = take_rows(
+            both, (np.array(best, int) + len(sets) * rows_to_refit(columns)).tolist()
+        )
+        details = {"background": first.details["background"]}
+    else:
+        del record["background"]
+    return SetResult(columns, summary_of(columns, record, lines), record, first.printed, details)
+
+
+def _by_own_tables(shard: Result) -> Columns:
+    """A shard's rows with the verdicts that they have without the background."""
+    unexplained: Columns = {"explained_by": [""] * len(shard)}
+    return shard.columns | shard.details.get("own_tables", unexplained)
+
+
+def _joined(tables: list[Columns]) -> Columns:
+    filled = [table for table in tables if len(table["score"])] or tables
+    return {
+        name: np.concatenate([table[name] for table in filled])
         if isinstance(values, np.ndarray)
-        else [value for result in filled for value in result.columns[name]]
-        for name, values in filled[0].columns.items()
+        else [value for table in filled for value in table[name]]
+        for name, values in filled[0].items()
     }
-    scores, sets, top = columns["score"], columns["variables"], first.provenance["options"]["top"]
-    columns = take_rows(
-        columns, sorted(range(len(sets)), key=lambda i: (-scores[i], sets[i]))[:top]
-    )
-    summary = f"{conclusion(columns, top)}\n{first.summary.splitlines()[-1]}"
-    return SetResult(columns, summary, _whole(first), first.printed)
 
 
 def shard_facts(data: Dataset, space: Space, examined: int) -> dict[str, Any]:
@@ -77,6 +100,7 @@ def _difference(first: Result, shard: Result) -> str:
     wanted = _whole(first)
     if shard.provenance["version"] == "0.1.0":  # its checksum left the covariates out
         wanted["checksum"] = first.provenance.get("checksum_without_covariates", wanted["checksum"])
+        wanted["options"] = {name: wanted["options"][name] for name in shard.provenance["options"]}
     return differences(wanted, _whole(shard))
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from pyepi.data.dataset import Dataset
+from pyepi.inference.evidence import Assessor
+from pyepi.io.kinship import Kinship
 from pyepi.methods.registry import method
 from pyepi.methods.sets.beams import BeamOptions, Beams
 from pyepi.result import SetResult
@@ -19,6 +21,8 @@ def regal(
     top: int = 10,
     prior: Sequence[float] | None = None,
     paper: bool = False,
+    background: bool = True,
+    kinship: Kinship = "auto",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> SetResult:
@@ -31,7 +35,7 @@ def regal(
     data : Dataset
     top : int
         The most sets to find, one after another.
-    max_order, seeds, candidates, alpha, prior, paper, threads, progress
+    max_order, seeds, candidates, alpha, prior, paper, background, kinship, threads, progress
         As for `mbs_igain`.
 
     Returns
@@ -40,5 +44,6 @@ def regal(
         As for `mbs`. No variable is in two rows.
     """
     options = BeamOptions(max_order, seeds, candidates, alpha, top, prior, paper)
-    beams = Beams(data, options, threads, progress)
+    assessor = Assessor.of(data, background and not paper, kinship, threads, progress)
+    beams = Beams(assessor, options)
     return beams.result("regal", "REGAL", beams.ranked(beams.repeat(by_bnpp=False)))

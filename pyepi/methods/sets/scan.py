@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pyepi.data.chosen import as_name
 from pyepi.data.dataset import Dataset
 from pyepi.engine.checkpoint import open_checkpoint
 from pyepi.engine.reducers import Top
@@ -14,7 +15,8 @@ from pyepi.engine.space import MAX_ORDER, Names, Space
 from pyepi.engine.statistics import SCAN_STATISTICS
 from pyepi.engine.statistics.tables import JointStatistic
 from pyepi.errors import InputError, check_choice, check_count
-from pyepi.inference.evidence import MAX_TOP, assess, ranked_sets, set_result
+from pyepi.inference.evidence import MAX_TOP, Assessor, ranked_sets
+from pyepi.io.kinship import Kinship
 from pyepi.methods.registry import method
 from pyepi.methods.sets.merge import shard_facts
 from pyepi.result import SetResult, provenance
@@ -35,6 +37,8 @@ def scan(
     alpha: float = 54,
     prior: Sequence[float] | None = None,
     paper: bool = False,
+    background: bool = True,
+    kinship: Kinship = "auto",
     threads: int | None = None,
     progress: bool | None = None,
     checkpoint: str | Path | None = None,
@@ -54,11 +58,11 @@ def scan(
     top : int
         How many sets to report.
     variables : list of str, optional
-        Search only these.
+        Search only these. Those that a ranker or a selector chose count as all that it chose from.
     against : list of str, optional
         Search the sets that have one member in `variables` and another in `against`. Any further
         members come from either list.
-    alpha, prior, paper, threads, progress, checkpoint, shard, client
+    alpha, prior, paper, background, kinship, threads, progress, checkpoint, shard, client
         As for `exhaustive_igain`.
 
     Returns
@@ -86,12 +90,13 @@ def scan(
     if order == 1 and (against is not None or shard):
         raise InputError("Shards, and one list against another, need an order of 2 or more.")
     variables, against = (
-        names if names is None or isinstance(names, str) else list(map(str, names))
+        names if names is None or isinstance(names, str) else list(map(as_name, names))
         for names in (variables, against)
     )
     space = Space.of(data, range(order, order + 1), variables, against)
     cells = cell_prior(alpha, data.class_sizes, data.n_levels, order, paper)
     models = log_model_prior(prior, data.n_variables, order, paper)
+    assessor = Assessor.of(data, background and not paper, kinship, threads, progress)
 
     record = provenance(
         "scan",
@@ -105,6 +110,7 @@ def scan(
         prior=prior,
         paper=paper,
         shard=shard,
+        **assessor.recorded,
     )
 
     ranking = SCAN_STATISTICS[statistic](cells)
@@ -116,8 +122,7 @@ def scan(
         found, examined = search(data, space, ranking, Top(top), run)
         if shard:
             record |= shard_facts(data, space, examined)
-    columns = assess(data, *ranked_sets(data, found), space.log_tests, cells, models, threads)
-    summary = f"Scanned {{}}; score is {ranking.words}."
+    how = f"Scanned {{}}; score is {ranking.words}."
     if gone := data.variables.removed.intersection([*(variables or ()), *(against or ())]):
-        summary += f" QC removed {len(gone):,} of the listed variables."
-    return set_result(columns, space, summary, record)
+        how += f" QC removed {len(gone):,} of the listed variables."
+    return assessor.result(ranked_sets(data, found), space, (cells, models), how, record)

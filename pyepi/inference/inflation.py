@@ -1,0 +1,121 @@
+"""Genomic control: how far a model's score tests run above χ² where nothing is to be found.
+
+Scores and their naive variances come from matrix products, for thousands of tests at once. The
+exact variance, which allows for covariates and relatives, is worked out for a sample of them.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pyepi.data.dataset import Dataset
+from pyepi.data.planes import MISSING
+from pyepi.data.variables import Index
+from pyepi.genetics.panel import thinned
+from pyepi.inference.screening import ResidualStrata
+from pyepi.runtime import pool
+from pyepi.stats.design import Floats
+from pyepi.stats.mixed import Scores
+
+OFFERED, USED = 256, 128  # variables, whose 8,128 pairs give λ to within 0.016
+LINKED_R2 = 0.1  # of two variables so correlated, only one is used
+LEAST_VARIANCE = 0.09  # of a variable's codes, as at a minor allele frequency of 5%
+FEWEST_PAIRS = 100
+EXACT_VALUES, EXACT_TESTS = 4_000_000, (24, 200)  # samples × exact variances, within these limits
+REAL = 16  # a statistic past this many times λ is a finding, not inflation (p is 6e-5)
+CLEAR_Z = 2  # standard errors above 1, from where tests are divided by λ
+SINGLES, FEWEST_SINGLES = 20_000, 1000
+MEDIAN_CHI2 = 0.454936
+BLOCK_SAMPLES = 8192
+
+
+class Inflation(NamedTuple):
+    """λ of the interaction tests, from the product terms of unlinked pairs."""
+
+    value: float = math.nan
+    pairs: int = 0
+
+    @property
+    def divisor(self) -> float:
+        is_clear = self.pairs and self.value > 1 + CLEAR_Z * math.sqrt(2 / self.pairs)
+        return self.value if is_clear else 1.0
+
+
+def of_interactions(data: Dataset, scores: Scores) -> Inflation:
+    values = _unlinked(data)
+    first, second = np.triu_indices(len(values), 1)
+    if len(first) < FEWEST_PAIRS:
+        return Inflation()
+    some = thinned(np.arange(len(first)), _exact_tests(data))
+    shares = scores.shares(values[first[some]] * values[second[some]])
+    statistics = []
+    for residuals, weights, share in zip(scores.residuals, scores.weights, shares, strict=True):
+        score, variance = np.zeros((2, len(values), len(values)))
+        for rows in pool.blocks(data.n_samples, BLOCK_SAMPLES):
+            block, squares = values[:, rows], values[:, rows] ** 2
+            score += (block * residuals[rows].astype(np.float32)) @ block.T
+            variance += (squares * weights[rows].astype(np.float32)) @ squares.T
+        usable = variance[first, second] * share > 0
+        statistics.append(
+            score[first, second][usable] ** 2 / variance[first, second][usable] / share
+        )
+    found = np.concatenate(statistics)
+    if len(found) < FEWEST_PAIRS:
+        return Inflation()
+    rough = max(float(np.median(found)) / MEDIAN_CHI2, 1)
+    return Inflation(round(float(found[found < REAL * rough].mean()), 3), len(found))
+
+
+def of_variables(data: Dataset, scores: Scores, threads: int) -> float:
+    """λ of the variables' own trend tests, by the median. NaN if they are too few."""
+    columns = thinned(_varied(data, np.argsort(data.name_ranks)), SINGLES)
+    if len(columns) < FEWEST_SINGLES:
+        return math.nan
+    shares = scores.shares(_centred(data, thinned(columns, _exact_tests(data))))
+    statistics = []
+    for strata, share in zip(ResidualStrata.of(scores), shares, strict=True):
+        residuals, weights = strata.by_level(data, columns, threads)
+        centred = np.arange(data.width) - _moments(data, columns)[0][:, None]
+        variance = share * (centred**2 * weights).sum(axis=1)
+        statistics.append((centred * residuals).sum(axis=1) ** 2 / np.maximum(variance, 1e-12))
+    return round(float(np.median(statistics)) / MEDIAN_CHI2, 3)
+
+
+def _exact_tests(data: Dataset) -> int:
+    return int(np.clip(EXACT_VALUES // data.n_samples, *EXACT_TESTS))
+
+
+def _moments(data: Dataset, columns: Index) -> tuple[Floats, Floats]:
+    """The mean and the variance of each variable's codes."""
+    shares = data.counts[columns].sum(axis=2) / np.maximum(
+        data.n_samples - data.n_missing[columns, None], 1
+    )
+    mean = shares @ np.arange(data.width)
+    return mean, shares @ np.arange(data.width) ** 2 - mean**2
+
+
+def _varied(data: Dataset, columns: Index) -> Index:
+    return columns[_moments(data, columns)[1] >= LEAST_VARIANCE]
+
+
+def _centred(data: Dataset, columns: Index) -> np.ndarray:
+    codes = data.codes(columns)
+    values = codes - _moments(data, columns)[0][:, None].astype(np.float32)
+    values[codes == MISSING] = 0
+    return values
+
+
+def _unlinked(data: Dataset) -> np.ndarray:
+    """``[variable, sample]``: the centred codes of variables that are hardly correlated."""
+    offered = thinned(_varied(data, thinned(np.argsort(data.name_ranks), SINGLES)), OFFERED)
+    values = _centred(data, offered)
+    products = values @ values.T
+    linked = products**2 > LINKED_R2 * np.outer(products.diagonal(), products.diagonal())
+    kept: list[int] = []
+    for row in range(len(offered)):
+        if not linked[row, kept].any():
+            kept.append(row)
+    return values[thinned(np.array(kept, np.intp), USED)]

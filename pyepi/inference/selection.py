@@ -1,0 +1,103 @@
+"""Growing a model: curves where a line does not fit, and the main effects that the data show.
+
+A term that noise brings in takes a share of every true signal with it, so the levels are strict.
+One that stays out is too weak to carry a set past a search-wide threshold.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+
+import numpy as np
+
+from pyepi.data.dataset import Dataset
+from pyepi.data.variables import Index
+from pyepi.inference import terms
+from pyepi.inference.model import TermModel
+from pyepi.inference.screening import screen_variables
+from pyepi.inference.terms import Role, Term
+from pyepi.stats.tails import log_chi2_tail
+
+MAX_EFFECTS = 40
+FALSE_EFFECTS = 0.05  # expected among all the variables
+LENIENT = 0.01  # the level for a curve, and for the main effects of very few variables
+SAMPLES_PER_PARAMETER = 5  # at least, counting those outside the largest class
+POOL = 1000  # variables that stay in the running after the first screen
+SHORTLIST = 12  # of those, tested exactly in each step
+FEW = 100  # variables are all tested exactly before the selection ends
+
+
+def log_p_of(model: TermModel, term: Term) -> float:
+    """The score test of adding a term."""
+    return float(log_chi2_tail(*model.scores.test(term.columns)))
+
+
+def with_curves(model: TermModel, among: Iterable[Term]) -> TermModel:
+    """Give these measurements finer curves, for as long as that improves the fit."""
+    among = list(among)
+    while among and _has_room(model, terms.MAX_SPLINE_DF):
+        finer = {}
+        for term in among:
+            if (curve := term.finer()) and log_p_of(model, curve) < math.log(LENIENT):
+                finer[term] = curve
+        if finer:
+            model = model.with_terms([finer.get(term, term) for term in model.terms])
+        among = list(finer.values())
+    return model
+
+
+def added(model: TermModel, term: Term, log_level: float) -> TermModel | None:
+    """With one more term, if a likelihood ratio bears out its score. Rare levels may not."""
+    larger = model.with_terms([*model.terms, term])
+    df = len(term.columns) * model.likelihood.equations
+    gain = max(model.deviance - larger.deviance, 0)
+    return with_curves(larger, [term]) if log_chi2_tail(gain, df) <= log_level else None
+
+
+def with_main_effects(
+    model: TermModel, data: Dataset, threads: int, advance: Callable[[float], None]
+) -> TermModel:
+    """Forward selection among the variables, then the removal of those that later ones explain."""
+    log_level = math.log(min(FALSE_EFFECTS / data.n_variables, LENIENT))
+    term_of = cache(partial(terms.of_variable, data))
+
+    def best(columns: Index) -> tuple[float, int]:
+        tests = ((log_p_of(model, term_of(column)), column) for column in columns.tolist())
+        return min(tests, key=lambda t: (round(t[0], 6), data.name_ranks[t[1]]), default=(0, -1))
+
+    left = np.flatnonzero(data.n_levels > 1)
+    for _ in range(2 * MAX_EFFECTS):  # a step may also turn a variable down
+        if len(effects_of(model)) == MAX_EFFECTS or not len(left):
+            break
+        rough = screen_variables(data, model.scores, left, threads).round(3)
+        left = left[np.lexsort((data.name_ranks[left], rough))[:POOL]]
+        log_p, column = best(left[:SHORTLIST])
+        if log_p > log_level and len(left) <= FEW:
+            log_p, column = best(left[SHORTLIST:])
+        if log_p > log_level:
+            break
+        if _has_room(model, len(term_of(column).columns)):
+            model = added(model, term_of(column), log_level) or model
+        left = left[left != column]
+        advance(1)
+    return _pruned(model, log_level)
+
+
+def effects_of(model: TermModel) -> list[Term]:
+    """In the order that they entered."""
+    return [term for term in model.terms if term.role is Role.EFFECT]
+
+
+def _pruned(model: TermModel, log_level: float) -> TermModel:
+    for term in effects_of(model)[:-1]:
+        loss = max(model.without([term]).deviance - model.deviance, 0)
+        if log_chi2_tail(loss, len(term.columns) * model.likelihood.equations) > log_level:
+            model = model.with_terms([other for other in model.terms if other is not term])
+    return model
+
+
+def _has_room(model: TermModel, columns: int) -> bool:
+    parameters = (len(model.regression.used) + columns) * model.likelihood.equations
+    return parameters * SAMPLES_PER_PARAMETER <= model.likelihood.informative

@@ -1,0 +1,89 @@
+"""The size of each cell's effect, against a reference cell."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyepi.data.planes import Codes
+from pyepi.stats import newton
+from pyepi.stats.design import Design, Floats
+from pyepi.stats.likelihoods import Multinomial
+from pyepi.stats.regression import Model, Refit, along
+
+LARGEST_LOG = 3.0  # of the hazard ratio of a cell whose estimate is infinite
+
+
+class Effects(NamedTuple):
+    """Log odds ratios or log hazard ratios, as ``[equation, cell]``."""
+
+    logs: Floats
+    errors: Floats  # NaN for the reference
+
+
+def cell_effects(refit: Refit) -> Effects:
+    """Against the largest cell that has every class.
+
+    A cell that lacks one gets half a sample of each, as Haldane did for a 2 × 2 table. In a Cox
+    model it gets an interval without ends.
+    """
+    likelihood, design = refit.likelihood, refit.design
+    classes = max(likelihood.equations + 1, 2)
+    places = (design.cell * classes + likelihood.y)[likelihood.present]
+    table = np.bincount(places, minlength=design.n_cells * classes).reshape(-1, classes)
+    thin = ~table.all(axis=1) if isinstance(likelihood, Multinomial) else table[:, 1] == 0
+    reference = np.lexsort((-table.sum(axis=1), thin))[0]
+    if thin.any() and isinstance(likelihood, Multinomial):
+        model = _padded(refit, likelihood, np.flatnonzero(thin)).best(refit.span(refit.all_terms))
+        information = model.information
+    else:
+        model, information = refit.full, refit.information_at(refit.full)
+    basis = refit.all_terms.copy()
+    basis[:, reference] = 1
+    information = along(refit.span(basis), information)
+    variances = newton.solve(information, np.eye(len(information))).diagonal()
+    errors = np.sqrt(abs(variances)).reshape(likelihood.equations, -1)[:, -design.n_cells :]
+    cells = model.coefficients[:, -design.n_cells :]
+    logs = cells - cells[:, [reference]]
+    if not isinstance(likelihood, Multinomial):
+        unbounded = thin | (errors[0] > LARGEST_LOG**2)
+        logs[:, unbounded] = logs[:, unbounded].clip(-LARGEST_LOG, LARGEST_LOG)
+        errors[:, unbounded] = np.inf
+    errors[:, reference] = np.nan
+    return Effects(logs, errors)
+
+
+def _padded(refit: Refit, likelihood: Multinomial, thin: np.ndarray) -> Model:
+    """With half a sample of each class in these cells, at the cell's mean covariates."""
+    design, count = refit.design, likelihood.n_classes
+    totals = design.group_totals(likelihood.present.astype(float), design.cell, design.n_cells)
+    sizes = np.bincount(design.cell, likelihood.present, design.n_cells)
+    cells = np.repeat(thin, count)
+    shared, own, _ = np.split(
+        (totals / sizes)[:, cells], np.cumsum([len(design.shared), len(design.own)])
+    )
+    longer = Design(
+        np.hstack([design.shared, shared]),
+        np.hstack([design.own, own]),
+        np.append(design.cell, cells),
+        design.n_cells,
+    )
+    halves = Multinomial(
+        np.append(likelihood.y, np.tile(np.arange(count, dtype=np.uint8), len(thin))),
+        np.append(likelihood.present, np.ones(len(cells), bool)),
+        count,
+        np.append(np.ones(len(likelihood.y)), np.full(len(cells), 0.5)),
+    )
+    return Model.at(halves, longer, refit.start.coefficients)
+
+
+def kaplan_meier(event: Codes, time: Floats, horizon: float) -> float:
+    """The risk of the event by the horizon.
+
+    >>> kaplan_meier(np.array([1, 0, 1, 0]), np.array([1.0, 2, 3, 9]), 5)
+    0.625
+    """
+    times, events = np.unique(time[(event == 1) & (time <= horizon)], return_counts=True)
+    at_risk = len(time) - np.searchsorted(np.sort(time), times)
+    return float(1 - np.prod(1 - events / at_risk))

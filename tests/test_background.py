@@ -1,0 +1,171 @@
+"""What the background holds, and the false findings that it takes away."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import pyepi
+from benchmarks import validation
+from benchmarks.shared import cohorts
+from pyepi import simulate
+from pyepi.data.variables import Variants
+from pyepi.io.bed import write_bed
+
+
+def cohort(make, seed=0):
+    made = make(np.random.default_rng(seed))
+    return made.draw(np.zeros(len(made.values)))[0]
+
+
+def passing(result):
+    rows = zip(result.columns["variables"], result.columns["evidence"], strict=True)
+    return {members: evidence for members, evidence in rows if evidence != "none"}
+
+
+TRAPS = ["admixture", "duplicates", "binned_measurements", "short_follow_up", "five_visits"]
+
+
+@pytest.mark.parametrize("name", TRAPS)
+def test_the_background_removes_what_the_tables_alone_find(name):
+    bare = adjusted = 0
+    for seed in range(4):
+        data = cohort(validation.COHORTS[name][1], seed)
+        tables, refits = (
+            validation.interactions(pyepi.scan(data, statistic="boost", top=5, background=wanted))
+            for wanted in (False, True)
+        )
+        bare, adjusted = bare + bool(tables), adjusted + bool(refits)
+    assert bare >= 2
+    assert adjusted <= 1
+
+
+@pytest.mark.parametrize("name", ["sib_pairs", "matched_pairs", "short_follow_up"])
+def test_a_planted_pair_survives_the_background(name):
+    rng = np.random.default_rng(0)
+    made = validation.COHORTS[name][1](rng)
+    pair, log_odds = validation.planted(made, rng)
+    data = made.draw(1.5 * log_odds)[0]
+    found = validation.interactions(pyepi.scan(data, statistic="boost", top=5))
+    assert [set(members) for members in found] == [{data.names[i] for i in pair}]
+
+
+@pytest.fixture(scope="module")
+def mixed():
+    return cohort(cohorts.two_populations)
+
+
+def test_a_search_and_its_follow_up_give_the_same_p_values(mixed):
+    hits = pyepi.scan(mixed, statistic="boost", top=6)
+    theirs = pyepi.follow_up(mixed, hits).hits.set_index("variables")
+    ours = hits.table.set_index("variables").loc[theirs.index]
+    shared = ["evidence", "explained_by", "p_joint", "p_interaction", "p_interaction_adjusted"]
+    pd.testing.assert_frame_equal(ours[shared], theirs[shared])
+    assert "Explained away 6 rows: 6 by ancestry." in hits.summary
+
+
+def test_every_set_search_has_the_background_and_keeps_its_scores(mixed):
+    data = mixed.take(columns=np.arange(60))
+    for search in (pyepi.exhaustive_igain, pyepi.mbs_igain, pyepi.mdr):
+        bare, adjusted = (search(data, max_order=2, background=b) for b in (False, True))
+        assert "background" not in bare.provenance
+        assert adjusted.provenance["background"]["pcs"] >= 1
+        assert bare.columns["variables"] == adjusted.columns["variables"]
+        assert len(passing(adjusted)) < len(passing(bare))
+
+
+def test_noise_and_the_paper_need_no_background(mixed):
+    noise, _ = simulate.sample(None, cases=200, snps=50)
+    assert "background" not in pyepi.scan(noise).provenance
+    few = mixed.take(columns=np.arange(30))
+    assert "background" not in pyepi.exhaustive_igain(few, max_order=2, paper=True).provenance
+
+
+def test_shards_merge_into_the_whole_search(mixed):
+    data = mixed.take(columns=np.arange(200))
+    shards = [pyepi.scan(data, statistic="boost", top=5, shard=(i, 2)) for i in (1, 2)]
+    whole, merged = pyepi.scan(data, statistic="boost", top=5), pyepi.merge(shards)
+    pd.testing.assert_frame_equal(merged.table, whole.table)
+    assert merged.summary == whole.summary
+
+
+def test_ancestry_comes_from_the_whole_file(mixed, tmp_path):
+    write_bed(mixed, tmp_path / "x.bed")
+    for choice in ({"columns": mixed.names[:20]}, {"regions": "1"}):
+        result = pyepi.scan(pyepi.read(tmp_path / "x.bed", **choice), statistic="boost", top=5)
+        assert result.provenance["background"]["pcs"] >= 1
+        assert not passing(result)
+
+
+def test_sex_enters_when_x_is_searched():
+    rng = np.random.default_rng(0)
+    male, X = np.arange(3000) % 2 == 0, cohorts.unlinked(rng, 3000, 60)
+    X[male, 30:] = 2 * (rng.random((1500, 30)) < X[:, 30:].mean(axis=0) / 2)
+    autosomal = cohorts.far_apart(60)
+    chromosome = np.where(np.arange(60) < 30, autosomal.chromosome, "X").astype(object)
+    variants = Variants(chromosome, autosomal.position, *np.full((2, 60), [["A"], ["G"]], object))
+    data = cohorts.placed(X, rng.random(3000) < np.where(male, 0.75, 0.25), variants)
+    assert passing(pyepi.scan(data, top=5, background=False))
+    result = pyepi.scan(data, top=5)
+    assert (passing(result), result.provenance["background"]["covariates"]) == ({}, ["sex"])
+
+
+def test_a_selection_remembers_what_it_was_chosen_from(tmp_path):
+    data, _ = simulate.sample(None, cases=150, snps=200)
+    ranking = pyepi.evaporative_cooling(data, keep=6, batch=0.5)
+    pyepi.save(ranking, tmp_path / "x.json")
+    every, own = (pyepi.scan(data, variables=v).table for v in (None, data.names[:6]))
+    for names in (ranking.selected, sorted(pyepi.load(tmp_path / "x.json").selected)[:4]):
+        assert pyepi.scan(data, variables=names).table.log10_tests[0] == every.log10_tests[0]
+        part = data.take(columns=data.index(names))
+        assert pyepi.scan(part).table.log10_tests[0] == every.log10_tests[0]
+    fresh = pyepi.scan(data, variables=list(map(str, ranking.selected)))
+    assert fresh.table.log10_tests[0] == own.log10_tests[0]
+
+
+def test_an_inert_drug_given_to_the_sicker_is_no_finding():
+    rng = np.random.default_rng(0)
+    illness = rng.normal(size=20_000)
+    table = pd.DataFrame({"illness": illness, "drug": rng.random(20_000) < expit(3 * illness)})
+    data = pyepi.read(table.assign(y=rng.random(20_000) < expit(2 * illness)), target="y")
+    assert passing(pyepi.run_study(data)) == {("illness",): "association"}
+
+
+def test_an_era_with_short_follow_up_is_no_finding():
+    rng = np.random.default_rng(0)
+    late, event = np.arange(3000) % 2, rng.exponential(20, 3000)
+    seen = rng.uniform(0, np.where(late, 6, 30))
+    table = pd.DataFrame({"late": late, "arm": rng.integers(2, size=3000)})
+    table = table.assign(years=np.minimum(event, seen), died=event <= seen)
+    data = pyepi.read(table, target="died", time="years", within=5)
+    first = pyepi.scan(data, order=1).table.iloc[0]
+    assert (first.variables, first.evidence, first.explained_by) == (("late",), "none", "censoring")
+    assert not passing(pyepi.run_study(data))
+
+
+def test_correlated_grades_are_not_linked_snps():
+    rng = np.random.default_rng(0)
+    pain = rng.binomial(2, 0.5, 3000)
+    grade = np.where(rng.random(3000) < 0.65, pain, rng.binomial(2, 0.5, 3000))
+    y = rng.random(3000) < expit(1.5 * (abs(pain - grade) == 1) - 1)
+    for first in (0, 1):
+        table = pd.DataFrame({"pain": pain + first, "grade": grade + first, "y": y})
+        assert passing(pyepi.run_study(pyepi.read(table, target="y"))) == {
+            ("grade", "pain"): "interaction"
+        }
+
+
+def test_the_summary_says_how_each_covariate_entered():
+    rng = np.random.default_rng(0)
+    centre, age, dose = rng.integers(1, 4, 3000), rng.uniform(20, 80, 3000), rng.normal(size=3000)
+    X = rng.binomial(2, np.where(centre == 2, 0.6, 0.2)[:, None], (3000, 4))
+    y = rng.random(3000) < expit(1.5 * (centre == 2) + ((age - 50) / 20) ** 2 + dose - 1)
+    dose[0] = 999_999_999
+    covariates = pd.DataFrame({"centre": centre, "age": age, "dose": dose})
+    result = pyepi.scan(pyepi.Dataset(X, y, covariates=covariates))
+    assert not passing(result)
+    forms = dict(zip(result.background.term, result.background.form, strict=True))
+    assert forms["centre"] == "3 categories"
+    assert "spline" in forms["age"]
+    assert all(f"{name} ({form})" in result.summary for name, form in forms.items())
+    assert "999999999" in result.summary
