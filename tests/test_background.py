@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from scipy.special import expit
 
 import pyepi
 from benchmarks import validation
 from benchmarks.shared import cohorts
 from pyepi import simulate
+from pyepi.cli import main
 from pyepi.data.variables import Variants
 from pyepi.io.bed import write_bed
 
@@ -119,6 +121,10 @@ def test_a_selection_remembers_what_it_was_chosen_from(tmp_path):
         assert pyepi.scan(data, variables=names).table.log10_tests[0] == every.log10_tests[0]
         part = data.take(columns=data.index(names))
         assert pyepi.scan(part).table.log10_tests[0] == every.log10_tests[0]
+    write_bed(data, tmp_path / "x.bed")
+    for option in ("--variables", "--columns"):
+        line = ["scan", f"{tmp_path}/x.bed", option, f"@{tmp_path}/x.json"]
+        assert "selected from 200" in CliRunner().invoke(main, line).output
     fresh = pyepi.scan(data, variables=list(map(str, ranking.selected)))
     assert fresh.table.log10_tests[0] == own.log10_tests[0]
 

@@ -7,11 +7,13 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from scipy import sparse
 
 import pyepi
 from benchmarks.shared.cohorts import far_apart, placed
 from pyepi import InputError
+from pyepi.cli import main
 from pyepi.genetics import kinship
 from pyepi.genetics.panel import Panel
 from pyepi.io.bed import write_bed
@@ -129,3 +131,16 @@ def test_the_files_of_plink_itself_agree(tmp_path, monkeypatch):
     assert all(other == pytest.approx(first, abs=1e-4) for other in others)
     for matrix in (first, read_kinship("x.genome", data)):
         assert [matrix[pair] for pair in CLOSE] == pytest.approx([1, 0.5, 0.5], abs=0.07)
+
+
+def test_qc_and_the_study_list_the_pairs_and_keep_them(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_bed(related(), "x.bed")
+    output = CliRunner().invoke(main, ["qc", "x.bed", "--relatives", "pairs.tsv"]).stdout
+    assert "102 of 102 samples" in output
+    assert "1 pair of duplicates and 2 pairs of close relatives" in output
+    data = pyepi.read("x.bed")
+    expected = [[data.samples[i], data.samples[j], degree] for (i, j), degree in CLOSE.items()]
+    study = pyepi.run_study(data, max_order=1)
+    for table in (pd.read_csv("pairs.tsv", sep="\t", dtype=str), study.relatives):
+        assert table[["first", "second", "degree"]].values.tolist() == expected

@@ -75,7 +75,8 @@ def read_options() -> list[click.Parameter]:
 @cache
 def qc_options() -> list[click.Parameter]:
     """The limits of `pyepi.qc`. Each is None unless it is typed."""
-    return options_of(pyepi.qc, {"autosomes": None, "paper": None, "threads": None}, unset=True)
+    others = ("autosomes", "relatives", "paper", "threads")
+    return options_of(pyepi.qc, dict.fromkeys(others), unset=True)
 
 
 @cache
@@ -93,7 +94,7 @@ def load(options: dict[str, Any]) -> Dataset:
             return data
         off = ("autosomes", "sample_call_rate", "call_rate", "hwe", "maf", "missing_by_class")
         limits = dict.fromkeys(off, False) | limits
-    return pyepi.qc(data, **limits).data
+    return pyepi.qc(data, relatives=False, **limits).data
 
 
 def qc_limits(options: dict[str, Any]) -> dict[str, Any]:
@@ -142,18 +143,25 @@ def _by_column(flag: str, values: Iterable[str] | None, example: str) -> dict[st
 
 
 def listed_names(values: Iterable[str]) -> list[str]:
-    """Names between commas, or from @FILE, one to a line. Quotes protect a comma."""
+    """Names between commas, or from @FILE, one to a line. Quotes protect a comma.
+
+    A .json file is a saved selection, whose names remember what they were chosen from.
+    """
     import csv
 
     from pyepi.io.text import lines_of
 
     names = []
     for value in [values] if isinstance(values, str) else values:
-        if value.startswith("@"):
-            names += [line for _, line in lines_of(Path(value[1:]), encoding=None)]
+        if value.startswith("@") and value.endswith(".json"):
+            if not isinstance(saved := pyepi.load(value[1:]), pyepi.Selection):
+                raise InputError(f"{value[1:]} is not the result of a selector or a ranker.")
+            names += saved.selected
+        elif value.startswith("@"):
+            names += [line.strip() for _, line in lines_of(Path(value[1:]), encoding=None)]
         else:
-            names += next(csv.reader([value], skipinitialspace=True))
-    return [name.strip() for name in names if name.strip()]
+            names += map(str.strip, next(csv.reader([value], skipinitialspace=True)))
+    return list(filter(None, names))
 
 
 def _sample_list(values: Iterable[str]) -> list[str | Path]:

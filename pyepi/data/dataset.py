@@ -298,6 +298,11 @@ class Dataset:
         """``codes[variable, sample]`` of some columns, a byte each, MISSING where missing."""
         return self.variables.codes(columns)
 
+    def selected_from(self, count: int) -> Dataset:
+        """The same data, whose searches allow for the outcome having chosen from `count`."""
+        everyone = self.everyone and self.everyone.replace(among=count)
+        return self.replace(among=count, everyone=everyone)
+
     def take(self, *, columns: Any = None, rows: Any = None, note: str | None = None) -> Dataset:
         """Some of the variables and samples, each given as indices or as a mask.
 
@@ -308,9 +313,7 @@ class Dataset:
         if columns is not None:
             data = data._take_columns(np.arange(self.n_variables)[columns], remember=True)
             if isinstance(columns, ChosenColumns):
-                among = max(columns.among, self.among)
-                everyone = data.everyone and data.everyone.replace(among=among)
-                data = data.replace(among=among, everyone=everyone)
+                data = data.selected_from(max(columns.among, self.among))
         if rows is not None:
             data = data._take_rows(np.arange(self.n_samples)[rows])
             if self.everyone is not None:

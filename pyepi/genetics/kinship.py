@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -14,6 +15,7 @@ from pyepi.data import planes
 from pyepi.data.planes import MISSING
 from pyepi.data.variables import Index
 from pyepi.genetics.panel import Panel, Snps, thinned
+from pyepi.result import Columns
 from pyepi.runtime import pool
 from pyepi.runtime.progress import progress_bar
 
@@ -50,6 +52,14 @@ class Relatives:
     def degrees(self) -> list[str]:
         names = np.array(list(DEGREES))
         return names[(self.kinship[:, None] < [*DEGREES.values()][:-1]).sum(axis=1)].tolist()
+
+    def columns(self, samples: Sequence[str] | None) -> Columns:
+        """A table of the pairs, by the samples' IDs or else by their rows."""
+        first, second = (
+            [samples[row] if samples else f"row {row + 1}" for row in rows.tolist()]
+            for rows in (self.first, self.second)
+        )
+        return {"first": first, "second": second, "kinship": self.kinship, "degree": self.degrees}
 
     def __str__(self) -> str:
         duplicates = self.degrees.count("duplicate")

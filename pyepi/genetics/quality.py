@@ -14,6 +14,8 @@ from pyepi.data.dataset import Dataset
 from pyepi.data.regions import hemizygous
 from pyepi.errors import InputError, check_between, check_count
 from pyepi.genetics import snps, species
+from pyepi.genetics.kinship import find_relatives
+from pyepi.genetics.panel import Panel
 from pyepi.result import Columns, Result, provenance
 from pyepi.runtime.pool import thread_count, within_threads
 
@@ -103,6 +105,7 @@ def qc(
     ld: float | None = None,
     ld_window: int = 50,
     ld_step: int = 5,
+    relatives: bool = True,
     paper: bool = False,
     threads: int | None = None,
     progress: bool | None = None,
@@ -132,6 +135,8 @@ def qc(
         How many SNPs are neighbours.
     ld_step : int
         By how many SNPs that window moves.
+    relatives : bool
+        List the duplicates and close relatives. None is removed: every verdict allows for them.
     paper : bool
         The filter of Han, Park and Chen (2010) in place of the call rates, `maf` and
         `missing_by_class`: SNPs must vary, and lack at most five calls. They give no level for the
@@ -141,7 +146,7 @@ def qc(
     -------
     Quality
         ``.data`` is what passed, ``.table`` the steps, and ``.removed`` each SNP or sample that
-        went, with the reason.
+        went, with the reason. ``.relatives`` has each related pair and its kinship.
 
     Examples
     --------
@@ -200,17 +205,22 @@ def qc(
     )
     if not len(columns):
         summary = "QC changed nothing, as no variable is a SNP."
+    details: dict[str, Columns] = {"removed": dict(log.removed)}
+    if relatives:
+        found = find_relatives(Panel(passed, threads, progress))
+        details["relatives"] = found.columns([samples[row] for row in rows.tolist()])
+        if len(found):
+            remarks.append(f"They include {found}, which are kept: verdicts allow for them.")
     summary = " ".join([summary, *remarks, *log.remarks])
     passed = passed.replace(notes=(*passed.notes, *log.notes(), summary))
     options = {"autosomes": autosomes, "ld_window": ld_window, "ld_step": ld_step, "paper": paper}
-    removed: Columns = dict(log.removed)
     origin = provenance("qc", data, **asdict(limits), **options)
     return Quality(
         dict(log.steps),
         summary,
         origin,
         ("rule", "kind", "removed", "left"),
-        details={"removed": removed},
+        details=details,
         data=passed,
     )
 

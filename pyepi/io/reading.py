@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pyepi.data.annotations import Annotations
 from pyepi.data.bins import DEFAULT_BINS, Bins
+from pyepi.data.chosen import among_of
 from pyepi.data.dataset import Dataset
 from pyepi.data.description import ColumnDescription
 from pyepi.errors import InputError
@@ -196,4 +197,6 @@ def read_all(request: Request) -> Reading:
         data = data.replace(notes=(*notes,)).annotated(descriptions=(*descriptions,))
         if covariates.names:
             data = data.with_covariates(covariates.names)
+        if among := among_of(request.choice.columns):
+            data = data.selected_from(among)
     return Reading(data, (*descriptions,), (*notes,), tables.sheets)

@@ -73,13 +73,15 @@ def analyse(
             check_choice(
                 "An option of qc", name, list(inspect.signature(quality.qc).parameters)[1:]
             )
-        checked = quality.qc(data, **limits | how)
+        checked = quality.qc(data, **limits | how | {"relatives": False})  # the background does
         data, details = checked.data, {"qc": checked.columns, "removed": checked.details["removed"]}
         announce(progress, checked.summary)
     if data.n_levels.max() < 2:
         raise InputError("No variable takes more than one value, so there is nothing to search.")
     background = fit_background(data, adjustment)
     record["options"]["covariates"] = [] if data.covariates is None else list(data.covariates)
+    if relatives := background.relatedness.relatives:
+        details["relatives"] = relatives.columns(background.data.samples)
     record["background"] = account.facts_of(background)
     announce(progress, record["background"]["text"])
 

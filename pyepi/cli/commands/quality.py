@@ -27,16 +27,24 @@ def _options() -> list[click.Parameter]:
 @click.option(
     "--out", "-o", type=click.Path(path_type=Path), help="List what was removed in this TSV file."
 )
+@click.option(
+    "--relatives", type=click.Path(path_type=Path), help="List the related pairs in this TSV file."
+)
 @common.threads
 @common.quiet
-def qc(save: Path | None, out: Path | None, quiet: bool, **options: Any) -> None:
+def qc(
+    save: Path | None, out: Path | None, relatives: Path | None, quiet: bool, **options: Any
+) -> None:
     """Check a file, and remove unreliable SNPs and samples. A limit of 0 turns its step off."""
     from pyepi.io.bed import write_bed
     from pyepi.io.delimited import write_delimited
 
     common.check_out(out, options)
+    common.check_out(relatives, options)
+    if out and relatives and out.resolve() == relatives.resolve():
+        raise InputError("--out and --relatives need a file each.")
     if save:
-        _check_save(save, out)
+        _check_save(save, [path for path in (out, relatives) if path])
     data = inputs.read_file(options, require_outcome=False)
     if not quiet:
         click.echo(data, err=True)
@@ -44,15 +52,16 @@ def qc(save: Path | None, out: Path | None, quiet: bool, **options: Any) -> None
     result = pyepi.qc(data, progress=not quiet, **inputs.qc_limits(options), **more)
     if save:
         (write_bed if save.suffix == ".bed" else write_delimited)(result.data, save)
-    if out:
-        common.emit(pyepi.Result(result.details["removed"], "", {}), out, quiet=True)
+    for name, path in (("removed", out), ("relatives", relatives)):
+        if path:
+            common.emit(pyepi.Result(result.details[name], "", {}), path, quiet=True)
     click.echo(f"\n{result}" if not quiet else result)
-    for path in (save, out):
+    for path in (save, out, relatives):
         if path and not quiet:
             click.echo(f"Wrote {path}.", err=True)
 
 
-def _check_save(save: Path, out: Path | None) -> None:
+def _check_save(save: Path, lists: list[Path]) -> None:
     from pyepi.io.output import check_writable
     from pyepi.io.text import kind_of
 
@@ -61,5 +70,5 @@ def _check_save(save: Path, out: Path | None) -> None:
     check_writable(save)
     others = (".bim", ".fam") if save.suffix == ".bed" else ()
     for path in (save, *map(save.with_suffix, others)):
-        if path.exists() or (out and path.resolve() == out.resolve()):
+        if path.exists() or path.resolve() in map(Path.resolve, lists):
             raise InputError(f"--save would overwrite {path}. Choose a new name.")

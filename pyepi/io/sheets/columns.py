@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from pyepi.data import encode, labelling
 from pyepi.data.bins import DEFAULT_BINS, Bins, cut, equal_frequency
+from pyepi.data.chosen import ChosenName
 from pyepi.data.description import MAX_DESCRIBED, ColumnDescription
 from pyepi.data.encode import MAX_LEVELS, MAX_UNBINNED, Levels
 from pyepi.data.labelling import GENOTYPES, Labels
@@ -261,4 +262,5 @@ def as_list(names: str | Iterable[object] | None) -> list[str]:
     if names is None:
         return []
     several = isinstance(names, Iterable) and not isinstance(names, str)
-    return [labelling.label(name) for name in (names if several else [names])]
+    listed = names if several else [names]
+    return [name if isinstance(name, ChosenName) else labelling.label(name) for name in listed]

@@ -183,8 +183,7 @@ def timed(event: Codes, classes: Labels, times: Column, within: float) -> tuple[
             f"{censored:,} samples were censored before {within:g}. Searches count the others, and "
             "verdicts come from a Cox model of everyone."
         )
-    labels = f"no event by {within:g}", f"event by {within:g}"
-    return survival, (survival.by_horizon(), labels, notes)
+    return survival, (survival.by_horizon(), survival.horizon_labels, notes)
 
 
 def times(sheet: Sheet, column: int) -> Column:
