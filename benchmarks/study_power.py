@@ -10,7 +10,6 @@ import click
 import numpy as np
 
 import pyepi
-from benchmarks.shared import confounders
 from pyepi import simulate
 
 SNPS = 100
@@ -109,25 +108,6 @@ def power(runs):
             for label, own in studies.items()
         )
         print(f"| {name} |", " | ".join(f"{100 * s:.0f}" for s in shares), "|", flush=True)
-
-
-@main.command()
-@click.argument("runs", default=40)
-def false(runs):
-    """How often the study reports an interaction where there is none."""
-    for make in (
-        confounders.noise,
-        confounders.additive,
-        confounders.mixture,
-        confounders.haplotype,
-    ):
-        studies = (pyepi.run_study(make(seed), budget=0.1, threads=1) for seed in range(runs))
-        verdicts = [study.columns["evidence"] for study in studies]
-        interactions, anything = sum("interaction" in v for v in verdicts), sum(map(bool, verdicts))
-        print(
-            f"{make.__name__}: an interaction in {interactions}, any finding in {anything}",
-            flush=True,
-        )
 
 
 @main.command()

@@ -87,8 +87,8 @@ def test_shards_merge():
         ("scan study.bed --shard 1/2", "Add --out NAME.json"),
         ("scan study.bed --shard 0/2 --out a.json", "from 1 to 2"),
         ("scan study.bed --shard two --out a.json", "3/10"),
-        ("scan study.bed --exclude @study.truth.json -o study.truth.json", "would overwrite"),
-        ("scan study.bed --variables @study.truth.json -o study.truth.json", "would overwrite"),
+        ("scan study.bed --exclude @table.csv -o table.csv", "would overwrite"),
+        ("scan study.bed --variables @table.csv -o table.csv", "would overwrite"),
         ("merge table.csv", "not a pyepi result"),
     ],
 )

@@ -75,7 +75,7 @@ def test_cells_agree_with_statsmodels(classes):
             values.loc[f"{term}[T.{row.cell}]", k - 1] for values in (fit.params, fit.bse)
         )
         expected = np.exp(log + error * np.array([0, -1.959964, 1.959964]))
-        assert [row.odds_ratio, row.low, row.high] == pytest.approx(list(expected), rel=1e-3)
+        assert [row.odds_ratio, row.low, row.high] == pytest.approx(list(expected), rel=2e-4)
 
 
 @pytest.mark.parametrize("order", [2, 3, 4])

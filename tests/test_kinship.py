@@ -70,7 +70,7 @@ def test_a_few_snps_or_two_populations_make_no_relatives():
 def three(tmp_path, monkeypatch):
     """Data whose samples are c, a and b, with the relationships in that order."""
     monkeypatch.chdir(tmp_path)
-    data = pyepi.Dataset(pd.DataFrame({"x": [0, 1, 0]}, ["c", "a", "b"]), [0, 1, 1])
+    data = pyepi.read(pd.DataFrame({"ID": [*"cab"], "x": [0, 1, 0], "y": [0, 1, 1]}), target="y")
     return data, np.array([[1, 0, 0.25], [0, 1, 0.5], [0.25, 0.5, 1]])
 
 
@@ -136,7 +136,7 @@ def test_the_files_of_plink_itself_agree(tmp_path, monkeypatch):
 def test_qc_and_the_study_list_the_pairs_and_keep_them(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_bed(related(), "x.bed")
-    output = CliRunner().invoke(main, ["qc", "x.bed", "--relatives", "pairs.tsv"]).stdout
+    output = CliRunner().invoke(main, ["qc", "x.bed", "--related", "pairs.tsv"]).stdout
     assert "102 of 102 samples" in output
     assert "1 pair of duplicates and 2 pairs of close relatives" in output
     data = pyepi.read("x.bed")

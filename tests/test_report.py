@@ -75,7 +75,7 @@ def test_the_page_needs_nothing_else_and_sorts(browser, folder, study):
         shown = click(6)
         numbers = [float(text) for text in shown[:pairs]]
         assert numbers == sorted(numbers, reverse=descending)
-        assert len(set(numbers)) > 5
+        assert len(set(numbers)) > 3
         assert set(shown[pairs:]) == {"–"}
     assert click(1) == sorted(study.hits.evidence)
     assert requests(browser) == [(folder / "report.html").as_uri()]

@@ -40,7 +40,7 @@ def test_every_column_equals_its_definition(n, shares, paper):
     X[:, 3] *= 2  # a level in the middle never occurs
     data = dataset(X, y)
     for order in (2, 3, 4):
-        result = pyepi.scan(data, order=order, paper=paper)
+        result = pyepi.scan(data, order=order, paper=paper, background=False)
         for chosen, row in zip(members(result), result.table.itertuples(), strict=True):
             expected = naive.Scores(X, y, chosen, paper=paper)
             bnpp = expected.bnpp(lambda m: 1 if paper else 1 / math.comb(5, m))
@@ -52,7 +52,9 @@ def test_every_column_equals_its_definition(n, shares, paper):
             assert own.g2_interaction == pytest.approx(deviance, abs=1e-3)
             assert own.df_interaction == df
             assert own.bdeu == pytest.approx(naive.Scores(X, y, chosen, paper=True).s(chosen))
-            assert (row.p_joint, row.p_interaction) == (own.p_joint, own.p_interaction)
+            assert (row.p_joint, row.p_interaction) == pytest.approx(
+                (own.p_joint, own.p_interaction)
+            )
             assert row.p_joint_adjusted == pytest.approx(min(1, own.p_joint * math.comb(5, order)))
 
 

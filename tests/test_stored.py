@@ -64,9 +64,12 @@ def test_a_shard_of_format_1_resumes_beside_its_finished_siblings(resume):
     data, options = with_age(fixed_data()), {"order": 3, "top": 10}
     siblings = [STORED / f"result-1-shard-{index}.json" for index in (1, 3)]
     resumed = resume("checkpoint-1-shard-2.json", pyepi.scan, data, shard=(2, 3), **options)
-    merged, whole = pyepi.merge([*siblings, resumed]), pyepi.scan(data, **options)
+    merged, whole = pyepi.merge([*siblings, resumed]), pyepi.scan(data, background=False, **options)
     assert_close(merged, whole)
-    assert (merged.summary, merged.provenance) == (whole.summary, whole.provenance)
+    remark = "A shard is from release 0.1.0, so no verdict allows for the background.\n"
+    assert remark in merged.summary
+    assert merged.summary.replace(remark, "") == whole.summary
+    assert merged.provenance == whole.provenance | {"options": merged.provenance["options"]}
 
     other = pyepi.scan(data.with_target(1 - data.y), shard=(2, 3), **options)
     with pytest.raises(pyepi.InputError, match="the data differ"):
@@ -84,7 +87,7 @@ def test_an_mdr_result_of_format_1_is_a_selection_and_a_search_for_sets():
 def assert_mdr_of_format_1(result):
     stored = pyepi.load(STORED / "result-1-mdr.json")
     assert_close(result, stored)
-    assert result.summary == stored.summary
+    assert set(stored.summary.splitlines()) < set(result.summary.splitlines())
     for name in ("consistency", "train_accuracy", "p_permutation"):
         assert result.columns[name] == pytest.approx(stored.columns[name])
 

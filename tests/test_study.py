@@ -108,7 +108,9 @@ def test_a_variable_with_many_levels_hides_no_pair():
 def test_an_interaction_too_large_to_refit_is_still_named():
     X = np.random.default_rng(0).integers(40, size=(20_000, 2))
     y = np.random.default_rng(1).random(20_000) < 0.3 + 0.4 * (X.sum(1) % 2)
-    assert "too many cells to refit: X0 × X1." in run(Dataset(X, y)).summary
+    assert interactions(run(Dataset(X, y))) == [{"X0", "X1"}]  # its own table is enough
+    data = Dataset(X, y, covariates=pd.DataFrame({"z": np.arange(20_000) % 2}))
+    assert "too many cells to refit: X0 × X1." in run(data).summary
 
 
 def test_a_small_budget_still_finds_a_pair_with_a_weak_main_effect():

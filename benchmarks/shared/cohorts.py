@@ -5,6 +5,7 @@ gives a `Cohort`, which can also draw its outcome with one more effect: a plante
 """
 
 import functools
+import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -62,9 +63,11 @@ def placed(X, y, variants, **more):
 
 def far_apart(count):
     """Each SNP 2 Mb from the next, along 20 chromosomes."""
-    chromosome = np.array([str(1 + i * 20 // count) for i in range(count)], object)
+    each = math.ceil(count / 20)
+    chromosome = np.array([str(1 + i // each) for i in range(count)], object)
+    place = 1 + np.arange(count) % each
     alleles = (np.full(count, letter, object) for letter in "AG")
-    return Variants(chromosome, np.arange(1, count + 1) * 2_000_000, *alleles)
+    return Variants(chromosome, place * 2_000_000, *alleles)
 
 
 def centred(X):

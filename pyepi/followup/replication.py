@@ -259,6 +259,7 @@ def _compare(refit: Refit, lower: Floats, pattern: Floats, design_effect: float)
     null = np.kron(np.eye(len(pattern)), whole.T @ refit.span(basis))
     cross = information @ null
     efficient = information - cross @ solve(null.T @ cross, cross.T)
+    score -= cross @ solve(null.T @ cross, null.T @ score)  # what the fit's tolerance left
     direction = np.pad(np.nan_to_num(pattern), [(0, 0), (refit.n_covariates, 0)]).ravel()
     variance = direction @ efficient @ direction
     if variance <= 1e-6 * (1 + direction @ information @ direction):

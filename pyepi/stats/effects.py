@@ -41,10 +41,13 @@ def cell_effects(refit: Refit) -> Effects:
         model, information = refit.full, refit.information_at(refit.full)
     basis = refit.all_terms.copy()
     basis[:, reference] = 1
-    information = along(refit.span(basis), information)
-    variances = newton.solve(information, np.eye(len(information))).diagonal()
-    errors = np.sqrt(abs(variances)).reshape(likelihood.equations, -1)[:, -design.n_cells :]
-    cells = model.coefficients[:, -design.n_cells :]
+    span = refit.span(basis)
+    information = along(span, information)
+    inverse = newton.solve(information, np.eye(len(information)))
+    errors = np.sqrt(abs(inverse.diagonal())).reshape(likelihood.equations, -1)
+    errors = errors[:, -design.n_cells :]
+    last_step = (inverse @ (model.score @ span).ravel()).reshape(likelihood.equations, -1)
+    cells = (model.coefficients + last_step @ span.T)[:, -design.n_cells :]
     logs = cells - cells[:, [reference]]
     if not isinstance(likelihood, Multinomial):
         unbounded = thin | (errors[0] > LARGEST_LOG**2)

@@ -28,23 +28,23 @@ def _options() -> list[click.Parameter]:
     "--out", "-o", type=click.Path(path_type=Path), help="List what was removed in this TSV file."
 )
 @click.option(
-    "--relatives", type=click.Path(path_type=Path), help="List the related pairs in this TSV file."
+    "--related", type=click.Path(path_type=Path), help="List the related pairs in this TSV file."
 )
 @common.threads
 @common.quiet
 def qc(
-    save: Path | None, out: Path | None, relatives: Path | None, quiet: bool, **options: Any
+    save: Path | None, out: Path | None, related: Path | None, quiet: bool, **options: Any
 ) -> None:
     """Check a file, and remove unreliable SNPs and samples. A limit of 0 turns its step off."""
     from pyepi.io.bed import write_bed
     from pyepi.io.delimited import write_delimited
 
     common.check_out(out, options)
-    common.check_out(relatives, options)
-    if out and relatives and out.resolve() == relatives.resolve():
-        raise InputError("--out and --relatives need a file each.")
+    common.check_out(related, options)
+    if out and related and out.resolve() == related.resolve():
+        raise InputError("--out and --related need a file each.")
     if save:
-        _check_save(save, [path for path in (out, relatives) if path])
+        _check_save(save, [path for path in (out, related) if path])
     data = inputs.read_file(options, require_outcome=False)
     if not quiet:
         click.echo(data, err=True)
@@ -52,11 +52,11 @@ def qc(
     result = pyepi.qc(data, progress=not quiet, **inputs.qc_limits(options), **more)
     if save:
         (write_bed if save.suffix == ".bed" else write_delimited)(result.data, save)
-    for name, path in (("removed", out), ("relatives", relatives)):
+    for name, path in (("removed", out), ("relatives", related)):
         if path:
             common.emit(pyepi.Result(result.details[name], "", {}), path, quiet=True)
     click.echo(f"\n{result}" if not quiet else result)
-    for path in (save, out, relatives):
+    for path in (save, out, related):
         if path and not quiet:
             click.echo(f"Wrote {path}.", err=True)
 
