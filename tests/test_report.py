@@ -72,10 +72,10 @@ def test_the_page_needs_nothing_else_and_sorts(browser, folder, study):
 
     pairs = int(study.hits.p_interaction.notna().sum())
     for descending in (False, True):
-        shown = click(6)
+        shown = click(7)
         numbers = [float(text) for text in shown[:pairs]]
         assert numbers == sorted(numbers, reverse=descending)
-        assert len(set(numbers)) > 3
+        assert len(set(numbers)) > 5
         assert set(shown[pairs:]) == {"–"}
     assert click(1) == sorted(study.hits.evidence)
     assert requests(browser) == [(folder / "report.html").as_uri()]
