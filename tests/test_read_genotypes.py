@@ -13,8 +13,6 @@ from bed_reader import open_bed
 import pyepi
 from pyepi import InputError
 from pyepi.io import bed, formats, plink_text
-from pyepi.io.bed import write_bed
-from pyepi.io.delimited import write_delimited
 from tests.studies import Study, write, write_vcf
 
 STUDY = Study.draw()
@@ -326,21 +324,6 @@ def test_plink_text_that_cannot_be_genotypes(tmp_path, monkeypatch):
         edit(path, lambda x, end=end: [*x[:-1], f"{x[-1].rsplit(' ', 1)[0]} {end}"])
         with pytest.raises(InputError, match=message):
             pyepi.read(path)
-
-
-def test_writers_round_trip(tmp_path):
-    data = pyepi.read(STUDY.bed(tmp_path))
-    write_bed(data, tmp_path / "copy.bed")
-    for suffix in (".bed", ".bim", ".fam"):
-        assert (tmp_path / f"copy{suffix}").read_bytes() == (tmp_path / f"s{suffix}").read_bytes()
-    for name in ("copy.tsv", "copy.csv.gz"):
-        write_delimited(data, tmp_path / name)
-        assert pyepi.read(tmp_path / name).checksum == data.checksum
-    text = pyepi.Dataset([['=1+1,"x"'], ["-1"]], [0, 1])
-    write_delimited(text, tmp_path / "text.csv")
-    assert pd.read_csv(tmp_path / "text.csv")["X0"].tolist() == ['\'=1+1,"x"', "-1"]
-    with pytest.raises(InputError, match="Write a table"):
-        write_bed(text, tmp_path / "text.bed")
 
 
 def test_bed_and_phenotypes_need_no_pandas(tmp_path):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import inspect
-import re
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from pyepi.data.dataset import Dataset
     from pyepi.result import Result
 
+Command = TypeVar("Command", bound=Callable[..., Any] | click.Command)
+
 PCS = "How many principal components to adjust for. By default those that show structure."
 
 threads = click.option("--threads", type=int, help=USUAL["threads"])
@@ -28,12 +30,25 @@ trace = click.option(
     "--trace", type=click.Path(path_type=Path), help="Write each step of the method to this file."
 )
 quiet = click.option("--quiet", "-q", is_flag=True, help="No messages and no progress.")
-out = click.option(
-    "--out",
-    "-o",
-    type=click.Path(path_type=Path),
-    help="Write to this file: a table (.tsv or .csv), or the whole result (.json).",
+
+
+def _remember(context: click.Context, option: click.Parameter, force: bool) -> None:
+    context.meta["force"] = force
+
+
+force = click.option(
+    "--force",
+    is_flag=True,
+    expose_value=False,
+    callback=_remember,
+    help="Let --out replace a file that pyepi did not write.",
 )
+
+
+def out(command: Command) -> Command:
+    """The options --out and --force."""
+    text = "Write to this file: a table (.tsv, .csv or .xlsx), or the whole result (.json)."
+    return click.option("--out", "-o", type=click.Path(path_type=Path), help=text)(force(command))
 
 
 def method_command(
@@ -56,7 +71,9 @@ def method_command(
     def decorate(function: Callable[..., Result]) -> click.Command:
         def run(out: Path | None, quiet: bool, threads: int | None, **options: Any) -> None:
             inputs = {str(option.name): options.pop(str(option.name)) for option in input_options()}
-            check_out(out, inputs | click.get_current_context().meta.get("lists", {}))
+            lists = click.get_current_context().meta.get("lists", {})
+            read = {name: options[name] for name in options.keys() - {"trace", "checkpoint"}}
+            check_out(out, inputs | read | lists)
             if options.get("shard") and not (out and out.suffix.lower() == ".json"):
                 raise InputError("A shard is saved whole, for `pyepi merge`. Add --out NAME.json.")
             if (saved := options.get("checkpoint")) and out and saved.resolve() == out.resolve():
@@ -79,21 +96,44 @@ def method_command(
 
 
 def check_out(out: Path | None, inputs: dict[str, Any]) -> None:
-    """Refuse a path that cannot be written, or that is one of the inputs."""
-    from pyepi.io.output import check_writable
+    """Refuse a path that cannot be written, or that holds anything but earlier results.
+
+    Parameters
+    ----------
+    out : Path or None
+    inputs : dict
+        The values of the command's other options. Not even --force replaces a file among them.
+    """
+    from pyepi.io import output, saved
+    from pyepi.io.text import kind_of
 
     if out is None:
         return
-    check_writable(out)
-    if not out.is_file():
+    output.check_writable(out)
+    if output.is_stream(out):
         return
+    if out.exists() and (output.GENOTYPE_SUFFIXES.fullmatch(kind_of(out)) or _is_in(out, inputs)):
+        raise InputError(f"--out {out} would overwrite your data. Choose another name.")
+    if out.suffix.lower() != ".json":
+        output.check_table_name(out)
+    if (
+        out.exists()
+        and not click.get_current_context().meta.get("force")
+        and not saved.is_ours(out)
+    ):
+        raise InputError(
+            f"{out} exists, and does not hold results of pyepi's. Choose another name, or give "
+            "--force to overwrite it."
+        )
+
+
+def _is_in(path: Path, inputs: dict[str, Any]) -> bool:
     given = [
         v for value in inputs.values() for v in (value if isinstance(value, tuple) else [value])
     ]
-    read = [Path(str(value).removeprefix("@")) for value in given if isinstance(value, str | Path)]
-    genotypes = re.fullmatch(r"\.(bed|bim|t?fam|pgen|pvar|psam|t?ped|map)", out.suffix.lower())
-    if genotypes or out.resolve() in [path.resolve() for path in read]:
-        raise InputError(f"--out {out} would overwrite your data. Choose another name.")
+    names = (str(value).removeprefix("@") for value in given if isinstance(value, str | Path))
+    # Unlike Path's, these take any text, however long.
+    return any(os.path.isfile(name) and path.samefile(name) for name in names)  # noqa: PTH113
 
 
 def emit(result: Result, out: Path | None, quiet: bool) -> None:

@@ -1,7 +1,7 @@
 """Commands that load late, and their help pages in sections."""
 
 import importlib
-from collections import ChainMap, UserDict
+from collections import ChainMap, Counter, UserDict
 from collections.abc import Callable
 from typing import Any
 
@@ -69,6 +69,15 @@ class Sectioned(click.Command):
         self.params[:0] = self.late()
         self.late = list
         return super().get_params(ctx)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Refuse an option that is repeated but does not add up. Click would keep the last."""
+        _, _, typed = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(typed).items():
+            single = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+            if single and times > 1 and not ctx.resilient_parsing:
+                raise click.UsageError(f"{option.opts[0]} takes one value. Give it once.", ctx)
+        return super().parse_args(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Options": [], "Reading": [], "QC": []}

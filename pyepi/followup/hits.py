@@ -1,6 +1,5 @@
 """The sets to follow up, from a result, a saved table or a list."""
 
-import csv
 import math
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
@@ -8,9 +7,8 @@ from typing import Any
 
 from pyepi.data.dataset import Dataset
 from pyepi.errors import InputError
-from pyepi.io.output import as_plain_text
 from pyepi.io.results import load
-from pyepi.io.text import open_text
+from pyepi.io.saved import read_table
 from pyepi.methods.sets.scan import scan
 from pyepi.result import Members, Result, selects_variables
 
@@ -44,20 +42,6 @@ def table_of(hits: Any, known: Collection[str]) -> Table:
         place = hits if isinstance(hits, str | Path) else "The table of hits"
         raise InputError(f"{place} has no column `variables`. Save a search's hits with --out.")
     return table
-
-
-def read_table(path: Path) -> Table:
-    """A table that pyepi wrote, as text."""
-    with open_text(path) as file:
-        reader = csv.reader(file, delimiter="," if path.suffix.lower() == ".csv" else "\t")
-        header, rows = next(reader, []), []
-        for row in filter(None, reader):
-            if len(row) != len(header):
-                raise InputError(
-                    f"{path}, line {reader.line_num}: {len(row)} fields, not {len(header)}."
-                )
-            rows.append([text[1:] if as_plain_text(text[1:]) == text else text for text in row])
-    return {name: [row[i] for row in rows] for i, name in enumerate(header)}
 
 
 def numbers(table: Table, column: str) -> list[float]:

@@ -172,7 +172,7 @@ def _claims(hits: Hits, known: set[str]) -> list[Claim]:
             names, places, evidence, defaultdict(dict), [defaultdict(float) for _ in names]
         )
         for i in rows[names]:
-            cell = tuple(table["cell"][i].split(cells.SEPARATOR))
+            cell = cells.levels_in(table["cell"][i])
             claim.log_odds[cell][table["outcome"][i]] = logs[i]
             for levels, level in zip(claim.levels, cell, strict=False):
                 levels[level] += sizes[i]

@@ -8,22 +8,19 @@ from numpy.typing import NDArray
 from pyepi import _ext
 from pyepi.data import planes
 from pyepi.data.dataset import Dataset
-from pyepi.data.labelling import GENOTYPES
 from pyepi.data.planes import Bits
 from pyepi.data.variables import Index, Variants
 from pyepi.errors import InputError
 from pyepi.io.genotypes import (
+    BED_MAGIC,
     BLOCK_BYTES,
-    FAM_COLUMNS,
     position,
     read_fam,
-    variants_of,
 )
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Sites, Source
 from pyepi.io.text import companion, fields_of, lines_of
 
-MAGIC = b"\x6c\x1b\x01"
 BIM = [("chr", "O"), ("id", "O"), ("cm", "U1"), ("bp", "i8"), ("a1", "O"), ("a2", "O")]
 
 
@@ -59,9 +56,9 @@ def read_bim(path: Path) -> tuple[list[str], Variants]:
 def _check_size(path: Path, n_samples: int, n_variants: int, fam: Path, bim: Path) -> None:
     with path.open("rb") as file:
         magic = file.read(3)
-    if magic == MAGIC[:2] + b"\0":
+    if magic == BED_MAGIC[:2] + b"\0":
         raise InputError(f"{path} is in the old sample-major layout. Run plink --make-bed on it.")
-    if magic != MAGIC:
+    if magic != BED_MAGIC:
         raise InputError(f"{path} is {'not a PLINK .bed file' if magic else 'empty'}.")
     size, expected = path.stat().st_size, 3 + n_variants * -(-n_samples // 4)
     if size != expected:
@@ -127,43 +124,16 @@ def _could_be_a_parent(bits: Bits, n: int) -> bool:
 
 
 def write_bed(data: Dataset, path: str | Path) -> None:
-    """Write genotypes coded 0, 1 and 2, with two classes, as .bed, .bim and .fam.
+    """Write genotypes coded 0, 1 and 2 as .bed, .bim and .fam, with any parents and sexes.
 
-    Without positions, the variants are numbered along chromosome 1, and count A against B.
+    Parameters
+    ----------
+    data : Dataset
+        With two classes, or no outcome. Without positions, the variants are numbered along
+        chromosome 1, and count A against B.
+    path : path
+        The .bed, or the prefix of the three files.
     """
-    from pyepi.io.output import atomic, check_writable  # kept out of the start-up time of a read
+    from pyepi.io.bed_writer import write_files  # kept out of the start-up time of a read
 
-    path = Path(path)
-    stem = path.with_suffix("") if path.suffix == ".bed" else path
-    bed, bim, fam = (stem.with_name(stem.name + end) for end in (".bed", ".bim", ".fam"))
-    check_writable(bed)
-    if data.n_classes != 2 or any(each != GENOTYPES[: len(each)] for each in set(data.labels)):
-        raise InputError("A .bed holds genotypes coded 0, 1 and 2, and two classes. Write a table.")
-    count, n = data.n_variables, data.n_samples
-    samples = data.samples or [f"S{i + 1}" for i in range(n)]
-    ids = [name.split() if " " in name else [name, name] for name in samples]
-    if any(len(name.split()) != 1 for name in data.names) or any(len(pair) != 2 for pair in ids):
-        raise InputError("PLINK files cannot hold a name with a space in it. Write a table.")
-    sex = ["0"] * n
-    for sheet in data.sheets:
-        if sheet.names[: len(FAM_COLUMNS)] == list(FAM_COLUMNS):
-            ids = [list(pair) for pair in zip(sheet.text(0), sheet.text(1), strict=True)]
-            sex = [code if code in ("1", "2") else "0" for code in sheet.text(4)]
-    v = data.variants or variants_of(
-        ["1"] * count, range(1, count + 1), ["A"] * count, ["B"] * count
-    )
-    sites = zip(v.chromosome, data.names, v.position.tolist(), v.counted, v.other, strict=True)
-    in_file = np.zeros(256, np.uint8)
-    in_file[[0, 1, 2, planes.MISSING]] = 3, 2, 0, 1
-    with atomic(bed, "wb") as bed_file, atomic(bim) as bim_file, atomic(fam) as fam_file:
-        bim_file.writelines(f"{c}\t{name}\t0\t{bp}\t{a}\t{b}\n" for c, name, bp, a, b in sites)
-        people = zip(ids, sex, data.y.tolist(), strict=True)
-        fam_file.writelines(f"{f or 0} {i} 0 0 {s} {y + 1}\n" for (f, i), s, y in people)
-        bed_file.write(MAGIC)
-        step = max(1, BLOCK_BYTES // n)
-        for start in range(0, count, step):
-            codes = data.codes(slice(start, start + step))
-            calls = np.zeros((len(codes), -(-n // 4) * 4), np.uint8)
-            calls[:, :n] = in_file.take(codes)
-            fours = calls.view("<u4")
-            bed_file.write((fours | fours >> 6 | fours >> 12 | fours >> 18).astype(np.uint8).data)
+    write_files(data, Path(path))

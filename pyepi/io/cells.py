@@ -1,16 +1,20 @@
 """The text of the cells that pyepi writes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyepi.data import planes
 from pyepi.data.dataset import Dataset
-from pyepi.data.labelling import Labels
+from pyepi.data.labelling import GENOTYPES, Labels
 from pyepi.data.planes import MISSING, Codes
 
+ID_COLUMN = "sample_id"
 BLOCK_CELLS = 1 << 18
 PAD, ABSENT = b"\xff", b"\xfe"  # bytes that UTF-8 never uses
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
@@ -18,6 +22,7 @@ _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _HARMLESS = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+\-/]+")
 
 Column = tuple[Labels, Codes]
+Word = TypeVar("Word")
 
 
 def as_plain_text(value: str) -> str:
@@ -36,46 +41,80 @@ def from_plain_text(value: str) -> str:
 
 @dataclass(frozen=True)
 class CodedTable:
-    """A row for each sample: the variables of a data set, between some further columns."""
+    """A row for each sample: its ID, and the variables of a data set between further columns."""
 
     data: Dataset
     before: dict[str, Column]
     after: dict[str, Column]
+    ids: list[str] | None = None
 
     @property
     def header(self) -> list[str]:
-        return [*self.before, *self.data.names, *self.after]
+        return [*([ID_COLUMN] if self.ids else []), *self.before, *self.data.names, *self.after]
 
     def text(self, separator: str) -> Iterator[str]:
         """Many lines at a time, without a Python string for each cell."""
-        before, after = list(self.before.values()), list(self.after.values())
-        labels = [*(c[0] for c in before), *self.data.labels, *(c[0] for c in after)]
-        kinds = {each: i for i, each in enumerate(dict.fromkeys(labels))}
-        words = _words(list(kinds), separator)
-        starts = np.array([kinds[each] for each in labels]) * (MISSING + 1)
-        step = 1 + BLOCK_CELLS // (64 * len(labels))
-        for word in range(0, self.data.bits.shape[2], step):
-            rows = slice(64 * word, min(64 * (word + step), self.data.n_samples))
-            own = planes.unpack(self.data.bits[:, :, word : word + step], rows.stop - rows.start)
-            codes = np.vstack([*(c[1][rows] for c in before), own, *(c[1][rows] for c in after)])
-            by_row = np.ascontiguousarray(codes.T)
-            for part in np.array_split(by_row, min(len(by_row), 1 + by_row.size // BLOCK_CELLS)):
-                lines = words.take(part + starts).view(np.uint8)
-                lines[:, -1] = ord("\n")
-                yield lines.tobytes().replace(PAD, b"").replace(ABSENT, b"NA").decode()
+        words = _padded(self._words(lambda label: _field(label, separator), ABSENT), separator)
+        ids = self.ids and _padded([_field(name, separator) for name in self.ids], separator)
+        for rows, places in self._blocks():
+            lines = words.take(places).view(np.uint8)
+            if isinstance(ids, np.ndarray):
+                lines = np.hstack([ids[rows, None].view(np.uint8), lines])
+            lines[:, -1] = ord("\n")
+            yield lines.tobytes().replace(PAD, b"").replace(ABSENT, b"NA").decode()
+
+    def rows(self) -> Iterator[list[int | str]]:
+        """For a workbook, in which a count of alleles should be a number."""
+        words = np.array(self._words(_typed, _typed("NA")), object)
+        for rows, places in self._blocks():
+            for row, cells in enumerate(words[places].tolist(), rows.start):
+                yield [self.ids[row], *cells] if self.ids else cells
+
+    @cached_property
+    def _labels(self) -> list[Labels]:
+        before, after = ([labels for labels, _ in side.values()] for side in self._sides)
+        return [*before, *self.data.labels, *after]
+
+    @property
+    def _sides(self) -> tuple[dict[str, Column], dict[str, Column]]:
+        return self.before, self.after
+
+    def _words(self, spell: Callable[[str], Word], absent: Word) -> list[Word]:
+        """For each different list of labels in turn, what stands for each code."""
+        words: list[Word] = []
+        for labels in dict.fromkeys(self._labels):
+            words += [*map(spell, labels), *[absent] * (MISSING + 1 - len(labels))]
+        return words
+
+    def _blocks(self) -> Iterator[tuple[slice, NDArray[np.intp]]]:
+        """Some rows, with the place of each of their cells among the `_words`."""
+        kinds = {labels: i for i, labels in enumerate(dict.fromkeys(self._labels))}
+        starts = np.array([kinds[labels] for labels in self._labels]) * (MISSING + 1)
+        step = 1 + BLOCK_CELLS // len(starts)
+        unpacked = 64 * -(-step // 64)  # whole words of the bit planes
+        for first in range(0, self.data.n_samples, unpacked):
+            last = min(first + unpacked, self.data.n_samples)
+            own = planes.unpack(self.data.bits[:, :, first // 64 : -(-last // 64)], last - first)
+            before, after = ([c[first:last] for _, c in side.values()] for side in self._sides)
+            codes = np.ascontiguousarray(np.vstack([*before, own, *after]).T)
+            for start in range(0, len(codes), step):
+                part = codes[start : start + step]
+                yield slice(first + start, first + start + len(part)), part + starts
 
 
-def _words(kinds: list[Labels], separator: str) -> np.ndarray:
-    """For each kind of column and each code, its text and a separator, padded to one width."""
-    words = []
-    for labels in kinds:
-        words += [_quoted(as_plain_text(label), separator).encode() for label in labels]
-        words += [ABSENT] * (MISSING + 1 - len(labels))
+def _typed(label: str) -> int | str:
+    return int(label) if label in GENOTYPES else label
+
+
+def _padded(words: list[bytes], separator: str) -> NDArray[Any]:
+    """Each word with a separator after it, at one width."""
     width = max(map(len, words))
     padded = b"".join(word.ljust(width, PAD) + separator.encode() for word in words)
     return np.frombuffer(padded, f"V{width + 1}")
 
 
-def _quoted(text: str, separator: str) -> str:
-    special = any(mark in text for mark in (separator, '"', "\n", "\r"))
-    return '"' + text.replace('"', '""') + '"' if special else text
+def _field(text: str, separator: str) -> bytes:
+    text = as_plain_text(text)
+    if any(mark in text for mark in (separator, '"', "\n", "\r")):
+        text = '"' + text.replace('"', '""') + '"'
+    return text.encode()

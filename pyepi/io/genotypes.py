@@ -17,6 +17,7 @@ from pyepi.io.text import Row, fields_of, lines_of
 
 FAM_COLUMNS = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
 MOST_FAM_COLUMNS = 100_000
+BED_MAGIC = b"\x6c\x1b\x01"
 BLOCK_BYTES = 1 << 20
 NOT_REF = "Each genotype counts the alleles that are not REF."
 SEVERAL_ALTS = "sites with several ALT alleles, which count as one"

@@ -1,29 +1,53 @@
 """Writing files: checked before the work, whole or not at all after it."""
 
-import codecs
+import bz2
 import csv
 import gzip
+import io
+import lzma
 import os
+import re
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from pyepi.errors import InputError
+from pyepi.io import workbooks
 from pyepi.io.cells import CodedTable, as_plain_text
 from pyepi.io.text import kind_of
 from pyepi.result import Columns, as_text
+
+COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": lambda file: gzip.GzipFile("", "wb", 6, file, mtime=0),  # the same bytes on each run
+    ".bz2": partial(bz2.BZ2File, mode="wb"),
+    ".xz": partial(lzma.LZMAFile, mode="wb"),
+}
+# Suffixes that promise something other than a table in text. Any other name gets a TSV.
+GENOTYPE_SUFFIXES = re.compile(
+    r"\.(bed|bim|t?fam|pgen|pvar|psam|t?ped|map|t?raw|vcf|bcf|b?gen|sample|hmp)"
+)
+OTHER_SUFFIXES = re.compile(
+    r"\.(xls[xmb]?|ods|json|parquet|feather|arrow|h5|arff|sav|dta|sas7bdat|xpt|rds|rdata|pkl|np[yz]"
+    r"|html?|xml|pdf|png|svg|jpe?g|docx?|zip|zst|tar|7z)"
+)
+_STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
 
 
 def check_writable(path: Path) -> None:
     """Fail now if `path` could not be written later."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
-    if _is_stream(path):
+    if is_stream(path):
         return
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"Cannot write {path}: it is read-only.")
     draft = _draft(path)
     try:
         draft.touch()
@@ -32,17 +56,33 @@ def check_writable(path: Path) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
+def check_table_name(path: Path) -> None:
+    """Fail now if the suffix names a format that `save_table` does not write."""
+    suffix, kind = path.suffix.lower(), kind_of(path)
+    if suffix == ".xlsx":
+        workbooks.library(path)
+    elif suffix == ".bgz" or GENOTYPE_SUFFIXES.fullmatch(kind) or OTHER_SUFFIXES.fullmatch(kind):
+        raise InputError(
+            f"A table cannot be written as {path.name}. End the name in .tsv, .csv or .xlsx; the "
+            "first two may be followed by .gz, .bz2 or .xz."
+        )
+
+
 @contextmanager
 def atomic(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
-    """Open a file that takes the place of `path` only once it is complete."""
+    """Open a file that takes the place of `path`, and its permissions, only once it is complete."""
     text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
-    if _is_stream(path):
-        with path.open(mode, **text) as file:
+    if is_stream(path):
+        sys.stdout.flush()
+        number = _descriptor(path)  # opening it anew would empty a file that the shell appends to
+        descriptor = os.open(path, os.O_WRONLY) if number is None else os.dup(number)
+        with os.fdopen(descriptor, mode, **text) as file:
             yield file
         return
     draft = _draft(path)
     try:
         with draft.open(mode, **text) as file:
+            keep_permissions(path, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -54,17 +94,39 @@ def atomic(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
         draft.unlink(missing_ok=True)
 
 
-def _is_stream(path: Path) -> bool:
-    """A pipe or a device is written to, never replaced."""
-    return path.exists() and not path.is_file()
+def keep_permissions(old: Path, new: Path) -> None:
+    """Give `new` the mode and the group of the file that it is to replace, if there is one."""
+    if old.exists():
+        with suppress(OSError):  # some file systems have neither
+            shutil.copymode(old, new)
+            if hasattr(os, "chown"):
+                os.chown(new, -1, old.stat().st_gid)
+
+
+def is_stream(path: Path) -> bool:
+    """A pipe, a device or an open descriptor is written to, never replaced."""
+    return _descriptor(path) is not None or (path.exists() and not path.is_file())
+
+
+def _descriptor(path: Path) -> int | None:
+    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]+)", path.as_posix())
+    return int(numbered[1]) if numbered else _STANDARD_STREAMS.get(path.as_posix())
 
 
 def _draft(path: Path) -> Path:
     return path.resolve().with_name(f".{path.name}.{secrets.token_hex(4)}.part")
 
 
+def separator_of(path: Path) -> str:
+    return "," if kind_of(path) == ".csv" else "\t"
+
+
+def _is_text(values: Any) -> bool:
+    return bool(len(values)) and isinstance(values[0], str | tuple)
+
+
 def write_table(table: Columns | CodedTable, file: IO[str], separator: str = "\t") -> None:
-    """Write a table with a header. This is the one place where pyepi does.
+    """Write a table as text, with a header.
 
     Parameters
     ----------
@@ -80,17 +142,43 @@ def write_table(table: Columns | CodedTable, file: IO[str], separator: str = "\t
         return
     text = as_text(table, digits=10)
     for name, values in table.items():
-        if len(values) and isinstance(values[0], str | tuple):
+        if _is_text(values):
             text[name] = [as_plain_text(value) for value in text[name]]
     writer.writerow(map(as_plain_text, text))
     writer.writerows(zip(*text.values(), strict=True))
 
 
 def save_table(table: Columns | CodedTable, path: Path) -> None:
-    """As CSV if the name says so, and otherwise as TSV. A name that ends in .gz compresses."""
-    separator = "," if kind_of(path) == ".csv" else "\t"
-    if path.suffix.lower() != ".gz":
+    """Write a table in the format that the suffix names: CSV, a workbook, or otherwise TSV.
+
+    Parameters
+    ----------
+    table : dict of columns, or CodedTable
+    path : Path
+        A last suffix .gz, .bz2 or .xz compresses.
+    """
+    check_table_name(path)
+    suffix = path.suffix.lower()
+    if suffix == ".xlsx":
+        with atomic(path, "wb") as file:
+            workbooks.write_workbook(*_typed_rows(table), file, path)
+    elif suffix in COMPRESSORS:
+        with (
+            atomic(path, "wb") as file,
+            io.TextIOWrapper(COMPRESSORS[suffix](file), "utf-8", newline="") as text,
+        ):
+            write_table(table, text, separator_of(path))
+    else:
         with atomic(path) as file:
-            return write_table(table, file, separator)
-    with atomic(path, "wb") as raw, gzip.GzipFile("", "wb", 6, raw, mtime=0) as packed:
-        write_table(table, codecs.getwriter("utf-8")(packed), separator)  # type: ignore[arg-type]
+            write_table(table, file, separator_of(path))
+
+
+def _typed_rows(table: Columns | CodedTable) -> tuple[list[str], Iterator[Any]]:
+    """The header, and rows in which a number is a number."""
+    if isinstance(table, CodedTable):
+        return table.header, table.rows()
+    columns = (
+        cells if _is_text(table[name]) else map(workbooks.number_or_text, cells)
+        for name, cells in as_text(table, digits=10).items()
+    )
+    return list(table), zip(*columns, strict=True)

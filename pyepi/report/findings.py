@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyepi.errors import InputError, check_choice, check_count
-from pyepi.followup.cells import SEPARATOR
+from pyepi.followup.cells import SEPARATOR, label
 from pyepi.report import style, wording
 from pyepi.report.scans import table_of
 from pyepi.result import Result
@@ -94,7 +94,7 @@ def _grid(
 
     rows, columns = (list(itertools.product(*side.values())) for side in (down, across))
     known = {cell["cell"]: (cell["cases"], cell["cases"] + cell["controls"]) for cell in cells}
-    counts = [[known.get(SEPARATOR.join(r + c), (0, 0)) for c in columns] for r in rows]
+    counts = [[known.get(label(r + c), (0, 0)) for c in columns] for r in rows]
     cases, sizes = np.array(counts).transpose(2, 0, 1)
     mean = (cases.sum() + 0.5) / (sizes.sum() + 1)
     share = (cases + STEADYING * mean) / (sizes + STEADYING)

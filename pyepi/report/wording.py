@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from pyepi.followup.cells import SEPARATOR
+from pyepi.followup.cells import label
 from pyepi.inference.evidence import LEVEL
 from pyepi.result import Columns, Result, format_p
 
@@ -141,9 +141,7 @@ def _extremes(study: Result, finding: Row) -> str:
     classes, sentences = study.provenance["analysed"]["classes"], []
     levels = levels_of(study, finding)
     spoken = {
-        SEPARATOR.join(cell): listed([*map(_has_level, levels, cell)])
-        if cell[1:]
-        else f"“{cell[0]}”"
+        label(cell): listed([*map(_has_level, levels, cell)]) if cell[1:] else f"“{cell[0]}”"
         for cell in itertools.product(*levels.values())
     }
     for outcome in classes[1:]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pyepi.errors import InputError
-from pyepi.io.output import atomic, check_writable, write_table
+from pyepi.io.output import atomic, check_writable, keep_permissions, write_table
 from pyepi.io.results import load, save
 from pyepi.report.page import write_report
 
@@ -67,5 +67,6 @@ def write_folder(study: Result, folder: Path, overwrite: bool) -> None:
         draft.rename(folder)
         return
     for name in FILES:
+        keep_permissions(folder / name, draft / name)
         (draft / name).replace(folder / name)
     draft.rmdir()

@@ -32,11 +32,11 @@ def follow_up(data: Dataset, hits: Path, **options: Any) -> Result:
       pyepi follow-up study.bed --hits hits.tsv --covariates SEX --out findings.tsv
     """
     from pyepi.followup import cells
-    from pyepi.io.output import save_table
+    from pyepi.io.output import is_stream, save_table
 
     given = click.get_current_context().params
     out = given["out"]
-    is_table = out and out.suffix.lower() != ".json" and (out.is_file() or not out.exists())
+    is_table = out and out.suffix.lower() != ".json" and not is_stream(out)
     beside = cells.path_beside(out) if is_table else None
     for path in (out, beside):
         common.check_out(path, {name: value for name, value in given.items() if name != "out"})

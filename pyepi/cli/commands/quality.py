@@ -22,11 +22,12 @@ def _options() -> list[click.Parameter]:
 @click.option(
     "--save",
     type=click.Path(path_type=Path),
-    help="Write the data that pass to this new .bed, .tsv or .csv file.",
+    help="Write the data that pass to this new .bed, .tsv, .csv or .xlsx file.",
 )
 @click.option(
-    "--out", "-o", type=click.Path(path_type=Path), help="List what was removed in this TSV file."
+    "--out", "-o", type=click.Path(path_type=Path), help="List what was removed in this table."
 )
+@common.force
 @common.threads
 @common.quiet
 def qc(save: Path | None, out: Path | None, quiet: bool, **options: Any) -> None:
@@ -53,11 +54,13 @@ def qc(save: Path | None, out: Path | None, quiet: bool, **options: Any) -> None
 
 
 def _check_save(save: Path, out: Path | None) -> None:
-    from pyepi.io.output import check_writable
+    from pyepi.io.output import check_table_name, check_writable
     from pyepi.io.text import kind_of
 
-    if save.suffix != ".bed" and kind_of(save) not in (".tsv", ".csv", ".txt"):
-        raise InputError(f"--save {save} must end in .bed, .tsv or .csv.")
+    if save.suffix != ".bed":
+        if kind_of(save) not in (".tsv", ".csv", ".txt", ".xlsx"):
+            raise InputError(f"--save {save} must end in .bed, .tsv, .csv or .xlsx.")
+        check_table_name(save)
     check_writable(save)
     others = (".bim", ".fam") if save.suffix == ".bed" else ()
     for path in (save, *map(save.with_suffix, others)):

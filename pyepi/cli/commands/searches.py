@@ -9,6 +9,7 @@ import click
 
 import pyepi
 from pyepi.cli import common
+from pyepi.cli.help import Sectioned
 
 if TYPE_CHECKING:
     from pyepi import Dataset, Result
@@ -32,7 +33,7 @@ def score(data: Dataset, **options: Any) -> Result:
     return pyepi.score(data, **options)
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.argument("shards", nargs=-1, required=True, type=click.Path(path_type=Path))
 @common.out
 @common.quiet

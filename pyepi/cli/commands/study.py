@@ -67,7 +67,8 @@ def study(out: Path, quiet: bool, qc: bool | None, **options: Any) -> None:
 
 def _command(context: click.Context, budget: float) -> str:
     """What was typed, with the budget in place of what depends on the machine."""
-    words = ["pyepi", "study", str(context.params["file"])]
+    files = context.params["file"]
+    words = ["pyepi", "study", *map(str, files if isinstance(files, tuple) else [files])]
     for option in context.command.params:
         name = str(option.name)
         typed = context.get_parameter_source(name) is ParameterSource.COMMANDLINE

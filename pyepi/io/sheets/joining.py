@@ -51,7 +51,7 @@ class Identity:
         PLINK gives a VCF the IDs FID_IID, where FID is often 0 or a copy of the IID.
         """
         found = {} if self.needs_family else {"": self.individual}
-        if self.family:
+        if self.family or any(" " in name for name in self.individual):
             found["as FID_IID"] = [pair.replace(" ", "_") for pair in self.pairs]
         bare = list(map(_without_family, self.individual))
         if bare != self.individual and not self.needs_family:
