@@ -25,7 +25,7 @@ requirements:
     - setuptools >=77
   run:
     - python >=3.11
-    - chardet >=7.4
+    - chardet >=7.4.1
     - click >=8.2
     - jinja2 >=3.1
     - lazy-loader >=0.4

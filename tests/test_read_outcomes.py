@@ -135,6 +135,7 @@ def test_a_strong_predictor_is_no_leak():
     close = np.where(np.arange(N) < 2, ~SICK, SICK) * 1
     assert "close" in pyepi.read(clinic([0, 1], close=close)).names
     assert pyepi.read(clinic([0, 1], close=close), covariates="close").covariates is not None
+    assert "follow from it: marker" in repr(pyepi.read(clinic([0, 1], marker=SICK * 1)))
     assert "rs1" in pyepi.read(clinic([0, 1], rs1=SICK * 2)).names
     assert "same" in pyepi.read(clinic([0, 1], same=SICK * 2), categorical="same").names
 

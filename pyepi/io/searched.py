@@ -120,7 +120,9 @@ def _without_leaks(data: Dataset, encoder: Encoder) -> Dataset | None:
             column, name = encoder.kept[i], data.names[i]
             if encoder.is_wanted(column) or encoder.is_typed(column) or is_marker_name(name):
                 continue
-            if column not in encoder.measured and leaks.copies(counts[i : i + 1])[0]:
+            # With the outcome's own labels, it may be a marker that is never wrong.
+            recoded = column not in encoder.measured and each.labels[i] != each.classes
+            if recoded and leaks.copies(counts[i : i + 1])[0]:
                 reasons.setdefault(i, f"{leaks.COPY} (name it in --categorical to search it)")
             elif each is data and i not in reasons:
                 encoder.report.add(

@@ -66,7 +66,9 @@ def plot_power(result: Result, ax: Axes | None = None) -> Axes:
         f"{options['snps']:,} SNPs, {options['replicates']:,} data sets per size, 95% intervals"
     )
     ax.set_title(style.literal(title), loc="left", fontsize="medium")
-    ax.legend(
-        lines, map(style.literal, labels), frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
-    )
+    # Before 3.10, matplotlib leaves out a label that starts with _, so the texts are set after.
+    blank = [" "] * len(lines)
+    legend = ax.legend(lines, blank, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(style.literal(label))
     return ax
