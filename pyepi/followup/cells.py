@@ -1,7 +1,8 @@
 """The table of a finding's cells. It holds all that another cohort needs to test the pattern."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,13 @@ from numpy.typing import NDArray
 
 from pyepi.data.outcomes import Survival
 from pyepi.inference.refit import SetModels
+from pyepi.io.text import COMPRESSIONS
 from pyepi.result import Columns, Members
 from pyepi.stats.effects import cell_effects, kaplan_meier
 
 NAMES = ("variables", "cell", "outcome", "cases", "controls", "odds_ratio", "low", "high")
 SEPARATOR = " | "  # between the levels of a cell; a bin's label has a comma in it
+_BAR = re.compile(r"(?<!\S)(\\*\|)(?!\S)")
 Z = 1.959964
 
 
@@ -31,7 +34,7 @@ def table(names: Members, levels: Sequence[Sequence[str]], models: SetModels) ->
         np.exp(x.clip(-700, 700)) for x in (logs, logs - Z * errors, logs + Z * errors)
     )
     labels = [
-        SEPARATOR.join(own[code] for own, code in zip(levels, cell, strict=True))
+        label(own[code] for own, code in zip(levels, cell, strict=True))
         for cell in refit.cells.levels
     ]
     classes, y = outcome.labels, outcome.codes
@@ -74,6 +77,20 @@ def _risks(outcome: Survival, cell: NDArray[np.int32], reference: int) -> Column
     }
 
 
+def label(levels: Iterable[str]) -> str:
+    r"""The name of a cell. A bar that stands alone within a level gets a backslash.
+
+    >>> print(label(["asthma | copd", "0|1"]))
+    asthma \| copd | 0|1
+    """
+    return SEPARATOR.join(_BAR.sub(r"\\\1", level) for level in levels)
+
+
+def levels_in(label: str) -> tuple[str, ...]:
+    """The reverse of `label`."""
+    return tuple(_BAR.sub(lambda bar: bar[1][1:], level) for level in label.split(SEPARATOR))
+
+
 def joined(tables: Sequence[Columns]) -> Columns:
     filled = [each for each in tables if len(each["cell"])]
     names = filled[0] if filled else NAMES
@@ -81,4 +98,10 @@ def joined(tables: Sequence[Columns]) -> Columns:
 
 
 def path_beside(findings: Path) -> Path:
-    return findings.with_suffix(f".cells{findings.suffix}")
+    """
+    >>> path_beside(Path("findings.tsv.gz")).name
+    'findings.cells.tsv.gz'
+    """
+    packing = findings.suffix if findings.suffix.lower() in COMPRESSIONS else ""
+    plain = findings.with_name(findings.name.removesuffix(packing))
+    return plain.with_suffix(f".cells{plain.suffix}{packing}")

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from pyepi.followup.cells import SEPARATOR
+from pyepi.followup.cells import label
 from pyepi.inference.account import explained_away
 from pyepi.inference.verdict import LEVEL
 from pyepi.result import Columns, Result, format_p
@@ -136,7 +136,7 @@ def explain(study: Result, finding: Row) -> list[str]:
     if finding["flag"] == "has linked members":
         lines.append("Some of its SNPs lie at one locus, and may tag one variant between them.")
     elif finding["flag"].startswith("explained"):
-        lines.append(f"What looks like an interaction is {finding['flag']}.")
+        lines.append(f"Their own table shows more, but that is {finding['flag']}.")
     elif finding["flag"]:
         lines.append("They lie at one locus, so one untyped variant could explain the pattern.")
     return list(filter(None, lines))
@@ -162,9 +162,7 @@ def _extremes(study: Result, finding: Row) -> str:
     classes, sentences = study.provenance["analysed"]["classes"], []
     levels = levels_of(study, finding)
     spoken = {
-        SEPARATOR.join(cell): listed([*map(_has_level, levels, cell)])
-        if cell[1:]
-        else f"“{cell[0]}”"
+        label(cell): listed([*map(_has_level, levels, cell)]) if cell[1:] else f"“{cell[0]}”"
         for cell in itertools.product(*levels.values())
     }
     for outcome in classes[1:]:

@@ -22,14 +22,15 @@ def _options() -> list[click.Parameter]:
 @click.option(
     "--save",
     type=click.Path(path_type=Path),
-    help="Write the data that pass to this new .bed, .tsv or .csv file.",
+    help="Write the data that pass to this new .bed, .tsv, .csv or .xlsx file.",
 )
 @click.option(
-    "--out", "-o", type=click.Path(path_type=Path), help="List what was removed in this TSV file."
+    "--out", "-o", type=click.Path(path_type=Path), help="List what was removed in this table."
 )
 @click.option(
-    "--related", type=click.Path(path_type=Path), help="List the related pairs in this TSV file."
+    "--related", type=click.Path(path_type=Path), help="List the related pairs in this table."
 )
+@common.force
 @common.threads
 @common.quiet
 def qc(
@@ -62,11 +63,13 @@ def qc(
 
 
 def _check_save(save: Path, lists: list[Path]) -> None:
-    from pyepi.io.output import check_writable
+    from pyepi.io.output import check_table_name, check_writable
     from pyepi.io.text import kind_of
 
-    if save.suffix != ".bed" and kind_of(save) not in (".tsv", ".csv", ".txt"):
-        raise InputError(f"--save {save} must end in .bed, .tsv or .csv.")
+    if save.suffix != ".bed":
+        if kind_of(save) not in (".tsv", ".csv", ".txt", ".xlsx"):
+            raise InputError(f"--save {save} must end in .bed, .tsv, .csv or .xlsx.")
+        check_table_name(save)
     check_writable(save)
     others = (".bim", ".fam") if save.suffix == ".bed" else ()
     for path in (save, *map(save.with_suffix, others)):
