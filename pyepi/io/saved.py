@@ -23,6 +23,7 @@ OPENINGS = [
     ("step", "variable", "remaining"),
     ("name", "kind", "step", "value"),
     ("column", "role", "type"),
+    ("first", "second", "kinship"),
     ("method", "cases", "controls"),
 ]
 RESULT_START = b'{"format":"pyepi result"'
