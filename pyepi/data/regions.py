@@ -27,11 +27,10 @@ def plain_name(chromosome: object) -> str:
 
 def on_chromosomes(variants: Variants, wanted: Iterable[str]) -> NDArray[np.bool_]:
     """The variants on any of these chromosomes, given by their plain names."""
-    wanted, names = set(wanted), variants.chromosome.tolist()
+    wanted, (names, starts) = set(wanted), variants.runs
     spellings = {name for name in set(names) if variants.species.name(name) in wanted}
-    if not spellings:
-        return np.zeros(len(names), bool)
-    return np.fromiter(map(spellings.__contains__, names), bool, len(names))
+    found = np.fromiter(map(spellings.__contains__, names), bool, len(names))
+    return found.repeat(np.diff(starts, append=len(variants.chromosome)))
 
 
 def hemizygous(variants: Variants) -> NDArray[np.bool_]:

@@ -33,6 +33,13 @@ class Variants:
     other: NDArray[Any]
     species: ChromosomeSet = field(default_factory=ChromosomeSet)
 
+    @cached_property
+    def runs(self) -> tuple[list[Any], Index]:
+        """Each stretch of variants on one chromosome: its name, and where it starts."""
+        first = np.ones(len(self.chromosome), bool)
+        first[1:] = self.chromosome[1:] != self.chromosome[:-1]
+        return self.chromosome[first].tolist(), np.flatnonzero(first)
+
     def take(self, index: Index) -> Variants:
         arrays = (self.chromosome, self.position, self.counted, self.other)
         chromosome, position, counted, other = (values[index] for values in arrays)

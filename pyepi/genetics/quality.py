@@ -286,8 +286,8 @@ def _filter_by_hwe(
     log: _Steps, counts: NDArray[Any], who: str, diploid: NDArray[np.bool_], least: float
 ) -> None:
     counts, diploid = counts[log.left["SNP"]], diploid[log.left["SNP"]]
-    if reason := species.departure_from_random_mating(counts[diploid]):
-        log.remarks.append(f"Hardy-Weinberg was not tested, as {reason}.")
-        return
     p = np.where(diploid, snps.hardy_weinberg(counts), 1)
+    if (p < least).any() and (reason := species.departure_from_random_mating(counts[diploid])):
+        log.remarks.append(f"Hardy-Weinberg does not apply, as {reason}.")
+        return
     log.at_least("SNP", "hwe", f"Hardy-Weinberg p in {who}", p, least)

@@ -57,7 +57,9 @@ def fetch_chosen(source: Source, choice: Choice, samples: Index) -> Chosen:
     sites = source.sites
     notes = [*sites.notes]
     notes += [f"There are {count:,} {what}." for what, count in sites.oddities.items() if count]
-    variants = replace(sites.variants, species=_species(sites, choice.chr_set, notes))
+    variants, species = sites.variants, _species(sites, choice.chr_set, notes)
+    if species != variants.species:
+        variants = replace(variants, species=species)
     names = _unique_names(sites.ids, variants, notes)
     index = _selected(names, sites.ids, variants, choice, notes)
     whole_genome = len(index) >= NEARLY_ALL * len(names)
@@ -82,8 +84,10 @@ def fetch_chosen(source: Source, choice: Choice, samples: Index) -> Chosen:
 
     good = well_imputed(index)
     notes += _imputation_notes(source, len(index), len(good), choice.min_info)
-    poor = index[~np.isin(index, good, kind="table")]
-    variables = replace(fetch(good), removed=frozenset(names[i] for i in poor))
+    variables = fetch(good)
+    if len(good) < len(index):
+        poor = np.setdiff1d(index, good, assume_unique=True)
+        variables = replace(variables, removed=frozenset(names[i] for i in poor))
     assert variables.variants is not None
     notes += _placement_notes(variables.variants)
     if whole_genome:
@@ -114,12 +118,9 @@ def _species(sites: Sites, chr_set: int | str | None, notes: list[str]) -> Chrom
 
 def _ends(variants: Variants) -> dict[str, int]:
     """The last position on each chromosome."""
-    names = variants.chromosome
-    starts = np.flatnonzero(np.append(True, names[1:] != names[:-1]))
+    names, starts = variants.runs
     ends: dict[str, int] = {}
-    for name, end in zip(
-        names[starts], np.maximum.reduceat(variants.position, starts), strict=True
-    ):
+    for name, end in zip(names, np.maximum.reduceat(variants.position, starts), strict=True):
         ends[name] = max(ends.get(name, 0), int(end))
     return ends
 

@@ -30,7 +30,7 @@ from pyepi.io.sheets.joining import some
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Sites, Streamed
 
-NO_CALL, NO_ALLELE = -1, -2  # cyvcf2's marks for "." and for the end of a call of low ploidy
+NO_CALL, NO_ALLELE = -1, -2  # for ".", and for the end of a call of low ploidy
 INTEGER_END = -(2**31) + 1  # htslib's mark for the end of a list; one less is "."
 DOSAGE_SLACK = 0.01  # a sum of rounded dosages may pass 2 by this much
 WITHOUT_GT = "sites with neither GT nor DS, which are missing"
@@ -193,7 +193,7 @@ def _site(record: Any, tally: _Tally) -> _Site:
     if "GT" in fields and fields[0] != "GT":  # htslib ends the process if no sample gives it
         raise _BadValueError(f"at {record.CHROM}:{record.POS}: GT must come first in FORMAT.")
     if "GT" in fields:
-        codes, haploid = _calls(record.genotype.array()[:, :-1], tally)
+        codes, haploid = _calls(_alleles(record), tally)
     else:
         oddities[WITHOUT_GT] += "DS" not in fields
         codes = np.full(len(tally.polyploid), MISSING, np.uint8)
@@ -210,6 +210,14 @@ def _site(record: Any, tally: _Tally) -> _Site:
         codes[unread] = MISSING
     place = record.ID or ".", record.CHROM, record.POS, ",".join(alts) or ".", record.REF
     return _Site(place, codes, dosages, quality)
+
+
+def _alleles(record: Any) -> NDArray[np.int32]:
+    """``alleles[sample, copy]``, many times faster than cyvcf2's `genotype.array` gives them.
+
+    htslib holds each as (allele + 1) * 2 + phase, as in section 6.3.3 of the VCF specification.
+    """
+    return np.maximum((record.format("GT", int) >> 1) - 1, NO_ALLELE)
 
 
 def _calls(alleles: Any, tally: _Tally) -> tuple[Codes, NDArray[np.bool_] | None]:
