@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import pyepi
 from pyepi import InputError
 from pyepi.io import formats, vcf_text
+from pyepi.io.sheets import limits
 from tests.studies import Study, write, write_vcf
 from tests.test_read_genotypes import PLINK, edit, genotypes_of
 
@@ -193,6 +194,31 @@ def test_cross_spellings(words, tmp_path):
     assert data.samples == STUDY.ids
     assert data.variants.chromosome[11:13].tolist() == ["1", "2"]
     assert data.variants.position[1] == 2_500_000
+
+
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [
+        ("vcf", lambda x: [*x, "", "  "]),
+        ("vcf", lambda x: [*x[:4], "", *x[4:9], " ", *x[9:]]),
+        ("vcf", lambda x: [*x[:3], *(f"{line} " for line in x[3:])]),
+        ("hmp", lambda x: ["# maize", *(line.replace("\t", ";") + ";" for line in x), ";;;"]),
+        ("cross", lambda x: ["Cross 7,,", "", *(f"{line},," for line in x), ",,,"]),
+        ("cross", lambda x: [line.replace(",", ";").replace(".", ",") for line in x]),
+    ],
+)
+def test_files_that_went_through_an_editor(kind, change, tmp_path):
+    edit(path := getattr(STUDY, kind)(tmp_path), change)
+    data = pyepi.read(path, phenotypes=STUDY.phenotypes())
+    np.testing.assert_array_equal(data.codes(), STUDY.codes)
+
+
+@pytest.mark.parametrize("kind", ["bed", "ped", "raw", "pgen", "cross"])
+def test_too_many_samples_are_refused_early(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "COUNT_AT_ROWS", 20)
+    monkeypatch.setattr(limits, "MAX_SAMPLES", 100)
+    with pytest.raises(InputError, match="over 100 samples"):
+        pyepi.read(getattr(STUDY, kind)(tmp_path))
 
 
 def test_crosses_and_tables_are_told_apart(tmp_path):

@@ -30,6 +30,7 @@ GENOTYPE_READERS = {  # the module and its Source, which are imported only when 
 TEXT_TABLES = (".csv", ".tsv", ".txt")  # which may hold HapMap text or an R/qtl cross
 MAIN_FILES = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen"}
 MAIN_FILES |= {".map": ".ped", ".tfam": ".tped"}
+FIRST_LINES = 8
 BYTE_ORDER_MARKS = "\xef\xbb\xbf\xff\xfe"
 UNREAD = (".gen", ".zip", ".zst", ".rds", ".json")
 
@@ -75,10 +76,11 @@ def _open_text(path: Path) -> Source | None:
 
     # Both are told by ASCII marks, which this shows in any encoding, as UTF-16 only adds zeros.
     lines = (line[:200].replace("\0", "").rstrip() for _, line in lines_of(path, "latin-1"))
-    start = [*itertools.islice((line for line in lines if line and line[0] != "#"), 2), "", ""]
-    if hapmap.is_header(start[0].lstrip(BYTE_ORDER_MARKS)):
+    start = list(itertools.islice((line for line in lines if line and line[0] != "#"), FIRST_LINES))
+    if start and hapmap.is_header(start[0].lstrip(BYTE_ORDER_MARKS)):
         return hapmap.HapMap(path)
-    if start[1].lstrip('" ').startswith(tuple(rqtl.SEPARATORS)) and rqtl.is_cross(path):
+    gap = any(line.lstrip('" ').startswith(tuple(rqtl.SEPARATORS)) for line in start[1:])
+    if gap and rqtl.is_cross(path):
         return rqtl.Cross(path)
     return None
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from pyepi.data.variables import Variants
 from pyepi.errors import InputError
+from pyepi.io.sheets.limits import sample_rows
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.text import Row, fields_of, lines_of
 
@@ -64,7 +65,7 @@ def read_fam(path: Path) -> Sheet:
     cells = first.split(maxsplit=MOST_FAM_COLUMNS)
     width, header = max(len(cells), len(FAM_COLUMNS)), "IID" in map(str.upper, cells[1:2])
     further = [f"PHENOTYPE{i}" for i in range(2, width - len(FAM_COLUMNS) + 2)]
-    return pedigree(path, fields_of(path, width, skip=header), further)
+    return pedigree(path, sample_rows(path, fields_of(path, width, skip=header)), further)
 
 
 def pedigree(source: object, rows: Iterable[Row], further: Sequence[str] = ()) -> Sheet:

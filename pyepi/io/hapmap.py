@@ -1,6 +1,8 @@
 """HapMap text, as TASSEL and GAPIT write it: a line for each marker."""
 
+import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +18,7 @@ from pyepi.io.genotypes import (
     sample_sheet,
     variants_of,
 )
+from pyepi.io.sheets.limits import not_too_wide
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Sites, Streamed
 from pyepi.io.text import lines_of, ragged
@@ -28,17 +31,22 @@ NO_CALLS = ("", "NA", "00", ".", "..", "?", "??")
 
 
 def is_header(line: str) -> bool:
-    words = line.lower().replace('"', "").split(None, 2)
+    words = re.split(r"[\s,;]+", line[:40].lower().replace('"', "").strip())
     return words[:2] in (["rs#", "alleles"], ["rs", "alleles"], ["rs.", "alleles"])
 
 
 class HapMap(Streamed):
+    def _lines(self) -> Iterator[tuple[int, str]]:
+        """Without comments above the header, and the empty rows that a spreadsheet leaves."""
+        lines = not_too_wide(self.path, lines_of(self.path, encoding=None))
+        return (row for row in lines if row[1][0] != "#" and row[1].strip(";, \t\n"))
+
     @cached_property
     def _header(self) -> tuple[str | None, list[str]]:
         """The separator, and the names of the columns."""
-        _, line = next(lines_of(self.path, encoding=None), (0, ""))
-        separator = "\t" if "\t" in line else None
-        names = _cells(line.rstrip(), separator)
+        _, line = next(self._lines(), (0, ""))
+        separator = next((mark for mark in "\t;," if mark in line), None)
+        names = _cells(line.rstrip().rstrip(";,"), separator)
         if not is_header(line) or len(names) <= FIXED_COLUMNS:
             raise InputError(
                 f"{self.path} is not HapMap text: its header must start with rs# and alleles, and "
@@ -50,7 +58,7 @@ class HapMap(Streamed):
         return sample_sheet(self.path, self._header[1][FIXED_COLUMNS:])
 
     def _stream(self) -> tuple[Sites, Bits]:
-        lines, places, packed = lines_of(self.path, encoding=None), [], []
+        lines, places, packed = self._lines(), [], []
         next(lines)
         for batch in batches(lines, 1 + BLOCK_BYTES // len(self.samples)):
             sites = [self._site(*row) for row in batch]

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pyepi.errors import InputError
+from pyepi.io.sheets.limits import not_too_wide, sample_rows
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.text import fields_of, lines_of
 
@@ -11,8 +12,8 @@ TYPES = frozenset("0DCPB")  # an ID; a discrete or continuous covariate; a measu
 
 def read_sample(path: Path) -> Sheet:
     """The first line names the columns, and the second gives their types."""
-    _, first = next(lines_of(path), (0, ""))
-    rows = fields_of(path, len(first.split()))
+    _, first = next(not_too_wide(path, lines_of(path)), (0, ""))
+    rows = sample_rows(path, fields_of(path, len(first.split())))
     (_, names), (line, types) = next(rows, (0, [])), next(rows, (2, []))
     if not types or types[0] != "0" or not TYPES.issuperset(types):
         raise InputError(

@@ -19,6 +19,7 @@ from pyepi.data.variables import Floats, Index
 from pyepi.errors import InputError, import_extra
 from pyepi.io.dosages import QUALITY_KEYS, declared_quality
 from pyepi.io.genotypes import BLOCK_BYTES, NOT_REF, SEVERAL_ALTS, read_fam, variants_of
+from pyepi.io.sheets.limits import sample_rows
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Sites, Source
 from pyepi.io.text import companion, fields_of, lines_of
@@ -46,7 +47,8 @@ class Pgen(Source):
         try:
             return self.library.PvarReader(bytes(self.pvar))
         except RuntimeError as error:
-            raise InputError(f"Cannot read {self.pvar}: {_reason(error)}") from error
+            reason = _reason(error) or "a line is blank or malformed. Correct or remove it."
+            raise InputError(f"Cannot read {self.pvar}: {reason}") from error
 
     @cached_property
     def _pvar_header(self) -> list[str]:
@@ -169,7 +171,7 @@ def _read_psam(path: Path) -> Sheet:
     sex = names.index("SEX") if "SEX" in names else None
     rows = (
         (line, ["" if i == sex and cell == "0" else cell for i, cell in enumerate(cells)])
-        for line, cells in fields_of(path, len(names), skip=len(comments))
+        for line, cells in sample_rows(path, fields_of(path, len(names), skip=len(comments)))
     )
     others = [name for name in names if name not in ("FID", "IID", "SID", "PAT", "MAT", "SEX")]
     sheet = Sheet.build(str(path), names, rows, target=others[0] if len(others) == 1 else None)

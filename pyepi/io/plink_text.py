@@ -21,6 +21,7 @@ from pyepi.io.genotypes import (
     sample_sheet,
     variants_of,
 )
+from pyepi.io.sheets.limits import not_too_wide, sample_rows
 from pyepi.io.sheets.sheet import Sheet, Vocabulary
 from pyepi.io.source import SampleRows, Sites, Streamed
 from pyepi.io.text import Row, companion, count_words, fields_of, lines_of, ragged
@@ -130,11 +131,13 @@ def _read_ped(path: Path) -> tuple[Sheet, Sites, Bits]:
     first = next(lines_of(map_file), None)
     if first is None:
         raise InputError(f"{map_file} is empty.")
-    width = 3 if len(first[1].split()) == 3 else 4
+    width = 3 if count_words(first[1]) == 3 else 4
     sites = [_site(map_file, *row) for row in fields_of(map_file, width)]
     words, seen = Vocabulary(), np.zeros((len(sites), 2), np.uint32)
     people, packed = [], []
-    for batch in batches(_split(path, lines_of(path), 6, 2 * len(sites), words), 64):
+    for batch in batches(
+        _split(path, sample_rows(path, lines_of(path)), 6, 2 * len(sites), words), 64
+    ):
         people += [row for row, _ in batch]
         alleles = np.stack([calls.reshape(-1, 2) for _, calls in batch], axis=1)
         packed.append(_count(path, alleles.reshape(len(sites), -1), seen, sites))
@@ -164,7 +167,7 @@ class Traw(Streamed):
     """From --recode A-transpose: a line for each variant, and a column for each FID_IID."""
 
     def _read_samples(self) -> Sheet:
-        header = next(lines_of(self.path), (0, ""))[1].split()
+        header = next(not_too_wide(self.path, lines_of(self.path)), (0, ""))[1].split()
         if header[:2] != ["CHR", "SNP"] or header[4:6] != ["COUNTED", "ALT"] or len(header) < 7:
             raise InputError(
                 f"{self.path} is {'not from plink --recode A-transpose' if header else 'empty'}: "
@@ -211,7 +214,7 @@ def _copies(
 
 
 def _read_raw(path: Path) -> tuple[Sheet, Sites, Bits]:
-    lines = lines_of(path)
+    lines = sample_rows(path, not_too_wide(path, lines_of(path)))
     header = next(lines, (0, ""))[1].split()
     if header[1:2] != ["IID"] or header[5:6] != ["PHENOTYPE"] or len(header) < 7:
         raise InputError(

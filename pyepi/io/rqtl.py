@@ -20,6 +20,7 @@ from pyepi.data.planes import MISSING, Bits
 from pyepi.errors import InputError
 from pyepi.io.genotypes import variants_of
 from pyepi.io.sheets import spelling
+from pyepi.io.sheets.limits import not_too_wide, sample_rows
 from pyepi.io.sheets.sheet import Sheet, Vocabulary
 from pyepi.io.source import SampleRows, Sites
 from pyepi.io.text import Row, lines_of, ragged
@@ -45,17 +46,30 @@ class _Layout:
         return 2 if self.centimorgans is None else 3
 
 
-def _rows(path: Path) -> Iterator[Row]:
-    separator = None
-    for number, line in lines_of(path, encoding=None):
-        if line.startswith("#") or not line.strip(SEPARATORS + " \n"):
-            continue
-        separator = separator or max(SEPARATORS, key=line.count)
+def _split(path: Path) -> Iterator[Row]:
+    lines = sample_rows(path, not_too_wide(path, lines_of(path, encoding=None)))
+    lines = (row for row in lines if row[1][0] != "#" and row[1].strip(SEPARATORS + " \n"))
+    head = list(itertools.islice(lines, SHOWN_ROWS))
+    separator = max(SEPARATORS, key="".join(line for _, line in head).count)
+    for number, line in itertools.chain(head, lines):
         try:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
         except csv.Error as error:
             raise InputError(f"{path}, line {number} cannot be read: {error}.") from error
         yield number, [cell.strip() for cell in cells]
+
+
+def _rows(path: Path) -> Iterator[Row]:
+    """From the header on, without the titles and empty columns that a spreadsheet may add."""
+    rows = _split(path)
+    top = itertools.islice(rows, SHOWN_ROWS)
+    header = next((row for row in top if sum(map(bool, row[1])) > 2), (0, []))
+    names = header[1]
+    named = [i for i, name in enumerate(names) if name or not i]  # R's row names have no heading
+    for number, cells in itertools.chain([header], rows):
+        if len(cells) < len(names) or any(cells[len(names) :]):
+            raise ragged(path, number, len(cells), len(names))
+        yield number, [cells[i] for i in named]
 
 
 def _call(text: str) -> str:
@@ -67,7 +81,7 @@ def _layout(path: Path) -> _Layout | None:
     """None for any other table, such as one with a row of units or an empty first value."""
     source = _rows(path)
     head = [cells for _, cells in itertools.islice(source, 2)]
-    if len(head) < 2 or head[1][0] or len(head[0]) != len(head[1]):
+    if len(head) < 2 or head[1][:1] != [""]:
         return None
     head += [cells for _, cells in itertools.islice(source, SHOWN_ROWS)]
     traits = next(i for i, cell in enumerate([*head[1], "end"]) if cell)
@@ -75,8 +89,7 @@ def _layout(path: Path) -> _Layout | None:
     if len(head) < 4 or len(chromosomes) < 2 or not all(map(_CHROMOSOME.fullmatch, chromosomes)):
         return None
     numbers = [spelling.number(cell.replace(",", ".")) for cell in head[2][traits:]]
-    placed = not any(head[2][:traits]) and len(numbers) == len(chromosomes)
-    placed = placed and bool(np.isfinite(numbers).all())
+    placed = not any(head[2][:traits]) and bool(np.isfinite(numbers).all())
     layout = _Layout(head[0], traits, chromosomes, numbers if placed else None)
     calls = {_call(cell) for cells in head[layout.rows_above_samples :] for cell in cells[traits:]}
     if 2 * sum(bool(_CALL.fullmatch(call)) for call in calls) <= len(calls):
@@ -103,8 +116,6 @@ class Cross(SampleRows):
             raise InputError(f"{self.path} changed while it was being read.")
         words, traits, rows = Vocabulary(), [], []
         for number, cells in itertools.islice(_rows(self.path), layout.rows_above_samples, None):
-            if len(cells) != len(layout.names):
-                raise ragged(self.path, number, len(cells), len(layout.names))
             traits.append((number, cells[: layout.traits]))
             rows.append(words.row(cells[layout.traits :]))
         places, calls = np.stack(rows).T, list(map(_call, words))

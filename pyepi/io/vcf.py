@@ -2,10 +2,9 @@
 
 import itertools
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -87,12 +86,18 @@ class Vcf(Streamed):
 
     def _records(self, path: Path) -> Iterator[Any]:
         """cyvcf2's records of this file, or of a copy of some of its lines."""
-        with closing(self._open(path)) as vcf:
-            if self._is_text:
-                _declare(vcf, vcf_text.contigs(path, len(self.samples)), self.path)
-            for record in vcf:
-                if record.FORMAT or record.CHROM.strip():  # not a blank line
-                    yield record
+        if not self._is_text:
+            with closing(self._open(path)) as vcf:
+                yield from vcf
+            return
+        found = vcf_text.survey(path, len(self.samples))
+        with ExitStack() as stack:
+            if not found.tidy:
+                path = stack.enter_context(vcf_text.tidy_copy(path, range(found.n_sites)))
+            vcf = stack.enter_context(closing(self._open(path)))
+            _declare(vcf, found.contigs, self.path)
+            for _ in range(found.n_sites):  # and not the blank lines after them
+                yield next(vcf)
 
     def _stream(self) -> tuple[Sites, Bits]:
         return self._passed[:2]
@@ -158,8 +163,7 @@ class Vcf(Streamed):
         """In one block, as each takes a pass over the file."""
         wanted, tally = set(variants.tolist()), _Tally(len(self.samples))
         if self._is_text:
-            with tempfile.TemporaryDirectory() as folder:
-                vcf_text.copy_sites(self.path, wanted, copy := Path(folder) / "sites.vcf")
+            with vcf_text.tidy_copy(self.path, wanted) as copy:
                 sites = [_site(record, tally) for record in self._records(copy)]
         else:
             records = enumerate(itertools.islice(self._records(self.path), max(wanted) + 1))

@@ -9,13 +9,17 @@ import gzip
 import itertools
 import os
 import re
+import tempfile
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from pyepi.data.chromosomes import ChromosomeSet
 from pyepi.errors import InputError
+from pyepi.io.sheets import limits
 
 FIXED_COLUMNS = 9  # CHROM to FORMAT
 MAX_LINE = 1 << 27  # bytes: half a million samples with 250 each
@@ -83,15 +87,20 @@ def chromosome_set(path: Path) -> ChromosomeSet | None:
     return ChromosomeSet.declared(line.decode(errors="replace"))
 
 
+def _header_line(path: Path) -> tuple[int, bytes]:
+    rest = (row for row in _lines(path) if not row[1].startswith(b"##") and not row[1].isspace())
+    return next(rest, (0, b""))
+
+
 def check_header(path: Path) -> None:
     """Name the usual faults of the #CHROM line."""
-    rest = (row for row in _lines(path) if not row[1].startswith(b"##") and not row[1].isspace())
-    number, line = next(rest, (0, b""))
+    number, line = _header_line(path)
     if not line.startswith(b"#CHROM\tPOS\t"):
         raise InputError(
             f"Cannot read {path}: after the lines with ##, it needs a #CHROM line divided by tabs, "
             "and its lines must not end in a bare CR."
         )
+    limits.check_size(path, 1, line.count(b"\t") + 1)
     for name, times in Counter(line.rstrip().split(b"\t")[FIXED_COLUMNS:]).most_common(1):
         if times > 1:
             raise InputError(
@@ -100,10 +109,19 @@ def check_header(path: Path) -> None:
             )
 
 
-def contigs(path: Path, n_samples: int) -> list[str]:
-    """Those that the lines name. Each line must have a column for each sample."""
+class Survey(NamedTuple):
+    contigs: list[str]  # that the lines name
+    n_sites: int
+    tidy: bool  # without the blank lines between sites, and spaces after them, that htslib refuses
+
+
+def survey(path: Path, n_samples: int) -> Survey:
+    """Go through the lines, each of which must have a column for each sample."""
     found: dict[bytes, None] = {}
+    n_sites, tidy, last = 0, True, _header_line(path)[0]
     for number, line in _records(path):
+        tidy = tidy and number == last + 1 and not line[-3:].rstrip(b"\r\n").endswith((b" ", b"\t"))
+        n_sites, last = n_sites + 1, number
         columns = line.count(b"\t") + 1
         if columns != FIXED_COLUMNS + n_samples:
             columns = line.rstrip().count(b"\t") + 1
@@ -115,16 +133,20 @@ def contigs(path: Path, n_samples: int) -> list[str]:
         if b"\0" in line:
             raise InputError(f"{path}, line {number} is damaged: it holds a zero byte.")
         found[line[: line.index(b"\t")]] = None
-    return [name.decode(errors="replace") for name in found]
+    return Survey([name.decode(errors="replace") for name in found], n_sites, tidy)
 
 
-def copy_sites(path: Path, sites: Collection[int], copy: Path) -> None:
-    """Write the header and some sites. Skipping lines is many times faster than parsing them."""
-    first, _ = next(_records(path))
+@contextmanager
+def tidy_copy(path: Path, sites: Collection[int]) -> Iterator[Path]:
+    """A temporary file with the header and some sites. Skipping is much faster than parsing."""
+    header = itertools.islice(_lines(path), _header_line(path)[0])
     records = enumerate(itertools.islice(_records(path), max(sites) + 1))
-    with copy.open("wb") as file:
-        file.writelines(line for _, line in itertools.islice(_lines(path), first - 1))
-        file.writelines(line for site, (_, line) in records if site in sites)
+    wanted = (row for site, row in records if site in sites)
+    with tempfile.TemporaryDirectory() as folder:
+        with (copy := Path(folder) / "sites.vcf").open("wb") as file:
+            lines = (line.rstrip() for _, line in itertools.chain(header, wanted))
+            file.writelines(line + b"\n" for line in lines if line)
+        yield copy
 
 
 def fault_at(path: Path, site: int) -> str:

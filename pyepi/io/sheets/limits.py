@@ -1,7 +1,8 @@
 """The size of the largest table, and its refusal before it has filled the memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from pyepi.data.dataset import MAX_SAMPLES
 from pyepi.errors import InputError
@@ -15,6 +16,8 @@ MEAN_CELL = 100
 # A file with more than either is counted to its end before any more of it is parsed.
 COUNT_AT_ROWS = 200_000
 COUNT_AT_CELLS = 100_000_000
+
+Row = TypeVar("Row")
 
 _REMEDY = "Keep only the rows and columns that you need; or, if they are genotypes, make a .bed."
 
@@ -66,3 +69,11 @@ def within(
         if len(line) > LONG_LINE:
             _check_long_line(f"{path}, line {number}", line)
         yield number, line
+
+
+def sample_rows(path: Path, rows: Iterable[Row]) -> Iterator[Row]:
+    """The rows of a file with a line for each sample, however long, unless there are too many."""
+    for count, row in enumerate(rows):
+        if count == COUNT_AT_ROWS and has_more_lines(path, MAX_SAMPLES + 2, "latin-1"):
+            raise InputError(f"{path} has over {MAX_SAMPLES:,} samples, which is the limit.")
+        yield row

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.errors import InputError
-from pyepi.io.sheets import joining, spelling
+from pyepi.io.sheets import joining, limits, spelling
 from pyepi.io.sheets.columns import as_list
 from pyepi.io.sheets.joining import Identity
 from pyepi.io.text import lines_of
@@ -71,17 +71,17 @@ def _lists(given: SampleList) -> list[list[str]]:
     if isinstance(given, str) and Path(given).is_file():
         given = Path(given)
     items = [*given] if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    lists = [
-        [line for _, line in lines_of(item, encoding=None)]
-        for item in items
-        if isinstance(item, Path)
-    ]
+    lists = [_lines(item) for item in items if isinstance(item, Path)]
     direct = [item for item in items if not isinstance(item, Path)]
     lists.append(
         [" ".join(as_list(item if isinstance(item, tuple) else [item])) for item in direct]
     )
     tidied = ([" ".join(_DIVIDER.split(line)).strip() for line in lines] for lines in lists)
     return [list(dict.fromkeys(filter(None, lines))) for lines in tidied if any(lines)]
+
+
+def _lines(path: Path) -> list[str]:
+    return [line for _, line in limits.within(path, lines_of(path, None), 1, None)]
 
 
 def _readings(lines: list[str], data: Identity) -> Iterator[tuple[NDArray[np.intp], Identity]]:
