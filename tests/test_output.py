@@ -234,6 +234,14 @@ def test_a_bed_keeps_the_pedigree_of_a_psam_and_the_x_of_a_species(tmp_path):
     assert back.names == ["u"]
 
 
+@pytest.mark.parametrize(("given", "written"), [("0101", "0000"), ("MFfm", "1221")])
+def test_a_bed_gets_a_sex_only_where_its_coding_is_clear(given, written, tmp_path):
+    frame = pd.DataFrame({"snp": [0, 1, 2, 1], "sex": list(given), "Class": [0, 0, 1, 1]})
+    write_bed(pyepi.read(frame, exclude="sex"), tmp_path / "s")
+    people = (tmp_path / "s.fam").read_text().splitlines()
+    assert "".join(line.split()[4] for line in people) == written
+
+
 @pytest.mark.skipif(not PLINK, reason="needs PLINK 1.9")
 def test_plink_accepts_the_alleles(tmp_path):
     records = ["1 1 . A G,T . . . GT 0/1 0/0 0/2 1/2", "1 2 . A . . . . GT 0/0 0/0 0/0 0/0"]

@@ -83,7 +83,9 @@ class Annotations:
     def sex(self) -> list[int] | None:
         """As PLINK codes it: 1 for male, 2 for female and 0 if unknown."""
         written = self.pedigree_column("SEX")
-        return None if written is None else [SEXES.get(word.lower(), 0) for word in written]
+        if written is None or ("0" in written and "2" not in written):  # 1 could be either
+            return None
+        return [SEXES.get(word.lower(), 0) for word in written]
 
     @cached_property
     def digest(self) -> bytes:
