@@ -112,6 +112,10 @@ def test_vcf_containers(tmp_path, monkeypatch):
             pyepi.read(tmp_path / name, **options)
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n").replace(b"Genotype", b"G\xe9notype"))
     np.testing.assert_array_equal(pyepi.read(path, **options).codes(), STUDY.codes)
+    with monkeypatch.context() as patch:
+        patch.setattr(vcf_text, "MAX_OTHER_LINES", 2)
+        with pytest.raises(InputError, match="before the #CHROM line"):
+            pyepi.read(path, **options)
     monkeypatch.setattr(vcf_text, "MAX_LINE", 400)
     with pytest.raises(InputError, match="longer than the limit"):
         pyepi.read(path, **options)

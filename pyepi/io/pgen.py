@@ -4,11 +4,11 @@ import itertools
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,10 +19,13 @@ from pyepi.data.variables import Floats, Index
 from pyepi.errors import InputError, import_extra
 from pyepi.io.dosages import QUALITY_KEYS, declared_quality
 from pyepi.io.genotypes import BLOCK_BYTES, NOT_REF, SEVERAL_ALTS, read_fam, variants_of
+from pyepi.io.isolation import in_child
 from pyepi.io.sheets.limits import sample_rows
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Sites, Source
 from pyepi.io.text import companion, fields_of, lines_of
+
+Result = TypeVar("Result")
 
 HEADER_BYTES, VARIANTS_PER_BLOCK = 12, 1 << 16
 CALLS_ONLY, VARIABLE_WIDTH = (0x01, 0x02), 0x10  # storage modes, in the third byte
@@ -90,6 +93,17 @@ class Pgen(Source):
                 f"{_reason(error)}"
             ) from error
 
+    def read(self, variants: Index | None = None, samples: Index | None = None) -> Bits:
+        if not self.has_dosages:
+            return super().read(variants, samples)
+        variants = np.arange(len(self.sites.ids)) if variants is None else variants
+        return self._apart(Source.read, variants, samples)
+
+    def _apart(self, method: Callable[..., Result], *arguments: Any) -> Result:
+        """In another process, as pgenlib writes past its buffers where dosages are damaged."""
+        crashed = f"{self.path} is damaged: pgenlib cannot read its dosages. Copy it again."
+        return in_child(method, self, *arguments, crashed=crashed)
+
     def _read_calls(self, variants: Index) -> Bits:
         if self.has_dosages:  # PLINK leaves a call missing unless its dosage is nearly whole
             return self._best_guesses(variants)
@@ -132,7 +146,8 @@ class Pgen(Source):
     def quality(self, variants: Index) -> Floats:
         quality = self._declared_quality[variants]
         unknown = np.isnan(quality)
-        quality[unknown] = super().quality(variants[unknown])
+        if self.has_dosages and unknown.any():
+            quality[unknown] = self._apart(Source.quality, variants[unknown])
         return quality
 
 

@@ -75,7 +75,7 @@ class Source(ABC):
         variants = np.arange(len(self.sites.ids)) if variants is None else np.asarray(variants)
         if (np.diff(variants) <= 0).any():
             ascending, places = np.unique(variants, return_inverse=True)
-            return self.read(ascending, samples)[places]
+            return Source.read(self, ascending, samples)[places]
         if samples is None or np.array_equal(samples, np.arange(len(self.samples))):
             return self._read_calls(variants)
         bits = planes.empty(len(variants), len(samples), 3)

@@ -23,6 +23,7 @@ from pyepi.io.sheets import limits
 
 FIXED_COLUMNS = 9  # CHROM to FORMAT
 MAX_LINE = 1 << 27  # bytes: half a million samples with 250 each
+MAX_OTHER_LINES = 2_000_000  # a draft genome's header may declare several 100,000 contigs
 GZIP, BCF = b"\x1f\x8b", b"BCF\x02"
 OTHER_COMPRESSIONS = {b"\xfd7zXZ": "xz", b"BZh": "bzip2", b"\x28\xb5\x2f\xfd": "zstd", b"PK": "zip"}
 # The empty block that ends a BGZF file, from section 4.1.2 of the SAM specification.
@@ -58,11 +59,19 @@ def check_container(path: Path) -> bool:
 def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
     with path.open("rb") as raw:
         file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(GZIP) else raw
+        blank, in_header = 0, True
         try:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), b""), 1):
                 if len(line) == MAX_LINE and not line.startswith(BCF):
                     raise InputError(
                         f"{path}, line {number} is longer than the limit of {MAX_LINE:,} bytes."
+                    )
+                in_header = in_header and not line.startswith(b"#CHROM")
+                blank += line.isspace()
+                if blank > MAX_OTHER_LINES or (in_header and number > MAX_OTHER_LINES):
+                    raise InputError(
+                        f"{path} has over {MAX_OTHER_LINES:,} lines that are empty or come before "
+                        "the #CHROM line, which is the limit. Remove them."
                     )
                 yield number, line
         except (OSError, EOFError, zlib.error) as error:
