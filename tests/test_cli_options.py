@@ -27,7 +27,7 @@ def untyped(command):
     """Each option, with its value when nothing is typed."""
     context = command.make_context(command.name, [], resilient_parsing=True)
     options = [option for option in command.params if isinstance(option, click.Option)]
-    return {option: context.params[option.name] for option in options}
+    return {option: context.params[option.name] for option in options if option.expose_value}
 
 
 def page(command):
