@@ -2,10 +2,9 @@
 
 import itertools
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,7 +29,7 @@ from pyepi.io.sheets.joining import some
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Sites, Streamed
 
-NO_CALL, NO_ALLELE = -1, -2  # cyvcf2's marks for "." and for the end of a call of low ploidy
+NO_CALL, NO_ALLELE = -1, -2  # for ".", and for the end of a call of low ploidy
 INTEGER_END = -(2**31) + 1  # htslib's mark for the end of a list; one less is "."
 DOSAGE_SLACK = 0.01  # a sum of rounded dosages may pass 2 by this much
 WITHOUT_GT = "sites with neither GT nor DS, which are missing"
@@ -87,12 +86,18 @@ class Vcf(Streamed):
 
     def _records(self, path: Path) -> Iterator[Any]:
         """cyvcf2's records of this file, or of a copy of some of its lines."""
-        with closing(self._open(path)) as vcf:
-            if self._is_text:
-                _declare(vcf, vcf_text.contigs(path, len(self.samples)), self.path)
-            for record in vcf:
-                if record.FORMAT or record.CHROM.strip():  # not a blank line
-                    yield record
+        if not self._is_text:
+            with closing(self._open(path)) as vcf:
+                yield from vcf
+            return
+        found = vcf_text.survey(path, len(self.samples))
+        with ExitStack() as stack:
+            if not found.tidy:
+                path = stack.enter_context(vcf_text.tidy_copy(path, range(found.n_sites)))
+            vcf = stack.enter_context(closing(self._open(path)))
+            _declare(vcf, found.contigs, self.path)
+            for _ in range(found.n_sites):  # and not the blank lines after them
+                yield next(vcf)
 
     def _stream(self) -> tuple[Sites, Bits]:
         return self._passed[:2]
@@ -158,8 +163,7 @@ class Vcf(Streamed):
         """In one block, as each takes a pass over the file."""
         wanted, tally = set(variants.tolist()), _Tally(len(self.samples))
         if self._is_text:
-            with tempfile.TemporaryDirectory() as folder:
-                vcf_text.copy_sites(self.path, wanted, copy := Path(folder) / "sites.vcf")
+            with vcf_text.tidy_copy(self.path, wanted) as copy:
                 sites = [_site(record, tally) for record in self._records(copy)]
         else:
             records = enumerate(itertools.islice(self._records(self.path), max(wanted) + 1))
@@ -193,7 +197,7 @@ def _site(record: Any, tally: _Tally) -> _Site:
     if "GT" in fields and fields[0] != "GT":  # htslib ends the process if no sample gives it
         raise _BadValueError(f"at {record.CHROM}:{record.POS}: GT must come first in FORMAT.")
     if "GT" in fields:
-        codes, haploid = _calls(record.genotype.array()[:, :-1], tally)
+        codes, haploid = _calls(_alleles(record), tally)
     else:
         oddities[WITHOUT_GT] += "DS" not in fields
         codes = np.full(len(tally.polyploid), MISSING, np.uint8)
@@ -210,6 +214,14 @@ def _site(record: Any, tally: _Tally) -> _Site:
         codes[unread] = MISSING
     place = record.ID or ".", record.CHROM, record.POS, ",".join(alts) or ".", record.REF
     return _Site(place, codes, dosages, quality)
+
+
+def _alleles(record: Any) -> NDArray[np.int32]:
+    """``alleles[sample, copy]``, many times faster than cyvcf2's `genotype.array` gives them.
+
+    htslib holds each as (allele + 1) * 2 + phase, as in section 6.3.3 of the VCF specification.
+    """
+    return np.maximum((record.format("GT", int) >> 1) - 1, NO_ALLELE)
 
 
 def _calls(alleles: Any, tally: _Tally) -> tuple[Codes, NDArray[np.bool_] | None]:
