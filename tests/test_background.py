@@ -99,6 +99,13 @@ def test_ancestry_comes_from_the_whole_file(mixed, tmp_path):
         assert not passing(result)
 
 
+def test_ancestry_that_the_outcome_does_not_follow_is_left_out(mixed):
+    unrelated = mixed.with_target(np.arange(2000) // 2 % 2)
+    pair = [mixed.names[:2]]
+    assert "so they are left out" in pyepi.follow_up(unrelated, pair).summary
+    assert pyepi.follow_up(unrelated, pair, pcs=2).background.term.tolist() == ["PC1", "PC2"]
+
+
 def test_sex_enters_when_x_is_searched():
     rng = np.random.default_rng(0)
     male, X = np.arange(3000) % 2 == 0, cohorts.unlinked(rng, 3000, 60)

@@ -108,7 +108,7 @@ def follow_up(
         "follow_up",
         data,
         covariates=background.covariates,
-        pcs=background.components.shape[1],
+        pcs=background.pcs,
         kinship=recorded(kinship),
         window=window,
         tests=tests,

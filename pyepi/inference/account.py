@@ -35,7 +35,7 @@ def facts_of(background: Background) -> dict[str, Any]:
         "model": _model_name(background),
         "samples": int(background.model.likelihood.present.sum()),
         "covariates": background.covariates,
-        "pcs": background.components.shape[1],
+        "pcs": background.pcs,
         "structure": _structure(background),
         "main_effects": [term.name for term in background.effects],
         "inflation": None if math.isnan(inflation.value) else inflation.value,
@@ -49,13 +49,15 @@ def sentences_of(background: Background) -> list[str]:
     held = []
     if covariates := [term for term in model.terms if term.role is Role.COVARIATE]:
         held.append(_named([f"{term.name} ({term.form})" for term in covariates]))
-    if count := background.components.shape[1]:
+    if count := background.pcs:
         held.append(f"{count} principal component{'s' * (count > 1)}")
     if effects := background.effects:
         noun = "effects" if len(effects) > 1 else "effect"
         held.append(f"the main {noun} of {_named([_effect(term) for term in effects])}")
     contents = "; ".join(held) or "no covariate, ancestry or main effect"
     lines = [f"The background is a {_model_name(background)}, with {contents}."]
+    if background.components.size and not background.pcs:
+        lines.append("The outcome does not follow the principal components, so they are left out.")
     lines += _dependence(background)
     if inflation.pairs:
         line = f"Against it, interaction tests of unlinked pairs have λ = {inflation.value:.2f}"
@@ -81,7 +83,7 @@ def explained_away(causes: Iterable[str]) -> list[str]:
 
 def _structure(background: Background) -> list[str]:
     """In a word each, what it knows of the samples besides their covariates."""
-    model, words = background.model, ["ancestry"] if background.components.size else []
+    model, words = background.model, ["ancestry"] if background.pcs else []
     if isinstance(model.likelihood, Cox):
         words.append("matching" if isinstance(model.likelihood, Matched) else "censoring")
     if model.covariance is not None:

@@ -64,7 +64,7 @@ class Adjustment:
 class Background:
     data: Dataset  # for a survival outcome, everyone who was followed
     model: TermModel
-    components: Floats  # [sample, component]
+    components: Floats  # [sample, component], whether the model holds them or not
     relatedness: Relatedness
     options: Adjustment
 
@@ -75,6 +75,10 @@ class Background:
     @property
     def covariates(self) -> list[str]:
         return [term.name for term in self.model.terms if term.role is Role.COVARIATE]
+
+    @property
+    def pcs(self) -> int:
+        return sum(term.role is Role.ANCESTRY for term in self.model.terms)
 
     @property
     def effects(self) -> list[Term]:
@@ -115,6 +119,8 @@ def fit_background(data: Dataset, options: Adjustment, more: Sequence[Term] = ()
         model = selection.with_curves(model, given)
         if options.main_effects:
             model = selection.with_main_effects(model, data, threads, advance)
+        if options.pcs is None:
+            model = selection.without_idle_ancestry(model)
         if model.terms != tuple(given):
             model = _with_relatives(model, relatedness, threads)
     if not model.regression.model.converged:

@@ -23,6 +23,7 @@ from pyepi.stats.tails import log_chi2_tail
 MAX_EFFECTS = 40
 FALSE_EFFECTS = 0.05  # expected among all the variables
 LENIENT = 0.01  # the level for a curve, and for the main effects of very few variables
+IDLE = 0.1  # components are left out if the p of all of them together is above this
 SAMPLES_PER_PARAMETER = 5  # at least, counting those outside the largest class
 POOL = 1000  # variables that stay in the running after the first screen
 SHORTLIST = 12  # of those, tested exactly in each step
@@ -83,6 +84,18 @@ def with_main_effects(
         left = left[left != column]
         advance(1)
     return _pruned(model, log_level)
+
+
+def without_idle_ancestry(model: TermModel) -> TermModel:
+    """Structure that the outcome does not follow confounds nothing, and only costs power."""
+    components = [term for term in model.terms if term.role is Role.ANCESTRY]
+    if not components:
+        return model
+    smaller = model.with_terms([term for term in model.terms if term not in components])
+    together = smaller.scores.test(terms.stacked(components, len(model.likelihood.y)))
+    strongest = min(log_p_of(smaller, term) for term in components)
+    idle = log_chi2_tail(*together) > math.log(IDLE) and strongest > math.log(LENIENT)
+    return smaller if idle else model
 
 
 def effects_of(model: TermModel) -> list[Term]:

@@ -109,7 +109,7 @@ def analyse(
         "classes": list(data.classes),
         "class_sizes": data.class_sizes.tolist(),
         "notes": list(notes),
-        "pcs": background.components.shape[1],
+        "pcs": background.pcs,
         "inflation": _inflation(details["singles"]),
         "inflation_adjusted": _adjusted_inflation(background),
         "log10_thresholds": [
