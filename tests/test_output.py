@@ -124,7 +124,7 @@ def test_a_suffix_means_what_it_says(name, here):
         run(line)
     separator = "," if ".csv" in name else "\t"
     found = (
-        pd.read_excel(name, engine="calamine")
+        pd.read_excel(name, engine="openpyxl")
         if name.endswith("xlsx")
         else pd.read_csv(name, sep=separator)
     )
