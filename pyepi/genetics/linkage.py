@@ -29,8 +29,8 @@ UNPLACED = ("0", "", ".")
 
 def r_squared(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> float:
     """Of allele counts, over the samples that have both, as PLINK's --r2 gives it."""
-    both = (first != MISSING) & (second != MISSING)
-    return _correlation(first[both].astype(float), second[both].astype(float)) ** 2
+    table = np.bincount(4 * (first & 3) + (second & 3), minlength=16)  # MISSING becomes 3
+    return float(_r_squared_of_tables(table.reshape(1, 4, 4)[:, :3, :3])[0])
 
 
 def _correlation(a: Floats, b: Floats) -> float:
@@ -175,7 +175,7 @@ class Linkage:
         return sum(any(self.linked(a, b) for b in others) for a in members)
 
 
-def _r_squared_of_tables(tables: NDArray[np.int32]) -> Floats:
+def _r_squared_of_tables(tables: NDArray[np.integer]) -> Floats:
     """From ``tables[snp, copies at one SNP, copies at the other]``."""
     shares = tables / np.maximum(tables.sum(axis=(1, 2), keepdims=True), 1)
     copies, margins = np.arange(3), (shares.sum(axis=2), shares.sum(axis=1))

@@ -48,9 +48,10 @@ class Design:
                 values += part @ columns
         return values
 
-    def totals(self, values: Floats) -> Floats:
-        """Each column's product with ``values[equation, row]``, as ``[equation, column]``."""
-        return np.hstack([values @ self.shared.T, values @ self.own.T, self.by_cell(values)])
+    def totals(self, values: Floats, shared: Floats | None = None) -> Floats:
+        """Each column's product with ``values[equation, row]``, given any known `shared` ones."""
+        shared = values @ self.shared.T if shared is None else shared
+        return np.hstack([shared, values @ self.own.T, self.by_cell(values)])
 
     def by_cell(self, values: Floats) -> Floats:
         return np.array([np.bincount(self.cell, row, self.n_cells) for row in values])

@@ -31,6 +31,7 @@ class Model:
     coefficients: Floats  # [equation, column]
     fitted: Fitted
     converged: bool = False
+    shared_score: Floats | None = None  # that of the design's shared columns, if it is known
 
     @classmethod
     def at(cls, likelihood: Likelihood, design: Design, coefficients: Floats) -> Model:
@@ -38,7 +39,7 @@ class Model:
 
     @cached_property
     def score(self) -> Floats:
-        return self.design.totals(self.fitted.residuals)
+        return self.design.totals(self.fitted.residuals, self.shared_score)
 
     @cached_property
     def information(self) -> Floats:
@@ -172,8 +173,10 @@ class Refit:
         own = np.zeros((self.likelihood.equations, len(self.design.own)))
         cells = np.repeat(base.coefficients[:, -1:], len(self.cells), axis=1)
         coefficients = np.hstack([base.coefficients[:, :-1], own, cells])
-        same_rows = self.likelihood is base.likelihood
-        fitted = base.fitted if same_rows else self.likelihood.at(base.fitted.predictor)
+        if self.likelihood is base.likelihood:
+            score = base.score[:, :-1]
+            return Model(self.likelihood, self.design, coefficients, base.fitted, False, score)
+        fitted = self.likelihood.at(base.fitted.predictor)
         return Model(self.likelihood, self.design, coefficients, fitted)
 
     @cached_property
