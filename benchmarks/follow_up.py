@@ -9,7 +9,8 @@ from scipy.special import expit
 
 import pyepi
 from pyepi import simulate
-from pyepi.inference.background import Adjustment, fit_background
+from pyepi.inference.adjustment import Adjustment
+from pyepi.inference.background import fit_background
 from pyepi.inference.refit import Refitter
 
 main = click.Group()

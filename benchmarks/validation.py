@@ -17,7 +17,8 @@ import pyepi
 from benchmarks.shared import cohorts
 from benchmarks.shared.measure import header, row
 from pyepi.data import planes
-from pyepi.inference.background import Adjustment, fit_background
+from pyepi.inference.adjustment import Adjustment
+from pyepi.inference.background import fit_background
 from pyepi.inference.refit import Refitter
 from pyepi.runtime.pool import thread_count, within_threads
 

@@ -106,6 +106,19 @@ def test_ancestry_that_the_outcome_does_not_follow_is_left_out(mixed):
     assert pyepi.follow_up(unrelated, pair, pcs=2).background.term.tolist() == ["PC1", "PC2"]
 
 
+@pytest.mark.parametrize("cause", ["nothing", "ancestry", "duplicates"])
+def test_a_wide_panel_seeks_structure_only_if_single_snps_show_it(cause):
+    rng, origin = np.random.default_rng(0), np.arange(600) % 2
+    frequency = rng.uniform(0.2, 0.5, 6000) + rng.normal(0, 0.03, (2, 6000))  # an Fst of 0.004
+    X = rng.binomial(2, frequency[origin])
+    y = rng.random(600) < (0.3 + 0.4 * origin if cause == "ancestry" else 0.5)
+    rows = np.r_[0:600, 0:90] if cause == "duplicates" else np.arange(600)
+    found = pyepi.follow_up(pyepi.Dataset(X[rows], y[rows]), [("X0", "X1")])
+    assert ("no sign of ancestry" in found.summary) == (cause == "nothing")
+    held = set(found.provenance["background"]["structure"])
+    assert held >= {"nothing": set(), "ancestry": {"ancestry"}, "duplicates": {"relatives"}}[cause]
+
+
 def test_sex_enters_when_x_is_searched():
     rng = np.random.default_rng(0)
     male, X = np.arange(3000) % 2 == 0, cohorts.unlinked(rng, 3000, 60)

@@ -9,9 +9,9 @@ from functools import cache
 import numpy as np
 
 from pyepi.inference import terms
-from pyepi.inference.refit import Group
+from pyepi.inference.referee import Referee
 from pyepi.inference.terms import Term
-from pyepi.inference.verdict import EVIDENCE, LEVEL, Referee, Verdict, table_verdicts
+from pyepi.inference.verdict import EVIDENCE, LEVEL, Group, Verdict, table_verdicts
 
 MAX_GIVEN = 5  # findings that one hit is conditioned on
 UNPLANNED = 10  # a test that the search did not plan gets one part in this many of the level

@@ -15,10 +15,12 @@ from pyepi.followup.clumping import Clumper, Finding
 from pyepi.followup.hits import Hits, candidates
 from pyepi.genetics.linkage import WINDOW
 from pyepi.inference import account
-from pyepi.inference.background import Adjustment, Background, fit_background
+from pyepi.inference.adjustment import Adjustment
+from pyepi.inference.background import Background, fit_background
 from pyepi.inference.evidence import verdict_columns
-from pyepi.inference.refit import Group, SetModels
-from pyepi.inference.verdict import LEVEL, ONE_LOCUS, Referee, Verdict, table_verdicts
+from pyepi.inference.referee import ONE_LOCUS, Referee
+from pyepi.inference.refit import SetModels
+from pyepi.inference.verdict import LEVEL, Group, Verdict, table_verdicts
 from pyepi.io.kinship import Kinship, recorded
 from pyepi.result import Columns, Members, Result, SetResult, p_columns, provenance
 from pyepi.runtime.pool import within_threads

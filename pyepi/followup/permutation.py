@@ -14,7 +14,8 @@ from pyepi.errors import InputError, check_choice, check_count
 from pyepi.followup.null_model import STRATA, Null, interaction_nulls, strata_terms
 from pyepi.followup.rerun import Pipeline, Rerun, call
 from pyepi.inference import account, selection
-from pyepi.inference.background import Adjustment, fit_background
+from pyepi.inference.adjustment import Adjustment
+from pyepi.inference.background import fit_background
 from pyepi.inference.draws import draws_from
 from pyepi.inference.evidence import listed
 from pyepi.inference.resampling import MAX_DRAWS, resampled_p

@@ -20,7 +20,8 @@ from pyepi.followup.hits import Hits, Table, loaded, numbers, read_table, table_
 from pyepi.genetics import snps
 from pyepi.genetics.alignment import align
 from pyepi.inference import account
-from pyepi.inference.background import Adjustment, fit_background
+from pyepi.inference.adjustment import Adjustment
+from pyepi.inference.background import fit_background
 from pyepi.inference.refit import Refitter, SetModels
 from pyepi.inference.verdict import LEVEL
 from pyepi.io.kinship import Kinship, recorded

@@ -53,11 +53,10 @@ class Relatives:
         names = np.array(list(DEGREES))
         return names[(self.kinship[:, None] < [*DEGREES.values()][:-1]).sum(axis=1)].tolist()
 
-    def columns(self, samples: Sequence[str] | None) -> Columns:
-        """A table of the pairs, by the samples' IDs or else by their rows."""
+    def columns(self, samples: Sequence[str]) -> Columns:
+        """A table of the pairs, given each row's name."""
         first, second = (
-            [samples[row] if samples else f"row {row + 1}" for row in rows.tolist()]
-            for rows in (self.first, self.second)
+            [samples[row] for row in rows.tolist()] for rows in (self.first, self.second)
         )
         return {"first": first, "second": second, "kinship": self.kinship, "degree": self.degrees}
 

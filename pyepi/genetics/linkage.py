@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +41,7 @@ def _correlation(a: Floats, b: Floats) -> float:
 class Linkage:
     """LD and distance between the SNPs of a cohort. Other variables are linked to nothing."""
 
-    def __init__(self, data: Dataset, components: Floats, window: int) -> None:
+    def __init__(self, data: Dataset, components: Callable[[], Floats], window: int) -> None:
         self.data, self.components, self.window = data, components, window
         self._columns, self._bits = snps.snps_of(data)
         if not _are_genotypes(data, self._columns):
@@ -106,7 +106,7 @@ class Linkage:
             return False
         for rows in (both & (self.data.y == k) for k in range(self.data.n_classes)):
             if rows.sum() >= 30:
-                x = np.column_stack([np.ones(rows.sum()), self.components[rows]])
+                x = np.column_stack([np.ones(rows.sum()), self.components()[rows]])
                 counts = copies[:, rows].T.astype(float)
                 correlations.append(_correlation(*(counts - x @ solve(x.T @ x, x.T @ counts)).T))
         least = max(min(correlations, default=0), -max(correlations, default=0), 0)

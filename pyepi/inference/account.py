@@ -56,7 +56,9 @@ def sentences_of(background: Background) -> list[str]:
         held.append(f"the main {noun} of {_named([_effect(term) for term in effects])}")
     contents = "; ".join(held) or "no covariate, ancestry or main effect"
     lines = [f"The background is a {_model_name(background)}, with {contents}."]
-    if background.components.size and not background.pcs:
+    if background.is_flat:
+        lines.append("The tests of single variables show no sign of ancestry or relatives.")
+    elif background.components().size and not background.pcs:
         lines.append("The outcome does not follow the principal components, so they are left out.")
     lines += _dependence(background)
     if inflation.pairs:

@@ -6,25 +6,25 @@ relatives. Every verdict tests a set against it.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from pyepi.data.dataset import Dataset
 from pyepi.data.outcomes import Survival
-from pyepi.errors import InputError, check_count
-from pyepi.genetics.ancestry import check_components, components_of
-from pyepi.genetics.linkage import WINDOW, Linkage
+from pyepi.errors import InputError
+from pyepi.genetics.ancestry import components_of
+from pyepi.genetics.linkage import Linkage
 from pyepi.genetics.panel import Panel
 from pyepi.genetics.sex import sex_if_needed
 from pyepi.inference import inflation, selection, terms
+from pyepi.inference.adjustment import Adjustment
 from pyepi.inference.inflation import Inflation
 from pyepi.inference.model import TermModel
 from pyepi.inference.relatedness import Relatedness, are_matched_sets, relatedness_of
 from pyepi.inference.terms import Role, Term
-from pyepi.io.kinship import Kinship
 from pyepi.runtime import blas, pool
 from pyepi.runtime.progress import progress_bar
 from pyepi.stats.design import Floats
@@ -33,38 +33,11 @@ from pyepi.stats.mixed import fit_covariance
 
 
 @dataclass(frozen=True, eq=False)
-class Adjustment:
-    """What a background may hold besides the data's covariates, and how it is fitted."""
-
-    pcs: int | None = None
-    kinship: Kinship = "auto"
-    window: int = WINDOW
-    main_effects: bool = True
-    seed: int = 0
-    threads: int | None = None
-    progress: bool | None = None
-
-    def __post_init__(self) -> None:
-        check_components(self.pcs)
-        check_count("window", self.window, 0)
-        check_count("seed", self.seed, 0)
-
-    @property
-    def has_own_kinship(self) -> bool:
-        is_auto = isinstance(self.kinship, str) and self.kinship == "auto"
-        return self.kinship is not None and not is_auto
-
-    def is_called_for(self, data: Dataset) -> bool:
-        """Did the user give anything that a set's own table cannot allow for?"""
-        known = data.annotations
-        return bool(known.digest or known.clusters or data.everyone or self.has_own_kinship)
-
-
-@dataclass(frozen=True, eq=False)
 class Background:
     data: Dataset  # for a survival outcome, everyone who was followed
     model: TermModel
-    components: Floats  # [sample, component], whether the model holds them or not
+    components: Callable[[], Floats]  # [sample, component], whether the model holds them or not
+    is_flat: bool  # the single variables' tests show that no ancestry or kinship need be sought
     relatedness: Relatedness
     options: Adjustment
 
@@ -107,15 +80,20 @@ def fit_background(data: Dataset, options: Adjustment, more: Sequence[Term] = ()
     if (sex := sex_if_needed(data)) is not None:
         given = _with_sex(given, terms.of_categories("sex", Role.COVARIATE, sex))
 
-    panel = Panel(data, threads, options.progress)
-    relatedness = relatedness_of(data, panel, options.kinship)
-    components = components_of(panel, options.pcs, options.seed)
-    for number, scores in enumerate(components.T, 1):
-        given.append(terms.of_measurement(f"PC{number}", Role.ANCESTRY, scores))
+    panel, model = Panel(data, threads, options.progress), TermModel.fit(likelihood, given)
+    components = cache(partial(components_of, panel, options.pcs, options.seed))
+    is_flat = inflation.rules_out_structure(panel.data, model.scores, threads)
+    kinship = None if is_flat and not options.has_own_kinship else options.kinship
+    relatedness = relatedness_of(data, panel, kinship)
+    if options.pcs or not is_flat:
+        numbered = enumerate(components().T, 1)
+        given += [terms.of_measurement(f"PC{i}", Role.ANCESTRY, pc) for i, pc in numbered]
+    if len(given) > len(model.terms):
+        model = model.with_terms(given)
 
     steps = selection.MAX_EFFECTS
     with progress_bar(options.progress, "Fitting the background", steps) as advance:
-        model = _with_relatives(TermModel.fit(likelihood, given), relatedness, threads)
+        model = _with_relatives(model, relatedness, threads)
         model = selection.with_curves(model, given)
         if options.main_effects:
             model = selection.with_main_effects(model, data, threads, advance)
@@ -125,7 +103,7 @@ def fit_background(data: Dataset, options: Adjustment, more: Sequence[Term] = ()
             model = _with_relatives(model, relatedness, threads)
     if not model.regression.model.converged:
         raise InputError("The model of the covariates did not converge. Leave some of them out.")
-    return Background(data, model, components, relatedness, options)
+    return Background(data, model, components, is_flat, relatedness, options)
 
 
 def _complete(data: Dataset, covariates: list[Term]) -> Mask:

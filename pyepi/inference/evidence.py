@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,15 +16,17 @@ from pyepi.data.dataset import Dataset
 from pyepi.engine.reducers import Found
 from pyepi.engine.space import Space
 from pyepi.errors import InputError
-from pyepi.inference import account
-from pyepi.inference.background import Adjustment, Background, fit_background
-from pyepi.inference.verdict import LEVEL, Referee, Verdict, verdicts_of_tables
+from pyepi.inference.adjustment import Adjustment
+from pyepi.inference.verdict import LEVEL, Verdict, verdicts_of_tables
 from pyepi.io.kinship import Kinship, recorded
 from pyepi.result import Columns, SetResult, p_columns
 from pyepi.runtime import pool
 from pyepi.runtime.progress import amount
 from pyepi.stats.priors import Prior
 from pyepi.stats.scores import Floats, Tables, score_tables
+
+if TYPE_CHECKING:
+    from pyepi.inference.background import Background
 
 MAX_TOP = 1_000_000
 REFITTED = 200  # of the first rows, besides all that pass by their own tables
@@ -62,7 +64,7 @@ class Assessor:
         if options.has_own_kinship and not wanted:
             raise InputError("A kinship matrix needs the background, and so cannot go with paper.")
         early = wanted and options.is_called_for(data)
-        return cls(data, options, wanted, fit_background(data, options) if early else None)
+        return cls(data, options, wanted, _fitted(data, options) if early else None)
 
     @property
     def recorded(self) -> dict[str, Any]:
@@ -88,7 +90,10 @@ class Assessor:
         columns, details = own, dict[str, Columns]()
         shard = provenance["options"].get("shard")
         if self.wanted and (self.background or shard or needs_background(own)):
-            background = self.background or fit_background(self.data, self.options)
+            from pyepi.inference import account
+            from pyepi.inference.referee import Referee
+
+            background = self.background or _fitted(self.data, self.options)
             referee, rows = Referee(background), np.flatnonzero(rows_to_refit(own)).tolist()
             reviewed = referee.each(referee.review, [tables[row] for row in rows], "Refitting")
             by_row = dict(zip(rows, reviewed, strict=True))
@@ -136,6 +141,12 @@ class Assessor:
         return columns, [verdicts[place] for place in range(len(sets))]
 
 
+def _fitted(data: Dataset, options: Adjustment) -> Background:
+    from pyepi.inference.background import fit_background  # a scan of noise never loads it
+
+    return fit_background(data, options)
+
+
 def verdict_columns(verdicts: Sequence[Verdict]) -> Columns:
     tests = np.array([verdict.log_tests for verdict in verdicts])
     joint = np.array([verdict.joint.log_p for verdict in verdicts])
@@ -173,10 +184,9 @@ def summary_of(columns: Columns, provenance: dict[str, Any], method: str) -> str
     singles = options.get("order", options.get("max_order")) == 1
     lines = [conclusion(columns, options.get("top"), singles)]
     if "background" in provenance:
-        lines += [
-            *account.explained_away(columns["explained_by"]),
-            provenance["background"]["text"],
-        ]
+        from pyepi.inference.account import explained_away
+
+        lines += [*explained_away(columns["explained_by"]), provenance["background"]["text"]]
     return "\n".join([*lines, method])
 
 

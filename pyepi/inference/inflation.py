@@ -28,6 +28,8 @@ EXACT_VALUES, EXACT_TESTS = 4_000_000, (24, 200)  # samples × exact variances, 
 REAL = 16  # a statistic past this many times λ is a finding, not inflation (p is 6e-5)
 CLEAR_Z = 2  # standard errors above 1, from where tests are divided by λ
 SINGLES, FEWEST_SINGLES = 20_000, 1000
+TELLING_SINGLES = 5000  # give the mean statistic to within 0.02
+USUAL_Z = 1.645
 MEDIAN_CHI2 = 0.454936
 BLOCK_SAMPLES = 8192
 
@@ -74,6 +76,24 @@ def of_variables(data: Dataset, scores: Scores, threads: int) -> float:
     columns = thinned(_varied(data, np.argsort(data.name_ranks)), SINGLES)
     if len(columns) < FEWEST_SINGLES:
         return math.nan
+    return round(float(np.median(_trends(data, columns, scores, threads))) / MEDIAN_CHI2, 3)
+
+
+def rules_out_structure(data: Dataset, scores: Scores, threads: int) -> bool:
+    """Do many variables' own tests have the mean that χ² has?
+
+    An outcome that follows ancestry or kinship raises that mean, and by more than it raises those
+    of the interaction tests. This is far cheaper than seeking either.
+    """
+    columns = thinned(_varied(data, np.argsort(data.name_ranks)), SINGLES)
+    if len(columns) < TELLING_SINGLES:
+        return False
+    means = _trends(data, columns, scores, threads).mean(axis=1)
+    return bool(abs(means - 1).max() < USUAL_Z * math.sqrt(2 / len(columns)))
+
+
+def _trends(data: Dataset, columns: Index, scores: Scores, threads: int) -> Floats:
+    """``[equation, variable]``: each one's trend statistic."""
     shares = scores.shares(_centred(data, thinned(columns, _exact_tests(data))))
     statistics = []
     for strata, share in zip(ResidualStrata.of(scores), shares, strict=True):
@@ -81,7 +101,7 @@ def of_variables(data: Dataset, scores: Scores, threads: int) -> float:
         centred = np.arange(data.width) - _moments(data, columns)[0][:, None]
         variance = share * (centred**2 * weights).sum(axis=1)
         statistics.append((centred * residuals).sum(axis=1) ** 2 / np.maximum(variance, 1e-12))
-    return round(float(np.median(statistics)) / MEDIAN_CHI2, 3)
+    return np.array(statistics)
 
 
 def _exact_tests(data: Dataset) -> int:

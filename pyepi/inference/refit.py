@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,24 +15,17 @@ from pyepi.inference.background import Background
 from pyepi.inference.model import TermModel
 from pyepi.inference.relatedness import OF_KINSHIP
 from pyepi.inference.terms import Role, Term
+from pyepi.inference.verdict import Group, SetTest
 from pyepi.stats.design import Floats
 from pyepi.stats.likelihoods import Cox, Matched
 from pyepi.stats.regression import Model, Refit
 from pyepi.stats.tests import interaction_tail, joint_tail
 
-Group = tuple[int, ...]  # columns, in the order of their names
 Tail = Callable[[Floats, NDArray[np.int64], Floats], Floats]
 
 CROWDING = 1.25  # a deviance runs high by this times the covariates for each uncertain sample
 DIGITS = 7  # that are kept of a test. The rest depend on the order of sums
 RELATIVES, CONTROL = "relatives", "genomic control"
-
-
-class SetTest(NamedTuple):
-    deviance: float = math.nan
-    df: int = 0
-    log_p: float = math.nan  # NaN if the test could not be made
-    before: tuple[tuple[str, float], ...] = ()  # each later allowance, with ln p before it
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,8 @@ from pyepi.followup.findings import PRINTED, findings_of
 from pyepi.followup.permutation import permutation_test
 from pyepi.genetics import quality, snps
 from pyepi.inference import account, inflation
-from pyepi.inference.background import Adjustment, Background, fit_background
+from pyepi.inference.adjustment import Adjustment
+from pyepi.inference.background import Background, fit_background
 from pyepi.inference.resampling import MAX_DRAWS
 from pyepi.inference.verdict import LEVEL
 from pyepi.io.kinship import recorded
@@ -73,15 +74,13 @@ def analyse(
             check_choice(
                 "An option of qc", name, list(inspect.signature(quality.qc).parameters)[1:]
             )
-        checked = quality.qc(data, **limits | how | {"relatives": False})  # the background does
-        data, details = checked.data, {"qc": checked.columns, "removed": checked.details["removed"]}
+        checked = quality.qc(data, **limits | how)
+        data, details = checked.data, {"qc": checked.columns, **checked.details}
         announce(progress, checked.summary)
     if data.n_levels.max() < 2:
         raise InputError("No variable takes more than one value, so there is nothing to search.")
     background = fit_background(data, adjustment)
     record["options"]["covariates"] = [] if data.covariates is None else list(data.covariates)
-    if relatives := background.relatedness.relatives:
-        details["relatives"] = relatives.columns(background.data.samples)
     record["background"] = account.facts_of(background)
     announce(progress, record["background"]["text"])
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyepi.errors import InputError, check_between
 from pyepi.genetics.linkage import WINDOW
-from pyepi.inference.background import Adjustment
+from pyepi.inference.adjustment import Adjustment
 from pyepi.io.kinship import Kinship
 from pyepi.runtime.pool import thread_count, within_threads
 from pyepi.study.folder import check_folder, write_folder
