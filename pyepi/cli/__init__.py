@@ -4,6 +4,8 @@ Modules here import nothing heavier than click until a command runs, so that hel
 Options come from the functions (`options.py`), and commands are listed in `help.py`.
 """
 
+import atexit
+import gc
 import os
 from typing import Any
 
@@ -12,6 +14,8 @@ import click
 import pyepi
 from pyepi.cli.help import SectionedGroup
 from pyepi.errors import InputError
+
+YOUNG_OBJECTS = 50_000  # between collections; Python's own 700 suits small programs
 
 
 class Commands(SectionedGroup):
@@ -45,3 +49,6 @@ def main() -> None:
     """Find variables that act together on an outcome. New here? Try `pyepi demo`."""
     # Once loaded, OpenBLAS spins its idle threads on the cores that the search is about to use.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    # Seeking garbage among the modules, as they load and at exit, is a tenth of a short command.
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
