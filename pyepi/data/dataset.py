@@ -15,19 +15,19 @@ from numpy.typing import NDArray
 from pyepi.data import planes
 from pyepi.data.annotations import Annotations, Clusters, RawColumns
 from pyepi.data.chosen import ChosenColumns, among_of
+from pyepi.data.covariates import for_everyone, raw_column, table_from
 from pyepi.data.encode import encode_table, encode_target
 from pyepi.data.frames import as_pandas
 from pyepi.data.labelling import GENOTYPES, Labels
 from pyepi.data.outcomes import Classes, NoOutcome, Survival
 from pyepi.data.planes import MISSING, Bits, Codes, read_only
 from pyepi.data.variables import Index, Variables, Variants, all_different, genome_sample
-from pyepi.errors import InputError, suggestion
+from pyepi.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_SAMPLES = 16_000_000  # the kernels count in floats, which are exact to 2**24
-SUGGESTED = 5000  # variables whose names are offered for a misspelt column
 PARTS = ("variables", "outcome", "annotations", "notes", "genome", "everyone", "among")
 
 
@@ -390,27 +390,9 @@ class Dataset:
         import pandas as pd
 
         wanted = [names] if isinstance(names, str) else list(names)
-        return pd.DataFrame({name: self._raw(name) for name in wanted}, range(self.n_samples))
-
-    def _raw(self, name: str) -> Any:
-        table = self.annotations.covariates
-        given = [] if table is None else list(table.columns)
-        if table is not None and name in given:
-            return table[name].array
-        for sheet in self.sheets:
-            if (column := sheet.find(name)) is not None:
-                return sheet.values(column)
-        if name not in self.variables.places:
-            others = [*map(str, given), *(n for sheet in self.sheets for n in sheet.names)]
-            advice = suggestion(name, others + self.names[:SUGGESTED])
-            raise InputError(f"There is no column {name!r}. {advice}")
-        [column] = self.index(name)
-        labels = self.labels[column]
-        try:
-            values = np.array([*labels, np.nan], float)
-        except ValueError:
-            values = np.array([*labels, None])
-        return values[np.minimum(self.codes([column])[0], len(labels))]
+        return pd.DataFrame(
+            {name: raw_column(self, name) for name in wanted}, range(self.n_samples)
+        )
 
     def with_covariates(self, covariates: str | Iterable[str] | pd.DataFrame) -> Dataset:
         """With these columns as its `covariates`, and no longer among its variables.
@@ -426,43 +408,15 @@ class Dataset:
 
     def adjusted_for(self, covariates: str | Iterable[str] | pd.DataFrame) -> Dataset:
         """As `with_covariates`, but every variable stays."""
-        table = self.covariates_from(covariates).rename(columns=str)
+        table = table_from(self, covariates).rename(columns=str)
         data = self.annotated(covariates=table)
         if self.everyone is None:
             return data
         if hasattr(covariates, "columns"):
-            covariates = self._for_everyone(self.everyone, covariates, table)
+            covariates = for_everyone(self.everyone, covariates, table)
         else:
             covariates = table.columns.tolist()
         return data.replace(everyone=self.everyone.adjusted_for(covariates))
-
-    @staticmethod
-    def _for_everyone(everyone: Dataset, given: Any, own: pd.DataFrame) -> pd.DataFrame:
-        """Covariates with a row for the censored too, which is empty unless `given` has it."""
-        assert isinstance(everyone.outcome, Survival)
-        if everyone.samples and given.index.is_unique and own.index.isin(everyone.samples).all():
-            return given.reindex(everyone.samples)
-        classed = np.flatnonzero(everyone.outcome.by_horizon() != MISSING)
-        return own.set_axis(classed).reindex(range(everyone.n_samples))
-
-    def covariates_from(self, covariates: Any) -> pd.DataFrame:
-        """From names or a DataFrame, a table with a row for each sample, in the data's order."""
-        if not hasattr(covariates, "columns"):
-            if np.ndim(covariates) > 1:
-                raise InputError("Give covariates as a list of names, or as a DataFrame.")
-            return self.covariate_table(covariates)
-        table: pd.DataFrame = covariates
-        if self.samples and table.index.is_unique:
-            if set(self.samples) <= set(table.index):
-                return table.loc[self.samples]
-            if not table.index.equals(table.reset_index(drop=True).index):
-                raise InputError(
-                    "The index of the covariates must hold every sample's ID, or count the rows "
-                    "from 0."
-                )
-        if len(table) != self.n_samples:
-            raise InputError(f"There are {len(table):,} rows of covariates for {self.n_samples:,}.")
-        return table
 
     def __repr__(self) -> str:
         missing = self.n_missing.sum() / (self.n_samples * self.n_variables)
