@@ -12,7 +12,11 @@ from benchmarks.shared import cohorts
 from pyepi import simulate
 from pyepi.cli import main
 from pyepi.data.variables import Variants
+from pyepi.inference.adjustment import Adjustment
+from pyepi.inference.background import fit_background
+from pyepi.inference.draws import draws_from
 from pyepi.io.bed import write_bed
+from pyepi.stats.effects import kaplan_meier
 
 
 def cohort(make, seed=0):
@@ -195,3 +199,37 @@ def test_the_summary_says_how_each_covariate_entered():
     assert "spline" in forms["age"]
     assert all(f"{name} ({form})" in result.summary for name, form in forms.items())
     assert "999999999" in result.summary
+
+
+def draws_of(data, count=40):
+    background = fit_background(data, Adjustment())
+    draw = draws_from(background.data, background.model, np.zeros(len(background.data.y), int), 0)
+    return [draw(np.random.default_rng(seed)) for seed in range(count)]
+
+
+def test_draws_keep_duplicates_alike_and_matched_pairs_apart():
+    y = np.array(draws_of(cohort(cohorts.duplicates)))
+    assert np.mean(y[:, :600] == y[:, 1400:]) > 0.95
+    assert np.mean(y[:, :600] == y[:, 600:1200]) == pytest.approx(0.5, abs=0.03)
+    matched = cohort(cohorts.matched_pairs)
+    y = np.array(draws_of(matched))
+    assert (y[:, ::2] != y[:, 1::2]).all()
+    assert 0.5 < np.mean(y == matched.y) < 0.8  # they follow the main effects, and no more
+
+
+def test_drawn_times_keep_the_hazard_and_the_short_follow_up():
+    data = cohort(cohorts.short_follow_up)
+    short = (data.everyone.codes(data.index(["factor10", "factor11"])) == 0).all(axis=0)
+    drawn = draws_of(data)
+    risks = [kaplan_meier(each.codes, each.time, 5) for each in drawn]
+    assert np.mean(risks) == pytest.approx(1 - np.exp(-0.5), abs=0.03)
+    assert all(each.time[short].mean() < 0.7 * each.time[~short].mean() for each in drawn)
+
+
+@pytest.mark.parametrize("name", ["two_populations", "duplicates", "short_follow_up"])
+def test_a_permutation_test_is_not_fooled_where_a_shuffle_is(name):
+    data = cohort(validation.COHORTS[name][1])
+    hits = pyepi.scan(data, top=3)
+    assert hits.columns["explained_by"][0]
+    tested = pyepi.permutation_test(data, hits, permutations=39)
+    assert tested.table.p_association_permutation.min() > 0.05

@@ -132,3 +132,25 @@ def test_a_matrix_that_the_residuals_do_not_ask_for_stays_out():
     assert mixed.fit_covariance(regression, {"strangers": strangers}) is None
     both = mixed.fit_covariance(regression, {"kinship": matrix, "strangers": strangers})
     assert list(both.variances) == ["kinship"]
+
+
+def test_imputed_genotypes_are_refitted_by_their_dosages(tmp_path):
+    rng, ids = np.random.default_rng(5), [f"s{i}" for i in range(600)]
+    true = rng.binomial(2, 0.45, (2, 600))
+    dosages = (true + rng.normal(0, 0.3, true.shape)).clip(0, 2).round(2)
+    y = (rng.random(600) < expit(1.5 * (true[0] == true[1]) - 0.5)).astype(int)
+    lines = [
+        "##fileformat=VCFv4.2",
+        '##FORMAT=<ID=DS,Number=1,Type=Float,Description="Dosage">',
+        "\t".join(["#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT", *ids]),
+    ]
+    for number, row in enumerate(dosages, 1):
+        lines.append("\t".join([f"{number}\t100\trs{number}\tA\tG\t.\t.\t.\tDS", *map(str, row)]))
+    (tmp_path / "x.vcf").write_text("\n".join(lines) + "\n")
+    data = pyepi.read(tmp_path / "x.vcf", phenotypes=pd.DataFrame({"IID": ids, "y": y}))
+    a, b = (np.maximum(1 - abs(row[:, None] - [1, 2]), 0) for row in dosages)
+    lower = np.c_[np.ones(600), a, b]
+    full = np.c_[lower, (a[:, :, None] * b[:, None]).reshape(600, 4)]
+    null, fit = (sm.Logit(y, design).fit(disp=0) for design in (lower, full))
+    ours = pyepi.follow_up(data, [("rs1", "rs2")]).hits.deviance[0]
+    assert ours == pytest.approx(2 * (fit.llf - null.llf), abs=1e-3)
