@@ -173,6 +173,19 @@ def test_an_era_with_short_follow_up_is_no_finding():
     assert not passing(pyepi.run_study(data))
 
 
+@pytest.mark.parametrize("visits", [2, 4, 10])
+def test_a_patient_s_identical_rows_count_once(visits):
+    rng = np.random.default_rng(visits)
+    table = pd.DataFrame(rng.integers(2, size=(200, 7)), columns=[*"abcdefy"])
+    table["patient"] = [f"P{i}" for i in range(200)]
+    once, repeated = (
+        pyepi.scan(pyepi.read(rows, target="y")).table.set_index("variables").sort_index()
+        for rows in (table, table.loc[table.index.repeat(visits)])
+    )
+    for test in ("p_joint", "p_interaction"):
+        assert repeated[test].tolist() == pytest.approx(once[test].tolist(), rel=0.3)
+
+
 def test_correlated_grades_are_not_linked_snps():
     rng = np.random.default_rng(0)
     pain = rng.binomial(2, 0.5, 3000)

@@ -28,6 +28,7 @@ OWN_FLOOR = 0.02  # of τ₀, which keeps V invertible
 ALIKE = 0.7  # the typical correlation within families, past which they are weighed as a whole
 ASKED_Z = 1.645  # a matrix enters when its score passes a one-sided test at 5%
 FIRST_SHARE = 0.2  # of the variance: where the fit of a new matrix starts
+STEADYING = 1e-4  # the average information is singular when rows repeat exactly
 NOTHING = 1e-4  # a variance that ended at its floor of 0
 TOLERANCE = 0.01  # of the restricted deviance
 
@@ -131,7 +132,7 @@ class Scores:
             fixed = np.array([np.vdot(basis.T, K @ basis.T) for K in matrices])
             score += (images @ residual - traces + fixed) / 2
             information += images @ self.projected(images, equation).T / 2
-        return score, information
+        return score, information + STEADYING * np.diag(information.diagonal())
 
     def restricted_deviance(self, log_determinant: float) -> float:
         """−2 times the REML log likelihood, less a constant, given ln |V|."""
