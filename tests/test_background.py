@@ -186,6 +186,16 @@ def test_a_patient_s_identical_rows_count_once(visits):
         assert repeated[test].tolist() == pytest.approx(once[test].tolist(), rel=0.3)
 
 
+def test_records_entered_again_without_an_id_count_once():
+    rng = np.random.default_rng(0)
+    X, y, rows = rng.integers(3, size=(300, 25)), rng.integers(2, size=300), np.arange(900) % 300
+    data = pyepi.Dataset(X[rows], y[rows])
+    assert passing(pyepi.scan(data, top=5, background=False))
+    assert set(pyepi.scan(data, top=5).columns["explained_by"]) == {"identical rows"}
+    few = pyepi.Dataset(X[:, :5], X[:, 0] == X[:, 1])  # chance alone repeats these rows
+    assert "identical" not in pyepi.scan(few).summary
+
+
 def test_correlated_grades_are_not_linked_snps():
     rng = np.random.default_rng(0)
     pain = rng.binomial(2, 0.5, 3000)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pyepi.inference.background import Background
-from pyepi.inference.relatedness import KINSHIP, OF_KINSHIP
+from pyepi.inference.relatedness import IDENTICAL, KINSHIP, OF_KINSHIP
 from pyepi.inference.terms import Role, Term
 from pyepi.result import Columns
 from pyepi.stats.likelihoods import Cox, Matched
@@ -113,6 +113,8 @@ def _dependence(background: Background) -> list[str]:
     subjects = {
         name: f"The rows of one {name}" for name in relatedness.matrices.keys() - {*OF_KINSHIP}
     }
+    if IDENTICAL in subjects:
+        subjects[IDENTICAL] = "Rows that are identical in every variable"
     if KINSHIP in relatedness.matrices:
         found = "" if relatedness.relatives is None else f" ({relatedness.relatives})"
         subjects[KINSHIP] = f"Related samples{found}"

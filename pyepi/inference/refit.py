@@ -13,7 +13,7 @@ from pyepi.data.cells import Cells
 from pyepi.inference import terms
 from pyepi.inference.background import Background
 from pyepi.inference.model import TermModel
-from pyepi.inference.relatedness import OF_KINSHIP
+from pyepi.inference.relatedness import IDENTICAL, OF_KINSHIP
 from pyepi.inference.terms import Role, Term
 from pyepi.inference.verdict import Group, SetTest
 from pyepi.stats.design import Floats
@@ -25,7 +25,8 @@ Tail = Callable[[Floats, NDArray[np.int64], Floats], Floats]
 
 CROWDING = 1.25  # a deviance runs high by this times the covariates for each uncertain sample
 DIGITS = 7  # that are kept of a test. The rest depend on the order of sums
-RELATIVES, CONTROL = "relatives", "genomic control"
+CONTROL = "genomic control"
+CAUSES = dict.fromkeys(OF_KINSHIP, "relatives") | {IDENTICAL: IDENTICAL}
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +79,7 @@ class SetModels:
         statistic, before = deviance, []
         if self.model.covariance is not None:
             first = next(iter(self.model.covariance.variances))
-            cause = RELATIVES if first in OF_KINSHIP else f"the repeats of {first}"
-            before.append((cause, log_p(statistic)))
+            before.append((CAUSES.get(first, f"the repeats of {first}"), log_p(statistic)))
             statistic = self._among_relatives(basis, deviance)
         if (divisor := self.background.inflation.divisor) > 1:
             before.append((CONTROL, log_p(statistic)))

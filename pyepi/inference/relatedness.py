@@ -11,7 +11,7 @@ from pyepi.data.dataset import Dataset
 from pyepi.data.outcomes import Survival
 from pyepi.errors import InputError
 from pyepi.genetics.kinship import Relatives, find_relatives, relationship_matrix
-from pyepi.genetics.panel import Panel
+from pyepi.genetics.panel import Panel, thinned
 from pyepi.io.kinship import Kinship, read_kinship
 from pyepi.stats import blocks
 from pyepi.stats.blocks import Matrix
@@ -22,6 +22,9 @@ PEDIGREE = 3  # relatives for each sample, on average, from where distant kinshi
 WEAKEST = 0.05  # relationship that a sparse matrix keeps
 MOST_ENTRIES = 25_000_000  # in the blocks of a sparse matrix
 MATCHED = 0.9  # of the clusters have the same number of cases, and a control too
+COMPARED = 200  # variables, at most, in which rows must agree to be copies of one record
+UNLIKELY, MOST_COPIES = 20, 10  # times the pairs that chance makes identical; copies of a usual row
+IDENTICAL = "identical rows"
 KINSHIP, FAMILY, SQUARED = OF_KINSHIP = "kinship", "family", "kinship squared"
 
 
@@ -49,6 +52,8 @@ def relatedness_of(data: Dataset, panel: Panel, kinship: Kinship) -> Relatedness
     if isinstance(kinship, str) and kinship == "auto":
         relatives = find_relatives(panel)
         matrix = _of_relatives(relatives, panel)
+        if matrix is None and clusters is None and (copies := _identical_rows(data)):
+            matrices[IDENTICAL] = _of_clusters(copies)
     elif kinship is not None:
         matrix = read_kinship(kinship, data)
         if not isinstance(matrix, np.ndarray) or len(matrix) > DENSE_SAMPLES:
@@ -60,6 +65,18 @@ def relatedness_of(data: Dataset, panel: Panel, kinship: Kinship) -> Relatedness
         squared = matrix * matrix
         matrices[SQUARED] = squared / squared.diagonal().mean()
     return Relatedness(matrices, relatives)
+
+
+def _identical_rows(data: Dataset) -> Clusters | None:
+    """Records that were entered more than once, where the variables are too few to show kinship."""
+    codes = data.codes(thinned(np.argsort(data.name_ranks), COMPARED))
+    rows = np.ascontiguousarray(codes.T).view(f"V{len(codes)}").ravel()
+    _, record, sizes = np.unique(rows, return_inverse=True, return_counts=True)
+    n, pairs = data.n_samples, float(sizes @ (sizes - 1))
+    chance = n * n * np.prod([np.square(np.bincount(column) / n).sum() for column in codes])
+    if pairs > UNLIKELY * max(chance, 1) and pairs < min(MOST_COPIES * n, MOST_ENTRIES - n):
+        return Clusters(IDENTICAL, record)
+    return None
 
 
 def _of_clusters(clusters: Clusters) -> Matrix:
