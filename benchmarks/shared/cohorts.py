@@ -112,7 +112,8 @@ def mice_polygenic(rng):
     genetic = causal @ rng.normal(size=1000)
     log_odds = genetic / genetic.std() * np.sqrt(0.6 / 0.4 * np.pi**2 / 3)
     kinship = (causal @ causal.T / 1000).astype(float)
-    return of_snps(rng, X[:, typed], variants, log_odds, np.zeros(len(X)), kinship)
+    cohort = of_snps(rng, X[:, typed], variants, log_odds, np.zeros(len(X)), kinship)
+    return replace(cohort, information=0.4 * cohort.information)  # the liability is not observed
 
 
 def _strong_snp(rng, X):
