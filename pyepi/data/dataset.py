@@ -298,6 +298,10 @@ class Dataset:
         """``codes[variable, sample]`` of some columns, a byte each, MISSING where missing."""
         return self.variables.codes(columns)
 
+    def with_genome(self) -> Dataset:
+        """The same samples, with the variables that these were chosen from, if they were."""
+        return self if self.genome is None else self.replace(variables=self.genome)
+
     def selected_from(self, count: int) -> Dataset:
         """The same data, whose searches allow for the outcome having chosen from `count`."""
         everyone = self.everyone and self.everyone.replace(among=count)

@@ -79,7 +79,7 @@ class Panel:
     """Common, well called, autosomal SNPs, from the whole file that the data came from."""
 
     def __init__(self, data: Dataset, threads: int, progress: bool | None) -> None:
-        self.data = data if data.genome is None else data.replace(variables=data.genome)
+        self.data = data.with_genome()
         self.threads, self.progress = threads, progress
         self.most = int(np.clip(GENOTYPE_BUDGET // data.n_samples, FEWEST_SNPS, MOST_SNPS))
 

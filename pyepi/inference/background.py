@@ -60,10 +60,7 @@ class Background:
     @cached_property
     def inflation(self) -> Inflation:
         """Of the interaction tests, after all that the model holds."""
-        data = (
-            self.data if self.data.genome is None else self.data.replace(variables=self.data.genome)
-        )
-        return inflation.of_interactions(data, self.model.scores)
+        return inflation.of_interactions(self.data.with_genome(), self.model.scores)
 
     @cached_property
     def linkage(self) -> Linkage:

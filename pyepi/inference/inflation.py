@@ -73,7 +73,7 @@ def of_interactions(data: Dataset, scores: Scores) -> Inflation:
 
 def of_variables(data: Dataset, scores: Scores, threads: int) -> float:
     """λ of the variables' own trend tests, by the median. NaN if they are too few."""
-    columns = thinned(_varied(data, np.argsort(data.name_ranks)), SINGLES)
+    columns = _singles(data)
     if len(columns) < FEWEST_SINGLES:
         return math.nan
     return round(float(np.median(_trends(data, columns, scores, threads))) / MEDIAN_CHI2, 3)
@@ -85,20 +85,24 @@ def rules_out_structure(data: Dataset, scores: Scores, threads: int) -> bool:
     An outcome that follows ancestry or kinship raises that mean, and by more than it raises those
     of the interaction tests. This is far cheaper than seeking either.
     """
-    columns = thinned(_varied(data, np.argsort(data.name_ranks)), SINGLES)
+    columns = _singles(data)
     if len(columns) < TELLING_SINGLES:
         return False
     means = _trends(data, columns, scores, threads).mean(axis=1)
     return bool(abs(means - 1).max() < USUAL_Z * math.sqrt(2 / len(columns)))
 
 
+def _singles(data: Dataset) -> Index:
+    return thinned(_varied(data, np.argsort(data.name_ranks)), SINGLES)
+
+
 def _trends(data: Dataset, columns: Index, scores: Scores, threads: int) -> Floats:
     """``[equation, variable]``: each one's trend statistic."""
     shares = scores.shares(_centred(data, thinned(columns, _exact_tests(data))))
+    centred = np.arange(data.width) - _moments(data, columns)[0][:, None]
     statistics = []
     for strata, share in zip(ResidualStrata.of(scores), shares, strict=True):
         residuals, weights = strata.by_level(data, columns, threads)
-        centred = np.arange(data.width) - _moments(data, columns)[0][:, None]
         variance = share * (centred**2 * weights).sum(axis=1)
         statistics.append((centred * residuals).sum(axis=1) ** 2 / np.maximum(variance, 1e-12))
     return np.array(statistics)
