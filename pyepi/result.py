@@ -191,21 +191,41 @@ def selects_variables(result: object) -> TypeGuard[Selection]:
     return isinstance(result, Selection) and not isinstance(result, SetResult)
 
 
-def take_rows(columns: Columns, rows: Sequence[int]) -> Columns:
+def take_rows(columns: Columns, rows: Sequence[int] | NDArray[np.intp]) -> Columns:
+    index = np.asarray(rows, np.intp)
+    listed = index.tolist()
     return {
-        name: values[list(rows)] if isinstance(values, np.ndarray) else [values[i] for i in rows]
+        name: values[index] if isinstance(values, np.ndarray) else [values[i] for i in listed]
         for name, values in columns.items()
+    }
+
+
+def joined_rows(tables: Sequence[Columns]) -> Columns:
+    """The rows of each table in turn. Those that have any rows have the same columns."""
+    filled = [table for table in tables if len(next(iter(table.values())))] or tables
+    return {
+        name: np.concatenate([table[name] for table in filled])
+        if isinstance(values, np.ndarray)
+        else [value for table in filled for value in table[name]]
+        for name, values in filled[0].items()
     }
 
 
 def as_text(columns: Columns, digits: int, rows: slice = slice(None)) -> dict[str, list[str]]:
     """The columns as text, with each p-value written from its log10."""
     return {
-        name: [format_p(log, digits - 2) for log in columns[f"log10_{name}"][rows]]
+        name: [format_p(log, digits - 2) for log in _plain(columns[f"log10_{name}"][rows])]
         if f"log10_{name}" in columns
-        else [_format(value, digits) for value in _plain(values[rows])]
+        else _texts(values[rows], digits)
         for name, values in columns.items()
     }
+
+
+def _texts(values: Any, digits: int) -> list[str]:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":  # the same, but faster
+        style = f"%.{digits}g" if values.dtype.kind == "f" else "%d"
+        return ["NA" if value != value else style % value for value in values.tolist()]
+    return [_format(value, digits) for value in _plain(values)]
 
 
 def _frame(columns: Columns) -> pd.DataFrame:

@@ -52,7 +52,7 @@ if TYPE_CHECKING:  # type checkers read each kernel's stub
     from pyepi._ext.codes import packing, tally  # noqa: F401
     from pyepi._ext.genetics import quality, relatives  # noqa: F401
     from pyepi._ext.relief import contrasts, neighbors  # noqa: F401
-    from pyepi._ext.sets import beams, folds, search  # noqa: F401
+    from pyepi._ext.sets import adjusted, beams, folds, search  # noqa: F401
     from pyepi._ext.tables import partition  # noqa: F401
 else:
 

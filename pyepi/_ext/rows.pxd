@@ -8,11 +8,19 @@ slots take more *chunks*: `stride` rows each, one per sample and then a row of z
 
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from pyepi._ext.simd cimport LANES, blend, carry_save, splat, to_float, vf, vu
+from pyepi._ext.simd cimport LANES, blend, carry_save, splat, splat_float, to_float, vf, vu
 
 cdef enum:
     MAX_DEPTH = 8  # bit planes of a variable
     BATCH = 16  # add_rows takes its samples this many at a time
+    RUN = 240  # the most batches whose counts fit a byte
+
+
+cdef struct Run:
+    # Some samples of one stratum. Their list is padded to whole batches with the row of zeros.
+    const uint32_t *samples
+    Py_ssize_t n
+    const float *values  # what each of them adds to each sum
 
 
 cdef inline void swap_bits(vu *block, int size, int shift, uint32_t mask) noexcept nogil:
@@ -103,15 +111,16 @@ cdef inline vu add_eight(vu *planes, const vu *rows, const uint32_t *samples) no
     return carry_save(planes + 2, first, second)
 
 
-cdef inline void add_run(
-    const vu *rows, const uint32_t *samples, Py_ssize_t n, vf *out, Py_ssize_t slots, bint first
+cdef inline void count_run(
+    const vu *rows, const uint32_t *samples, Py_ssize_t n, vu *planes
 ) noexcept nogil:
-    """Count one chunk's slots over at most 255 rows, in eight planes of carry-save adders."""
-    cdef vu[8] planes
+    """Count one chunk's slots over at most RUN rows, in eight planes of carry-save adders.
+
+    Byte b of planes[p] ends as the count of slot 8 b + p.
+    """
     cdef vu carry, other
-    cdef vf count
     cdef Py_ssize_t i
-    cdef int plane, byte
+    cdef int plane
     for plane in range(8):
         planes[plane] = splat(0)
     for i in range(0, n, 16):
@@ -123,6 +132,16 @@ cdef inline void add_run(
             planes[plane] ^= carry
             carry = other
     transpose_bytes(planes)
+
+
+cdef inline void add_run(
+    const vu *rows, const uint32_t *samples, Py_ssize_t n, vf *out, Py_ssize_t slots, bint first
+) noexcept nogil:
+    cdef vu[8] planes
+    cdef vf count
+    cdef Py_ssize_t i
+    cdef int plane, byte
+    count_run(rows, samples, n, planes)
     for byte in range(4):
         for plane in range(8):
             i = 8 * byte + plane
@@ -135,13 +154,45 @@ cdef inline void add_rows(
     const vu *rows, Py_ssize_t stride, uint32_t *samples, Py_ssize_t n, vf *out, Py_ssize_t slots
 ) noexcept nogil:
     """out[slot] = how many of the n samples have that slot. `samples` needs BATCH to spare."""
-    cdef Py_ssize_t i, done
+    cdef Py_ssize_t i
     for i in range(BATCH):
         samples[n + i] = stride - 1
     while slots > 0:
-        add_run(rows, samples, min(n, 240), out, slots, True)
-        for done in range(240, n, 240):
-            add_run(rows, samples + done, min(n - done, 240), out, slots, False)
+        add_run(rows, samples, min(n, RUN), out, slots, True)
+        for i in range(1, (n + RUN - 1) // RUN):
+            add_run(rows, samples + i * RUN, min(n - i * RUN, RUN), out, slots, False)
         rows += stride
         out += 32
         slots -= 32
+
+
+cdef inline void sum_runs(
+    const vu *rows, const Run *runs, Py_ssize_t n_runs, vu *counts, int sums,
+    vf *out, Py_ssize_t stride, Py_ssize_t slots,
+) noexcept nogil:
+    """For one chunk, out[sum * stride + slot] = the values of the samples that have that slot.
+
+    `sums` is even, and `counts` has room for eight vectors a run.
+    """
+    cdef vu[8] planes
+    cdef vf[4] first, second
+    cdef vf count
+    cdef Py_ssize_t run
+    cdef int plane, byte, k
+    for run in range(n_runs):
+        count_run(rows, runs[run].samples, runs[run].n, planes)
+        for plane in range(8):
+            counts[8 * run + plane] = planes[plane]
+    for k in range(0, sums, 2):
+        for plane in range(min(slots, 8)):
+            for byte in range(4):
+                first[byte] = second[byte] = splat_float(0)
+            for run in range(n_runs):
+                for byte in range(4):
+                    count = to_float((counts[8 * run + plane] >> (8 * byte)) & 255)
+                    first[byte] += count * runs[run].values[k]
+                    second[byte] += count * runs[run].values[k + 1]
+            for byte in range(4):
+                if 8 * byte + plane < slots:
+                    out[k * stride + 8 * byte + plane] = first[byte]
+                    out[(k + 1) * stride + 8 * byte + plane] = second[byte]

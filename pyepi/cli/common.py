@@ -145,14 +145,17 @@ def emit(result: Result, out: Path | None, quiet: bool) -> None:
         if not quiet:
             click.echo("\nAdd --out FILE to save every row and column.", err=True)
         return
-    if out is None:
+    count = result.provenance.get("rows_written")
+    if count is not None:
+        pass  # the method wrote them itself
+    elif out is None:
         write_table(result.columns, sys.stdout)
     elif out.suffix.lower() == ".json":
         pyepi.save(result, out)
     else:
         save_table(result.columns, out)
     if not quiet:
-        written = f"\n\nWrote {len(result):,} rows to {out}."
+        written = f"\n\nWrote {len(result) if count is None else count:,} rows to {out}."
         click.echo(f"\n{result}{written}" if out else result.summary, err=True)
 
 

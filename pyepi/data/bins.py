@@ -46,3 +46,13 @@ def equal_frequency(values: NDArray[np.float64], bins: int) -> NDArray[np.float6
         edges.append(found[start - 1])
         done = below[start - 1]
     return np.array(edges, float)
+
+
+def ranks(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From 1 up. Equal values share their mean rank.
+
+    >>> ranks(np.array([5.0, 1, 5])).tolist()
+    [2.5, 1.0, 2.5]
+    """
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray(counts.cumsum() - (counts - 1) / 2, float)[places]

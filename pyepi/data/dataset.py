@@ -16,10 +16,10 @@ from pyepi.data import planes
 from pyepi.data.annotations import Annotations, Clusters, RawColumns
 from pyepi.data.chosen import ChosenColumns, among_of
 from pyepi.data.covariates import for_everyone, raw_column, table_from
-from pyepi.data.encode import encode_table, encode_target
+from pyepi.data.encode import encode_outcome, encode_table
 from pyepi.data.frames import as_pandas
 from pyepi.data.labelling import GENOTYPES, Labels
-from pyepi.data.outcomes import Classes, NoOutcome, Survival
+from pyepi.data.outcomes import Classes, Measurements, NoOutcome, Outcome, Survival
 from pyepi.data.planes import MISSING, Bits, Codes, read_only
 from pyepi.data.variables import Index, Variables, Variants, all_different, genome_sample
 from pyepi.errors import InputError
@@ -32,7 +32,7 @@ PARTS = ("variables", "outcome", "annotations", "notes", "genome", "everyone", "
 
 
 class Dataset:
-    """Discrete variables and the class of each sample.
+    """Discrete variables and the outcome of each sample.
 
     A data set never changes: `take`, `with_target` and `with_covariates` give new ones.
 
@@ -41,13 +41,16 @@ class Dataset:
     X : array or DataFrame of shape (samples, variables)
         Each distinct value of a column is a level. NaN and None are missing.
     y : array of shape (samples,)
-        Two or more classes. Samples without one are dropped.
+        Two or more classes, or a measurement: over 12 different numbers, unless they are at most
+        32 whole ones. Samples without an outcome are dropped.
     names : list of str, optional
         By default the DataFrame's columns, or X0, X1, ...
     covariates : DataFrame, optional
         One row per sample. They are never searched.
     clusters : array of shape (samples,), optional
         Equal for rows that belong together, such as one patient's visits or a matched set.
+    time : array of shape (samples,), optional
+        For survival: the time of the event, where `y` is 1, or else of the last follow-up.
 
     Examples
     --------
@@ -57,13 +60,13 @@ class Dataset:
     """
 
     variables: Variables
-    outcome: Classes
+    outcome: Outcome
     annotations: Annotations
     notes: tuple[str, ...] = ()  # what reading and QC did to the data, a sentence each
     # Where the variables are a selection: those that it came from, which show ancestry.
     genome: Variables | None = None
-    # For a survival outcome: the same variables in every sample that was followed, with a
-    # `Survival` outcome. The data set itself holds those whose class at the horizon is known.
+    # Where the classes only stand for another outcome: the same variables in every sample that has
+    # it. Verdicts come from there. Those are the classes at a survival horizon, or of a residual.
     everyone: Dataset | None = None
     among: int = 0  # if the outcome chose the variables: how many it chose from
 
@@ -75,6 +78,7 @@ class Dataset:
         *,
         covariates: pd.DataFrame | None = None,
         clusters: Any = None,
+        time: Any = None,
     ) -> None:
         X, covariates = as_pandas(X), as_pandas(covariates)
         if hasattr(X, "toarray"):
@@ -92,17 +96,17 @@ class Dataset:
         names = [str(name) for name in names]
         if len(names) != X.shape[1]:
             raise InputError(f"There are {len(names):,} names for {X.shape[1]:,} columns.")
-        target, classes = encode_target(y)
+        outcome = encode_outcome(y, time)
         bits, labels, plain = encode_table(X, names)
         own = None if covariates is None else covariates.copy()
-        packed = Dataset.from_bits(bits, target, classes, names, labels, covariates=own)
+        packed = Dataset._packed(bits, outcome, names, labels, None, Annotations(None, own))
         packed = packed.replace(variables=dataclasses.replace(packed.variables, plain=plain))
         if clusters is not None:
             if np.ndim(clusters) != 1 or len(clusters) != len(X):
                 raise InputError(f"clusters must have one value for each of the {len(X):,} rows.")
             name = str(getattr(clusters, "name", None) or "clusters")
             known = Annotations(clusters=Clusters.of(name, clusters)).take(
-                np.flatnonzero(target != MISSING)
+                np.flatnonzero(outcome.codes != MISSING)
             )
             packed = packed.annotated(clusters=known.clusters)
         vars(self).update(vars(packed))
@@ -121,21 +125,35 @@ class Dataset:
         covariates: pd.DataFrame | None = None,
     ) -> Dataset:
         """A data set from packed codes, genotypes unless `labels` says otherwise."""
+        known = Annotations(samples, covariates)
+        return cls._packed(bits, Classes(y.copy(), classes), names, labels, variants, known)
+
+    @classmethod
+    def _packed(
+        cls,
+        bits: Bits,
+        outcome: Outcome,
+        names: list[str],
+        labels: list[Labels] | None,
+        variants: Variants | None,
+        annotations: Annotations,
+    ) -> Dataset:
+        n, covariates = len(outcome), annotations.covariates
         if not all_different(names):
             name, times = Counter(names).most_common(1)[0]
             raise InputError(f"{times} variables are named {name!r}. Give each its own name.")
-        if bits.shape[::2] != (len(names), -(-len(y) // 64)):
-            raise InputError(f"The bits do not hold {len(names):,} × {len(y):,} codes.")
-        if covariates is not None and len(covariates) != len(y):
-            raise InputError(f"There are {len(covariates):,} rows of covariates for {len(y):,}.")
-        variables = Variables(bits, len(y), names, labels or [GENOTYPES] * len(names), variants)
-        return cls.of(variables, Classes(y.copy(), classes), Annotations(samples, covariates))
+        if bits.shape[::2] != (len(names), -(-n // 64)):
+            raise InputError(f"The bits do not hold {len(names):,} × {n:,} codes.")
+        if covariates is not None and len(covariates) != n:
+            raise InputError(f"There are {len(covariates):,} rows of covariates for {n:,}.")
+        variables = Variables(bits, n, names, labels or [GENOTYPES] * len(names), variants)
+        return cls.of(variables, outcome, annotations)
 
     @classmethod
     def of(
         cls,
         variables: Variables,
-        outcome: Classes,
+        outcome: Outcome,
         annotations: Annotations,
         genome: Variables | None = None,
     ) -> Dataset:
@@ -223,11 +241,11 @@ class Dataset:
         return self.variables.n_samples
 
     @property
-    def y(self) -> Codes:
-        """Each sample's place in `classes`. Of two classes, 1 is the cases."""
-        return self.required_outcome().codes
+    def y(self) -> NDArray[Any]:
+        """Each sample's measurement, or its place in `classes`, of which 1 is the cases."""
+        return self.required_outcome().y
 
-    def required_outcome(self) -> Classes:
+    def required_outcome(self) -> Outcome:
         """The `outcome`, for what cannot do without one."""
         if isinstance(self.outcome, NoOutcome):
             raise InputError("The data was read without an outcome. Read it again with a target.")
@@ -235,15 +253,17 @@ class Dataset:
 
     @property
     def classes(self) -> Labels:
+        if isinstance(self.outcome, Measurements):
+            raise InputError(f"{self.outcome.name} is a measurement, so it has no classes.")
         return self.required_outcome().labels
 
     @property
     def n_classes(self) -> int:
-        return len(self.required_outcome().labels)
+        return len(self.classes)
 
     @property
     def class_sizes(self) -> Index:
-        return self.required_outcome().sizes
+        return self.outcome.sizes[: self.n_classes]
 
     @property
     def samples(self) -> list[str] | None:
@@ -285,6 +305,11 @@ class Dataset:
         digest.update(self.annotations.digest)
         return digest.hexdigest()
 
+    @cached_property
+    def memo(self) -> dict[str, Any]:
+        """What was worked out from this data set at some cost, such as its background."""
+        return {}
+
     def index(self, names: str | Iterable[str]) -> Index:
         """The columns of the named variables."""
         names = [names] if isinstance(names, str) else list(names)
@@ -311,7 +336,7 @@ class Dataset:
         """Some of the variables and samples, each given as indices or as a mask.
 
         Ancestry and relatedness still come from all the variables. Rows cannot name the samples
-        that were censored before a survival horizon, so those are lost: choose samples in `read`.
+        that were censored before a survival horizon: choose samples of such data in `read`.
         """
         data = self.replace(notes=(*self.notes, note)) if note else self
         if columns is not None:
@@ -319,10 +344,14 @@ class Dataset:
             if isinstance(columns, ChosenColumns):
                 data = data.selected_from(max(columns.among, self.among))
         if rows is not None:
-            data = data._take_rows(np.arange(self.n_samples)[rows])
-            if self.everyone is not None:
-                lost = "Taking rows lost the survival times, so only the classes are analysed."
-                data = data.replace(notes=(*data.notes, lost))
+            rows, everyone = np.arange(self.n_samples)[rows], data.everyone
+            if everyone is not None and everyone.n_samples > self.n_samples:
+                raise InputError(
+                    "Taking rows would lose the samples that were censored before the horizon, "
+                    "and short follow-up would look deadly. Read the data without `within`, or "
+                    "choose the samples as you read it."
+                )
+            data = data._take_rows(rows).replace(everyone=everyone and everyone._take_rows(rows))
         return data
 
     def without(self, *, columns: Any = (), rows: Any = ()) -> Dataset:
@@ -364,7 +393,8 @@ class Dataset:
 
     def with_survival(self, survival: Survival) -> Dataset:
         """With other events and times for `everyone`, and so with other samples in the classes."""
-        assert self.everyone is not None
+        if self.everyone is None:
+            return self.replace(outcome=survival)
         everyone, classes = (
             self.everyone.replace(outcome=survival),
             Classes(survival.by_horizon(), self.classes),
@@ -373,7 +403,11 @@ class Dataset:
         return data.replace(everyone=everyone, among=self.among)
 
     def with_target(self, y: Any) -> Dataset:
-        """The same variables, not copied, with each sample's new place in `classes`."""
+        """The same variables, not copied, with another `y`: measurements, or places in `classes`."""
+        if isinstance(self.outcome, Measurements):
+            if np.shape(y) != self.y.shape or np.isnan(y).any():
+                raise InputError(f"y must have a number for each of {self.n_samples:,} samples.")
+            return self.replace(outcome=Measurements.of(y, self.outcome.name))
         codes = np.array(y, np.uint8)
         if codes.shape != self.y.shape or (codes != y).any() or codes.max() >= self.n_classes:
             raise InputError(

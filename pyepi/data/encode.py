@@ -14,6 +14,7 @@ from pyepi._ext.codes import recoding
 from pyepi.data import labelling, planes
 from pyepi.data.calls import Notations, read_calls
 from pyepi.data.labelling import Labels
+from pyepi.data.outcomes import Classes, Measurements, Outcome, Survival
 from pyepi.data.planes import MISSING, Bits, Codes
 from pyepi.errors import InputError
 
@@ -99,11 +100,38 @@ def encode_target(values: Any) -> tuple[Codes, Labels]:
     return as_classes(factorize(values))
 
 
+def encode_outcome(y: Any, time: Any = None) -> Outcome:
+    """Classes, a measurement or, with each sample's `time`, survival."""
+    places, found = factorize(y)
+    if time is not None:
+        return _survival(as_classes((places, found)), time)
+    are_numbers = all(isinstance(value, numbers.Real) for value in found)
+    if _looks_continuous(found) or (are_numbers and len(found) > MAX_CLASSES):
+        values = np.array([*found, np.nan], float)[places]
+        return Measurements.of(values, str(getattr(y, "name", None) or "y"))
+    return Classes(*as_classes((places, found)))
+
+
+def _survival(events: tuple[Codes, Labels], time: Any) -> Survival:
+    codes, labels = events
+    if labels in (("1",), ("True",)):  # nobody was censored
+        codes, labels = np.where(codes == MISSING, codes, 1), ("censored", *labels)
+    if len(labels) != 2:
+        raise InputError("With a time, y must be 1 for the event and 0 for the censored.")
+    places, found = factorize(time)
+    if len(places) != len(codes) or not all(isinstance(value, numbers.Real) for value in found):
+        raise InputError(f"time must have a number for each of the {len(codes):,} rows.")
+    if not found or found[0] < 0 or found[-1] == np.inf:
+        raise InputError("Times must be finite, and 0 or more.")
+    codes = np.where(places < 0, MISSING, codes).astype(np.uint8)
+    return Survival(codes, labels, np.array([*found, np.nan], float)[places])
+
+
 def as_classes(levels: Levels) -> tuple[Codes, Labels]:
     if len(levels[1]) > MAX_CLASSES or _looks_continuous(levels[1]):
         raise InputError(
-            f"The target has {len(levels[1]):,} different values: it looks continuous. It must "
-            f"have 2 to {MAX_CLASSES} classes. Bin it first, such as with y > numpy.median(y)."
+            f"The target has {len(levels[1]):,} different values; the limit is {MAX_CLASSES} "
+            "classes. Give a measurement as numbers."
         )
     codes, classes = as_codes(levels)
     if len(classes) == 2 and labelling.case_first(*classes):
@@ -151,12 +179,7 @@ def pack_blocks(blocks: Iterable[tuple[Codes, list[Labels]]]) -> tuple[Bits, lis
     for codes, more in blocks:
         packed.append(planes.pack(codes, max([1, *map(len, more)])))
         labels += more
-    depth = max(bits.shape[1] for bits in packed)
-    for i, bits in enumerate(packed):
-        if bits.shape[1] < depth:  # the further planes are set only where a value is missing
-            missing = np.bitwise_and.reduce(bits, axis=1, keepdims=True)
-            packed[i] = np.concatenate([bits, *[missing] * (depth - bits.shape[1])], axis=1)
-    return np.concatenate(packed), labels
+    return planes.joined(packed), labels
 
 
 def encode_table(table: Any, names: Sequence[str]) -> tuple[Bits, list[Labels], frozenset[str]]:

@@ -32,7 +32,9 @@ def shuffled(data: Dataset, seed: int) -> NDArray[np.intp]:
         size = max(BLOCK, min(start, (1 << 22) // data.n_samples))
         columns = by_name[start : start + size]
         counts = data.counts[columns].astype(np.uint64) + np.uint64(1)
-        salts = rng.integers(1 << 64, size=(len(columns), 1, data.n_classes), dtype=np.uint64)
+        salts = rng.integers(
+            1 << 64, size=(len(columns), 1, len(data.outcome.labels)), dtype=np.uint64
+        )
         levels = np.zeros((len(columns), MISSING + 1), np.uint64)
         levels[:, : data.width] = (counts * salts).sum(axis=2)
         levels *= levels >> np.uint64(29)  # so that the sum below is not linear in the counts
@@ -41,4 +43,4 @@ def shuffled(data: Dataset, seed: int) -> NDArray[np.intp]:
         by_code[tied] += (codes * salts[:, :, 0]).sum(axis=0)
         _, group, members = np.unique(hashes[tied], return_inverse=True, return_counts=True)
         tied, start = tied[members[group] > 1], start + size
-    return np.lexsort((by_code, hashes, data.y))
+    return np.lexsort((by_code, data.outcome.y, hashes, data.outcome.codes))

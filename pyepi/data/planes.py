@@ -37,6 +37,20 @@ def pack(codes: Codes, width: int) -> Bits:
     return bits
 
 
+def deepened(bits: Bits, depth: int) -> Bits:
+    """A copy with at least so many planes. The further ones are set only where a value is missing."""
+    if depth <= bits.shape[1]:
+        return bits.copy()
+    missing = np.bitwise_and.reduce(bits, axis=1, keepdims=True)
+    return np.concatenate([bits, *[missing] * (depth - bits.shape[1])], axis=1)
+
+
+def joined(parts: list[Bits]) -> Bits:
+    """The variables of each part in turn."""
+    depth = max(bits.shape[1] for bits in parts)
+    return np.concatenate([b if b.shape[1] == depth else deepened(b, depth) for b in parts])
+
+
 def unpack(bits: Bits, n_samples: int) -> Codes:
     codes = np.empty((len(bits), n_samples), np.uint8)
     _ext.packing.unpack(np.ascontiguousarray(bits), codes)

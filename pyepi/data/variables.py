@@ -19,6 +19,7 @@ from pyepi.errors import InputError, suggestion
 Index = NDArray[np.intp]
 Floats = NDArray[np.float64]
 
+UNPLACED = ("0", "", ".")  # as the name of a chromosome
 GENOME_GENOTYPES = 1_000_000_000  # 250 MB
 GENOME_VARIANTS = (5_000, 100_000)  # the fewest and the most, whatever that takes
 
@@ -55,7 +56,7 @@ class Origin:
     """Where imputed variables and their samples lie in the files that they were read from."""
 
     files: DosageReader
-    variants: Index
+    variants: Index  # -1 for an exposure
     samples: Index
 
 
@@ -74,6 +75,7 @@ class Variables:
     measured: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     from_cross: bool = False  # markers of a cross, which are often typed in only some animals
     removed: frozenset[str] = frozenset()  # the names of those that failed QC
+    beside: frozenset[str] = frozenset()  # exposures that were added after reading
     origin: Origin | None = None  # if the files have dosages, of which `bits` are the best guesses
 
     def __post_init__(self) -> None:
@@ -126,11 +128,13 @@ class Variables:
         if self.origin is None:
             return None
         variants = self.origin.variants[np.asarray(columns, np.intp)]
-        return self.origin.files.dosages(variants, self.origin.samples)
+        dosages = self.origin.files.dosages(np.maximum(variants, 0), self.origin.samples)
+        dosages[variants < 0] = self.codes(np.asarray(columns, np.intp)[variants < 0])
+        return dosages
 
     def level_names(self, column: int) -> Sequence[str]:
         """What each code stands for. A SNP's levels are its genotypes, such as A/G."""
-        if self.variants is None:
+        if self.variants is None or self.names[column] in self.beside:
             return self.labels[column]
         other, counted = self.variants.other[column], self.variants.counted[column]
         return [f"{other}/{other}", "/".join(sorted([other, counted])), f"{counted}/{counted}"]

@@ -21,6 +21,8 @@ from pyepi.result import checksum_without_covariates
 from pyepi.runtime.progress import announce
 
 FORMAT, VERSION = "pyepi checkpoint", 2
+REMEDY = "It was left as it is. Give another path, or delete it to start again."
+LATER_OPTIONS = ("min_distance", "exposures")  # they change the sets, and version 1 had neither
 NOTE_SECONDS, SAVE_SECONDS = 0.5, 20
 
 
@@ -56,21 +58,29 @@ def open_checkpoint(
     check_writable(path)
     if not path.exists():
         return Checkpoint(path, search)
-    remedy = "It was left as it is. Give another path, or delete it to start again."
-    version, content = read_document(path, FORMAT, VERSION, remedy)
+    version, content = read_document(path, FORMAT, VERSION, REMEDY)
     if version == 1:
         content = _from_version_1(content, data)
     if changed := differences(content["search"], search):
-        raise InputError(f"{path} is from another search: {changed}. {remedy}")
+        raise InputError(f"{path} is from another search: {changed}. {REMEDY}")
     boxes = [tuple(map(tuple, box)) for box in content["boxes"]]
     sets, lists = np.array(content["sets"], np.int64), np.array(content["lists"], np.int64)
     found = Found(np.array(content["scores"], float), sets, lists)
     return Checkpoint(path, search, Snapshot(boxes, found), content["begun_in"])
 
 
+def saved_option(path: str | Path | None, name: str) -> Any:
+    """What the search in a checkpoint had for an option. None if there is no such search."""
+    if path is None or not Path(path).is_file():
+        return None
+    content = read_document(Path(path), FORMAT, VERSION, REMEDY).content
+    return content["search"]["options"].get(name)
+
+
 def _from_version_1(content: dict[str, Any], data: Dataset) -> dict[str, Any]:
     """Its checksum left out the covariates, which none of its searches looked at."""
     search = content["search"]
+    search = search | {"options": dict.fromkeys(LATER_OPTIONS) | search["options"]}
     if search["checksum"] == checksum_without_covariates(data):
         search = search | {"checksum": data.checksum}
     return content | {"search": search, "begun_in": 1}

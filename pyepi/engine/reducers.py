@@ -1,13 +1,19 @@
 """What is kept of a search's scores."""
 
+import itertools
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyepi.data.dataset import Dataset
+from pyepi.data.variables import UNPLACED
+from pyepi.errors import InputError, check_count
+
 Cutoffs = NDArray[np.float64]  # for each list, the least score that can enter it
+EVERY = 1 << 40  # a limit that no list reaches
 
 
 class Found(NamedTuple):
@@ -25,6 +31,36 @@ class Found(NamedTuple):
         return Found(self.scores[rows], self.sets[rows], self.lists[rows])
 
 
+@dataclass(frozen=True, eq=False)
+class Apart:
+    """Turns away the sets that have two members less than `distance` base pairs apart."""
+
+    chromosome: NDArray[np.intp]  # by name rank; -1 without a position
+    position: NDArray[np.int64]
+    distance: int
+
+    @classmethod
+    def of(cls, data: Dataset, distance: int | None) -> "Apart | None":
+        if not distance:
+            return None
+        check_count("min_distance", distance, 0)
+        variants, by_name = data.variants, np.argsort(data.name_ranks)
+        if variants is None or not (variants.position > 0).any():
+            raise InputError(
+                "min_distance needs the positions of the variants, and there are none."
+            )
+        names, chromosome = np.unique(variants.chromosome.astype(str), return_inverse=True)
+        chromosome[np.isin(names, UNPLACED)[chromosome] | (variants.position <= 0)] = -1
+        return cls(chromosome[by_name], variants.position[by_name], distance)
+
+    def admits(self, sets: NDArray[np.int64]) -> NDArray[np.bool_]:
+        admitted = np.ones(len(sets), bool)
+        for a, b in itertools.combinations(sets.T, 2):
+            together = (self.chromosome[a] == self.chromosome[b]) & (self.chromosome[a] >= 0)
+            admitted &= ~together | (abs(self.position[a] - self.position[b]) >= self.distance)
+        return admitted
+
+
 @dataclass(frozen=True)
 class Reducer(ABC):
     """A rule for what each list keeps.
@@ -35,6 +71,7 @@ class Reducer(ABC):
 
     limit: int  # the most sets that a list holds
     cutoff: float = -np.inf  # no list takes a lower score
+    apart: Apart | None = None
 
     @abstractmethod
     def reduce(self, ranked: Found, cutoffs: Cutoffs) -> Found:
@@ -49,6 +86,21 @@ class Top(Reducer):
         last = place == self.limit - 1
         cutoffs[ranked.lists[last]] = ranked.scores[last]
         return ranked.take(np.flatnonzero(place < self.limit))
+
+
+@dataclass(frozen=True, eq=False)
+class TopOfBlocks(Top):
+    """As `Top`, but sets whose members lie in the same blocks of LD share `each` places."""
+
+    block: NDArray[np.intp] = field(kw_only=True)  # by name rank
+    each: int = field(kw_only=True)
+
+    def reduce(self, ranked: Found, cutoffs: Cutoffs) -> Found:
+        keys = np.column_stack([ranked.lists, np.sort(self.block[ranked.sets], axis=1)])
+        order = np.lexsort(keys.T)  # it is stable, so the best of a key come first
+        is_late = np.zeros(len(order), bool)
+        is_late[order[self.each :]] = (keys[order[self.each :]] == keys[order[: -self.each]]).all(1)
+        return super().reduce(ranked.take(np.flatnonzero(~is_late)), cutoffs)
 
 
 class Kept:
@@ -69,6 +121,8 @@ class Kept:
     ) -> Cutoffs:
         """Offer sets, with members in any order, and none offered before. Gives the cut-offs."""
         good = scores >= self.cutoffs[lists]
+        if self.reducer.apart is not None and len(sets):
+            good &= self.reducer.apart.admits(sets)
         if good.any():
             rows = np.full((good.sum(), self.width), -1)
             members = np.sort(sets[good].view(np.uint64), axis=1)  # unsigned, so that -1 comes last

@@ -50,9 +50,17 @@ class Searched(NamedTuple):
 
 
 def search(
-    data: Dataset, space: Space, statistic: Statistic, reducer: Reducer, run: Run
+    data: Dataset,
+    space: Space,
+    statistic: Statistic,
+    reducer: Reducer,
+    run: Run,
+    into: Kept | None = None,
 ) -> Searched:
-    """What the `reducer` keeps of the sets in `space`, which have two or more variables."""
+    """What the `reducer` keeps of the sets in `space`, which have two or more variables.
+
+    They go `into` new lists by default.
+    """
     index, shards = run.shard or (1, 1)
     check_count("The number of shards", shards, 1, MAX_SHARDS)
     check_count("The shard", index, 1, shards)
@@ -62,7 +70,7 @@ def search(
 
     boxes = share(backend.costs, space.boxes(), index, shards)
     total, largest = sum(map(count_sets, boxes)), space.orders[-1]
-    kept = Kept.empty(reducer, largest, statistic.lists(largest).stop)
+    kept = into or Kept.empty(reducer, largest, statistic.lists(largest).stop)
     if run.checkpoint and run.checkpoint.saved:
         boxes = run.checkpoint.saved.boxes
         kept.add(*run.checkpoint.saved.found)

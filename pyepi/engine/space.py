@@ -11,6 +11,7 @@ from pyepi.data.chosen import among_of
 from pyepi.data.dataset import Dataset
 from pyepi.engine.boxes import Box, count_sets, tighten
 from pyepi.errors import InputError
+from pyepi.runtime.progress import amount
 from pyepi.stats.priors import MAX_CELLS
 
 Names = str | Iterable[str] | None
@@ -71,6 +72,16 @@ class Space:
     def n_sets(self) -> int:
         return sum(map(count_sets, self.boxes()))
 
+    def __str__(self) -> str:
+        low, high = self.orders[0], self.orders[-1]
+        scope = f"{self.n_variables:,} variables"
+        if self.among:
+            scope += f" (selected from {self.among:,}, which all count as tested)"
+        if high == 1:
+            return scope
+        sizes = low if low == high else f"{low} to {high}"
+        return f"{amount(self.n_sets)} sets of {sizes} among {scope}"
+
     def log_tests(self, order: int) -> float:
         """ln of what a p-value is multiplied by. Each size of set gets an equal share of error."""
         sets = count_sets(self.box(order))
@@ -92,7 +103,7 @@ def _chosen(data: Dataset, names: Names) -> NDArray[np.bool_]:
 def check_table_size(data: Dataset, columns: NDArray[np.intp], order: int, folds: int = 1) -> None:
     """Refuse if `order` of these variables can make too large a table, over all its `folds`."""
     largest = columns[np.argsort(-data.n_levels[columns], kind="stable")[:order]]
-    cells = math.prod(data.n_levels[largest].tolist()) * data.n_classes * folds
+    cells = math.prod(data.n_levels[largest].tolist()) * max(len(data.outcome.labels), 2) * folds
     if cells > MAX_CELLS:
         members = ", ".join(f"{data.names[i]} ({data.n_levels[i]} levels)" for i in largest)
         raise InputError(

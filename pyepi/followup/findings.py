@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pyepi.data.dataset import Dataset
+from pyepi.data.outcomes import Survival
 from pyepi.errors import check_between, check_count
-from pyepi.followup import cells
+from pyepi.followup import cells, subgroups
 from pyepi.followup.clumping import Clumper, Finding
-from pyepi.followup.hits import Hits, candidates
+from pyepi.followup.hits import Hits, candidates, loaded, option_of, with_exposures_of
 from pyepi.genetics.linkage import WINDOW
 from pyepi.inference import account
 from pyepi.inference.adjustment import Adjustment
 from pyepi.inference.background import Background, fit_background
-from pyepi.inference.evidence import verdict_columns
-from pyepi.inference.referee import ONE_LOCUS, Referee
-from pyepi.inference.refit import SetModels
+from pyepi.inference.evidence import product_columns, verdict_columns
+from pyepi.inference.referee import ONE_LOCUS, SCALE, Referee
+from pyepi.inference.refit import Refitter
+from pyepi.inference.set_models import SetModels
 from pyepi.inference.verdict import LEVEL, Group, Verdict, table_verdicts
 from pyepi.io.kinship import Kinship, recorded
-from pyepi.result import Columns, Members, Result, SetResult, p_columns, provenance
+from pyepi.result import Columns, Members, Result, SetResult, joined_rows, p_columns, provenance
 from pyepi.runtime.pool import within_threads
 from pyepi.runtime.progress import progress_bar
 
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
 
 MAX_HITS = 10_000
 TOO_LARGE = "too many cells to refit"
+ON_SCALE = "depends on the scale"
 NAMED = 5  # findings of each kind in a summary
 FACTS = ("flag", "r2", "distance", "conditioned_on", "positions", "explains")
 PRINTED = ("variables", "evidence", "p_interaction_adjusted", "p_joint_adjusted", "hits", "flag")
@@ -44,6 +48,8 @@ def follow_up(
     hits: Hits,
     *,
     covariates: Covariates = None,
+    exposures: Iterable[str] | None = None,
+    transform: str | None = None,
     pcs: int | None = None,
     kinship: Kinship = "auto",
     window: int = WINDOW,
@@ -63,6 +69,10 @@ def follow_up(
         Of a ranker's or selector's result, the selected variables and their pairs are tested.
     covariates : list of str, or DataFrame, optional
         By default ``data.covariates``. A DataFrame is indexed by sample ID, or in the data's order.
+    exposures : list of str, optional
+        The members whose effect is given in each subgroup of their partner. By default the search's.
+    transform : {"rank", "none"}, optional
+        For a measured outcome, as for `scan`. By default the search's, or else "rank".
     pcs : int, optional
         How many principal components of the genotypes to adjust for. By default those that show
         structure: see `principal_components`.
@@ -85,7 +95,8 @@ def follow_up(
     -------
     Result
         ``.table`` has a row per finding, ``.hits`` per hit, and ``.cells`` per cell of a finding.
-        ``.background`` lists what the tests allow for.
+        ``.background`` lists what the tests allow for. Exposures add ``.subgroups``, and survival
+        ``.curves``.
 
     Examples
     --------
@@ -96,16 +107,22 @@ def follow_up(
     >>> first.evidence, set(first.variables) == set(truth.variables)
     ('interaction', True)
     """
-    options = Adjustment(pcs, kinship, window, seed=seed, threads=threads, progress=progress)
+    hits = loaded(hits)
+    hits = list(hits) if isinstance(hits, Iterator) else hits
+    transform = transform or option_of(hits, "transform") or "rank"
+    options = Adjustment(
+        pcs, kinship, window, seed=seed, threads=threads, progress=progress, transform=transform
+    )
     check_count("top", top, 1, MAX_HITS)
     if tests is not None:
         check_between("tests", tests, 1, 1e300)
-    sets = {
-        tuple(data.index(names).tolist()): math.log(tests) if tests else log10 * math.log(10)
-        for names, log10 in candidates(data, hits, top, threads).items()
-    }
+    data.required_outcome()
     adjusted = data if covariates is None else data.adjusted_for(covariates)
-    background = fit_background(adjusted, options)
+    adjusted, exposures = with_exposures_of(adjusted, hits, exposures)
+    sets = candidates(adjusted, hits, top, threads)
+    if tests:
+        sets = [replace(each, log_tests=math.log(tests)) for each in sets]
+    background = fit_background(adjusted, replace(options, exposures=exposures))
     record = provenance(
         "follow_up",
         data,
@@ -113,18 +130,24 @@ def follow_up(
         pcs=background.pcs,
         kinship=recorded(kinship),
         window=window,
+        transform=transform,
+        exposures=exposures or None,
         tests=tests,
         top=top,
         seed=seed,
         search=hits.provenance if isinstance(hits, Result) else None,
     )
-    return findings_of(data, sets, background, record)
+    return findings_of(adjusted, sets, background, record)
 
 
 def findings_of(
-    data: Dataset, sets: dict[Group, float], background: Background, record: dict[str, Any]
+    data: Dataset,
+    sets: Sequence[Verdict],
+    background: Background,
+    record: dict[str, Any],
+    only_passing: bool = False,
 ) -> SetResult:
-    """The result of `follow_up`. `sets` has ln of the number of tests that each allows for."""
+    """The result of `follow_up`, from untested `sets`. A hit of no finding has the number 0."""
     referee, tables = Referee(background), dict[Group, Columns]()
 
     def cells_of(members: Group, models: SetModels) -> Columns:
@@ -132,20 +155,28 @@ def findings_of(
         return cells.table(_names(data, members), levels, models)
 
     def review(table: Verdict) -> Verdict:
-        """The cells come from the same fit as the joint test."""
+        """Where nearly every hit will be a finding, its cells come from the joint test's fit."""
         models = referee.refitter.models(table.members)
         verdict = referee.review(table, models)
-        tables[table.members] = cells_of(table.members, models[0])
+        if not only_passing and verdict.evidence == "none":
+            tables[table.members] = cells_of(table.members, models[0])
         return verdict
 
     clumper = Clumper(referee)
-    own = table_verdicts(data, list(sets), list(sets.values()), background.threads)
+    own = table_verdicts(
+        data, [s.members for s in sets], [s.log_tests for s in sets], background.threads
+    )
+    own = [
+        replace(t, product=s.product, joint_counts=s.joint_counts)
+        for t, s in zip(own, sets, strict=True)
+    ]
     hits = sorted(referee.each(review, own, "Refitting"), key=clumper.rank)
     with progress_bar(background.options.progress, "Clumping", len(hits)) as advance:
         for hit in hits:
             clumper.place(hit)
             advance(1)
-    findings = sorted(clumper.findings, key=lambda finding: clumper.rank(finding.lead))
+    findings = [f for f in clumper.findings if not only_passing or f.lead.evidence != "none"]
+    findings.sort(key=lambda finding: clumper.rank(finding.lead))
     leads = [finding.lead for finding in findings]
     for members in {lead.members for lead in leads} - tables.keys():
         tables[members] = cells_of(members, referee.refitter.models(members)[0])
@@ -153,20 +184,38 @@ def findings_of(
     described = [
         _describe(finding, background, tables[finding.lead.members]) for finding in findings
     ]
-    columns = _columns(data, leads, range(1, len(leads) + 1))
+    has_products = any(hit.product for hit in hits)
+    columns = _columns(background, leads, range(1, len(leads) + 1), has_products)
     columns["hits"] = [len(finding.hits) for finding in findings]
     columns |= {name: [facts[name] for facts in described] for name in FACTS}
     columns |= p_columns(p_conditional=np.array([facts["conditional"] for facts in described]))
     columns = dict(sorted(columns.items(), key=lambda item: item[0].startswith("log10_")))
     numbers = {hit.members: i for i, finding in enumerate(findings, 1) for hit in finding.hits}
     details = {
-        "hits": _columns(data, hits, [numbers[hit.members] for hit in hits]),
+        "hits": _columns(
+            background, hits, [numbers.get(hit.members, 0) for hit in hits], has_products
+        ),
         "cells": cells.joined([tables[lead.members] for lead in leads]),
         "background": account.table_of(background),
+        **_further_tables(referee.refitter, leads),
     }
     record = record | {"background": account.facts_of(background)}
     summary = _summary(columns, hits, record["background"]["text"])
     return SetResult(columns, summary, record, PRINTED, details)
+
+
+def _further_tables(refitter: Refitter, leads: Sequence[Verdict]) -> dict[str, Columns]:
+    """The subgroups of each exposure's pair, and the survival curves of each finding that passes."""
+    data, exposures, tables = refitter.data, refitter.background.options.exposures, {}
+    if exposures:
+        pairs = [lead.members for lead in leads if len(lead.members) == 2]
+        exposed = [pair for pair in pairs if {*_names(data, pair)} & {*exposures}]
+        found = [subgroups.table(refitter, pair) for pair in exposed]
+        tables["subgroups"] = joined_rows([{name: [] for name in subgroups.NAMES}, *found])
+    if isinstance(data.outcome, Survival):
+        found = [cells.curves(data, lead.members) for lead in leads if lead.evidence != "none"]
+        tables["curves"] = joined_rows([{name: [] for name in cells.CURVES}, *found])
+    return tables
 
 
 def _names(data: Dataset, members: Iterable[int]) -> Members:
@@ -179,7 +228,10 @@ def _describe(finding: Finding, background: Background, its_cells: Columns) -> d
     r2, distance = linkage.closest(lead.members)
     positions: Members = ()
     if variants := data.variants:
-        positions = tuple(f"{variants.chromosome[i]}:{variants.position[i]}" for i in lead.members)
+        places = (f"{variants.chromosome[i]}:{variants.position[i]}" for i in lead.members)
+        positions = tuple(
+            "" if place == ":0" else place for place in places
+        )  # an exposure has none
     repeats = (
         hit for hit in finding.hits if hit.evidence == "interaction" and hit.members != lead.members
     )
@@ -204,6 +256,8 @@ def _flag(lead: Verdict, n_loci: int, has_cells: bool) -> str:
         return "no complete samples"
     if math.isnan(lead.joint.log_p):
         return "the fit did not converge" if has_cells else TOO_LARGE
+    if lead.explained_by == SCALE:
+        return ON_SCALE
     if lead.explained_by not in ("", ONE_LOCUS):
         return f"explained by {lead.explained_by}"
     if n_loci == len(lead.members):
@@ -211,15 +265,21 @@ def _flag(lead: Verdict, n_loci: int, has_cells: bool) -> str:
     return "may tag one variant" if n_loci == 1 else "has linked members"
 
 
-def _columns(data: Dataset, verdicts: Sequence[Verdict], numbers: Iterable[int]) -> Columns:
-    judged = verdict_columns(verdicts)
+def _columns(
+    background: Background, verdicts: Sequence[Verdict], numbers: Iterable[int], has_products: bool
+) -> Columns:
+    judged, products = verdict_columns(verdicts, background.has_two_scales), Columns()
+    if has_products:
+        products["test"] = ["additive" if verdict.product else "genotypic" for verdict in verdicts]
+        products |= product_columns(verdicts)
     return {
-        "variables": [_names(data, verdict.members) for verdict in verdicts],
+        "variables": [_names(background.data, verdict.members) for verdict in verdicts],
         "finding": list(numbers),
         "evidence": judged["evidence"],
         "n": [verdict.n for verdict in verdicts],
         "deviance": [verdict.interaction.deviance for verdict in verdicts],
         "df": [verdict.interaction.df for verdict in verdicts],
+        **products,
         **judged,
     }
 

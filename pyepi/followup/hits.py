@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from pyepi.data.dataset import Dataset
+from pyepi.data.exposures import with_exposures
 from pyepi.errors import InputError
+from pyepi.inference.verdict import Verdict
 from pyepi.io.results import load
 from pyepi.io.saved import read_table
+from pyepi.io.sheets.columns import as_list
 from pyepi.methods.sets.scan import scan
 from pyepi.result import Members, Result, selects_variables
 
@@ -66,8 +70,29 @@ def split(text: str, known: Collection[str]) -> Members:
     return tuple(names)
 
 
-def candidates(data: Dataset, hits: Hits, top: int, threads: int | None) -> dict[Members, float]:
-    """Each set, with log10 of the multiplier that allows for the search that found it.
+def option_of(hits: Hits, name: str) -> Any:
+    """What the search had for an option. None if that is not known, as of a saved table."""
+    return hits.provenance.get("options", {}).get(name) if isinstance(hits, Result) else None
+
+
+def with_exposures_of(data: Dataset, hits: Hits, exposures: Any) -> tuple[Dataset, tuple[str, ...]]:
+    """With these exposures; or else the search's, or the hits' members that are no variables."""
+    if exposures:
+        return with_exposures(data, as_list(exposures))
+    known = {*data.variables.places, *(() if data.covariates is None else data.covariates)}
+    sets = table_of(hits, known).get("variables", ())
+    named = option_of(hits, "exposures") or sorted({*chain(*sets)} - data.variables.places.keys())
+    usable = [name for name in named if name in known or _is_in_files(data, name)]
+    return with_exposures(data, usable) if usable else (data, ())
+
+
+def _is_in_files(data: Dataset, name: str) -> bool:
+    """Is it a column of the phenotypes or the covariates, beside genotype files?"""
+    return data.variants is not None and any(sheet.find(name) is not None for sheet in data.sheets)
+
+
+def candidates(data: Dataset, hits: Hits, top: int, threads: int | None) -> list[Verdict]:
+    """The sets, untested, with the multiplier that allows for the search that found each.
 
     Sets with a variable that QC has removed since are passed over.
     """
@@ -84,16 +109,23 @@ def candidates(data: Dataset, hits: Hits, top: int, threads: int | None) -> dict
         tests = numbers(table, "log10_tests")
     else:
         tests = [_all_sets(data, len(names), len(set(map(len, sets)))) for names in sets]
-    return dict([hit for hit in zip(sets, tests, strict=True) if hit[0] in passed][:top])
+    kinds = table.get("test", ["additive" if "beta" in table else "genotypic"] * len(sets))
+    rows = [row for row in zip(sets, tests, kinds, strict=True) if row[0] in passed][:top]
+    return list({row[0]: _untested(data, *row) for row in rows}.values())
+
+
+def _untested(data: Dataset, names: Members, log10_tests: float, test: str = "") -> Verdict:
+    members = tuple(data.index(names).tolist())
+    return Verdict(
+        members, log10_tests * math.log(10), product=test == "additive" and len(names) == 2
+    )
 
 
 def _all_sets(data: Dataset, size: int, n_sizes: int) -> float:
     return math.log10(n_sizes * math.comb(data.n_tested, size))
 
 
-def _of_selection(
-    data: Dataset, names: list[str], top: int, threads: int | None
-) -> dict[Members, float]:
+def _of_selection(data: Dataset, names: list[str], top: int, threads: int | None) -> list[Verdict]:
     """The variables and their best pairs. The selection saw the outcome, so all pairs count."""
     data.index(names)
     sets = [(name,) for name in names]
@@ -108,4 +140,4 @@ def _of_selection(
             progress=False,
         )
         sets += pairs.columns["variables"]
-    return {members: _all_sets(data, len(members), 2) for members in sets}
+    return [_untested(data, members, _all_sets(data, len(members), 2)) for members in sets]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyepi.data.dataset import Dataset
 from pyepi.inference import selection, terms
 from pyepi.inference.background import Background
-from pyepi.inference.model import TermModel
+from pyepi.inference.term_model import TermModel
 from pyepi.inference.terms import Role, Term
 from pyepi.inference.verdict import LEVEL, table_verdicts
 
@@ -53,14 +53,21 @@ def _with_interactions(
 ) -> TermModel:
     """With those parts of the sets, of this size, that interact at the search-wide level.
 
-    Each must add to those before it, so that LD proxies stay out.
+    Each must add to those before it, so that LD proxies stay out. Without classes, a part has no
+    table to be tested by, so all are offered.
     """
     log_tests = math.log(math.comb(data.n_variables, size))
     named = sorted({part for members in sets for part in itertools.combinations(members, size)})
     parts = [data.index(part).tolist() for part in named]
     verdicts = table_verdicts(data, parts, [log_tests] * len(parts), 1)
-    passing = [verdict for verdict in verdicts if verdict.passes(verdict.interaction.log_p)]
-    for verdict in sorted(passing, key=lambda v: v.interaction.log_p)[:MAX_CANDIDATES]:
+    passing = [
+        verdict
+        for verdict in verdicts
+        if not verdict.n or verdict.passes(verdict.interaction.log_p)
+    ]
+    for verdict in sorted(passing, key=lambda v: np.nan_to_num(v.interaction.log_p))[
+        :MAX_CANDIDATES
+    ]:
         term = terms.of_cells(data, verdict.members)
         model = selection.added(model, term, math.log(LEVEL) - log_tests) or model
     return model

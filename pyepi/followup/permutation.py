@@ -10,6 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data.dataset import Dataset
+from pyepi.data.exposures import with_exposures
+from pyepi.data.outcomes import Classes
+from pyepi.engine.statistics import ADJUSTED_ORDERS
 from pyepi.errors import InputError, check_choice, check_count
 from pyepi.followup.null_model import STRATA, Null, interaction_nulls, strata_terms
 from pyepi.followup.rerun import Pipeline, Rerun, call
@@ -20,7 +23,7 @@ from pyepi.inference.draws import draws_from
 from pyepi.inference.evidence import listed
 from pyepi.inference.resampling import MAX_DRAWS, resampled_p
 from pyepi.inference.verdict import LEVEL
-from pyepi.io.kinship import Kinship
+from pyepi.io.kinship import A_MATRIX, Kinship
 from pyepi.io.results import load
 from pyepi.methods import registry
 from pyepi.result import Result, SetResult, provenance, typed
@@ -100,8 +103,11 @@ def permutation_test(
     check_choice("test", test, COLUMNS)
     check_count("permutations", permutations, 1, MAX_DRAWS)
     check_count("seed", seed, 0)
-    groups, cores = _strata(data.everyone or data, strata), pool.thread_count(threads)
     result = load(result) if isinstance(result, str | Path) else result
+    options = result.provenance["options"] if isinstance(result, Result) else {}
+    if options.get("exposures"):
+        data = with_exposures(data, options["exposures"])[0]
+    groups, cores = _strata(data.everyone or data, strata), pool.thread_count(threads)
     filter = load(filter) if isinstance(filter, str | Path) else filter
     if not isinstance(result, Result) and (filter is not None or not callable(result)):
         raise InputError("Give a search's result, with any filter's; or a function that runs both.")
@@ -112,13 +118,17 @@ def permutation_test(
         None if isinstance(result, Result) else call(search, data, threads=cores, progress=progress)
     )
     found: Any = result if isinstance(result, Result) else again
-    # The draws hold all that the background does, so counts alone compare fairly. Censoring is the
-    # exception: it is not modelled well enough to be left to the draws.
-    counts_only = {"background": False} if data.everyone is None else {}
+    # The draws hold all that the background does, so counts alone compare fairly. But a search that
+    # is made of residuals needs them, and censoring is not modelled well enough to leave to draws.
+    is_counted = isinstance((data.everyone or data).outcome, Classes)
+    is_counted &= options.get("statistic") not in ADJUSTED_ORDERS
+    counts_only = {"background": False} if is_counted else {}
     if isinstance(search, Rerun):
-        search = search.with_options(**counts_only, kinship=None if counts_only else kinship)
-    elif options := accepted(search, counts_only):
-        search, again = partial(search, **options), None
+        own = None if counts_only or not options.get("background", True) else kinship
+        if is_counted or (own is not None and str(options.get("kinship")).startswith(A_MATRIX)):
+            search = search.with_options(**counts_only, kinship=own)
+    elif taken := accepted(search, counts_only):
+        search, again = partial(search, **taken), None
     if again is None:
         started = time.monotonic()
         again = call(search, data, threads=cores, progress=progress)
@@ -137,6 +147,8 @@ def permutation_test(
         pcs,
         kinship,
         main_effects=test == "interaction",
+        transform=options.get("transform", "rank"),
+        exposures=(*(options.get("exposures") or ()),),
         seed=seed,
         threads=cores,
         progress=progress,
@@ -246,7 +258,7 @@ def _strata(data: Dataset, strata: Any) -> NDArray[np.intp]:
     if len(table) != data.n_samples or table.empty:
         raise InputError(f"strata needs column names, or {data.n_samples:,} values, one a sample.")
     groups = table.groupby(list(table), dropna=False, observed=True).ngroup().to_numpy()
-    mixed = np.bincount(np.unique(groups * 256 + data.y) // 256) > 1
+    mixed = pd.Series(data.y).groupby(groups).nunique().to_numpy() > 1
     if (stuck := np.count_nonzero(~mixed[groups])) > 0.9 * data.n_samples:
         raise InputError(
             f"{stuck:,} of {data.n_samples:,} samples are in a stratum of one class, where no "

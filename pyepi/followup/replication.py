@@ -16,13 +16,24 @@ from pyepi.data.regions import plain_name
 from pyepi.errors import InputError, check_count
 from pyepi.followup import cases, cells
 from pyepi.followup.findings import MAX_HITS, follow_up
-from pyepi.followup.hits import Hits, Table, loaded, numbers, read_table, table_of
+from pyepi.followup.hits import (
+    Hits,
+    Table,
+    loaded,
+    numbers,
+    option_of,
+    read_table,
+    table_of,
+    with_exposures_of,
+)
 from pyepi.genetics import snps
 from pyepi.genetics.alignment import align
 from pyepi.inference import account
 from pyepi.inference.adjustment import Adjustment
 from pyepi.inference.background import fit_background
-from pyepi.inference.refit import Refitter, SetModels
+from pyepi.inference.linear import LinearModels
+from pyepi.inference.refit import Refitter
+from pyepi.inference.set_models import SetModels
 from pyepi.inference.verdict import LEVEL
 from pyepi.io.kinship import Kinship, recorded
 from pyepi.result import (
@@ -37,7 +48,7 @@ from pyepi.runtime.pool import within_threads
 from pyepi.runtime.progress import progress_bar
 from pyepi.stats.design import Floats
 from pyepi.stats.newton import solve
-from pyepi.stats.regression import Refit, along
+from pyepi.stats.regression import along
 
 if TYPE_CHECKING:
     from pyepi.followup.findings import Covariates
@@ -53,8 +64,10 @@ class Claim:
     names: Members
     positions: list[str]
     evidence: str
-    log_odds: dict[Members, dict[str, float]]  # by cell, and then by outcome
+    # By cell, and then by outcome: ln of an odds or hazard ratio, or a standardised difference.
+    effects: dict[Members, dict[str, float]]
     levels: list[dict[str, float]]  # for each member, the number of samples at each level
+    measure: str  # the column of the cells that the effects came from
 
     @property
     def tested(self) -> str:
@@ -116,9 +129,12 @@ def replicate(
     claims = _claims(hits, set(data.names))
     claims = claims[:top] if top else [c for c in claims if c.evidence != "none"] or claims
     adjusted = data if covariates is None else data.adjusted_for(covariates)
-    background = fit_background(adjusted, Adjustment(pcs, kinship, **how))
+    adjusted, exposures = with_exposures_of(adjusted, hits, None)
+    transform = option_of(hits, "transform") or "rank"
+    options = Adjustment(pcs, kinship, transform=transform, exposures=exposures, **how)
+    background = fit_background(adjusted, options)
     refitter, facts = Refitter(background), account.facts_of(background)
-    is_snp = np.isin(np.arange(data.n_variables), snps.snps_of(data)[0])
+    is_snp = np.isin(np.arange(adjusted.n_variables), snps.snps_of(adjusted)[0])
     rows = []
     with progress_bar(progress, "Replicating", len(claims)) as advance:
         for claim in claims:
@@ -150,8 +166,8 @@ def replicate(
     checksums = data.checksum, checksum_without_covariates(data)
     if isinstance(hits, Result) and hits.provenance["checksum"] in checksums:
         lines.insert(0, "This is the discovery data itself, so it replicates nothing.")
-    options = {"covariates": facts["covariates"], "pcs": facts["pcs"], "kinship": recorded(kinship)}
-    record = provenance("replicate", data, **options, top=top, seed=seed) | {"background": facts}
+    held = {"covariates": facts["covariates"], "pcs": facts["pcs"], "kinship": recorded(kinship)}
+    record = provenance("replicate", data, **held, top=top, seed=seed) | {"background": facts}
     details = {"cells": cells.joined([row["cells"] for row in rows if "cells" in row])}
     return Result(columns, "\n".join(lines), record, PRINTED, details)
 
@@ -175,8 +191,14 @@ def _claims(hits: Hits, known: set[str]) -> list[Claim]:
             + (f", with {saved.name} beside them." if saved else ".")
         )
     table = table_of(Result(dict(table), "", {}), known)
-    sizes = np.add(numbers(table, "cases"), numbers(table, "controls"))
-    logs = np.log(numbers(table, "hazard_ratio" if "hazard_ratio" in table else "odds_ratio"))
+    measure = next(
+        (name for name in ("standardised", "hazard_ratio") if name in table), "odds_ratio"
+    )
+    if measure == "standardised":
+        sizes, logs = np.array(numbers(table, "n")), np.array(numbers(table, measure))
+    else:
+        sizes = np.add(numbers(table, "cases"), numbers(table, "controls"))
+        logs = np.log(numbers(table, measure))
     rows = defaultdict(list)
     for i, names in enumerate(table["variables"]):
         rows[names].append(i)
@@ -186,11 +208,11 @@ def _claims(hits: Hits, known: set[str]) -> list[Claim]:
     ):
         places = places.split(",") if isinstance(places, str) else list(places)
         claim = Claim(
-            names, places, evidence, defaultdict(dict), [defaultdict(float) for _ in names]
+            names, places, evidence, defaultdict(dict), [defaultdict(float) for _ in names], measure
         )
         for i in rows[names]:
             cell = cells.levels_in(table["cell"][i])
-            claim.log_odds[cell][table["outcome"][i]] = logs[i]
+            claim.effects[cell][table["outcome"][i]] = logs[i]
             for levels, level in zip(claim.levels, cell, strict=False):
                 levels[level] += sizes[i]
         claims.append(claim)
@@ -211,12 +233,12 @@ def _columns_of(data: Dataset, name: str, position: str) -> tuple[list[int], str
 
 
 def _test(refitter: Refitter, cohort: Dataset, claim: Claim, is_snp: Any) -> dict[str, Any]:
-    background, data = refitter.background, refitter.data
+    data = refitter.data
     notes, codes, members = [], [], []
-    if not claim.log_odds or any(len(cell) != len(claim.names) for cell in claim.log_odds):
+    if not claim.effects or any(len(cell) != len(claim.names) for cell in claim.effects):
         return {"note": f"{' × '.join(claim.names)} has no table of cells."}
-    outcomes = list(next(iter(claim.log_odds.values())))
-    sign = cases.direction(outcomes, cohort)
+    outcomes = list(next(iter(claim.effects.values())))
+    sign = cases.direction(outcomes, claim.measure, cohort)
     for i, (name, levels) in enumerate(zip(claim.names, claim.levels, strict=True)):
         found, match = _columns_of(data, name, "".join(claim.positions[i : i + 1]))
         if not found:
@@ -229,17 +251,16 @@ def _test(refitter: Refitter, cohort: Dataset, claim: Claim, is_snp: Any) -> dic
             return {"note": notes[-1]}
         codes.append(aligned.codes)
     labels = [list(levels) for levels in claim.levels]
-    plain = SetModels(background, background.model, Cells.of(np.array(codes)))
-    for_joint, for_interaction = refitter.of_cells(tuple(members), plain)
+    for_joint, for_interaction = refitter.of_cells(tuple(members), Cells.of(np.array(codes)))
     whole = claim.tested == "association"
     models = for_joint if whole else for_interaction
     refit = models.refit
     if not refit.is_testable:
         return {"note": f"{' × '.join(claim.names)} has no complete samples, or too many cells."}
     names = [tuple(n[code] for n, code in zip(labels, c, strict=True)) for c in refit.cells.levels]
-    pattern = [[claim.log_odds.get(cell, {}).get(k, np.nan) for cell in names] for k in outcomes]
+    pattern = [[claim.effects.get(cell, {}).get(k, np.nan) for cell in names] for k in outcomes]
     lower = refit.basis([]) if whole else refit.lower_terms
-    row = _compare(refit, lower, sign * np.array(pattern), models.design_effect())
+    row = _compare(models, lower, sign * np.array(pattern))
     if row:
         row["any"] = (models.joint() if whole else models.interaction()).log_p
     else:
@@ -248,13 +269,15 @@ def _test(refitter: Refitter, cohort: Dataset, claim: Claim, is_snp: Any) -> dic
     return row | {"n": refit.n, "note": " ".join(notes), "cells": table}
 
 
-def _compare(refit: Refit, lower: Floats, pattern: Floats, design_effect: float) -> dict[str, Any]:
+def _compare(models: SetModels, lower: Floats, pattern: Floats) -> dict[str, Any]:
     """The score test of ``pattern[class, cell]``, where NaN marks a cell new to this cohort."""
     from scipy.special import log_ndtr
 
-    unseen = np.isnan(pattern).any(0)
+    refit, unseen = models.refit, np.isnan(pattern).any(0)
     cells_only = np.linalg.svd(np.hstack([lower, refit.all_terms[:, unseen]]), False)
     basis = cells_only.U[:, cells_only.S > 1e-9]  # each new cell is left free
+    if isinstance(models, LinearModels):
+        return _compare_means(models, basis, np.nan_to_num(pattern))
     model, whole = refit.fit(basis), refit.span(refit.all_terms)
     score, information = (model.score @ whole).ravel(), along(whole, model.information)
     null = np.kron(np.eye(len(pattern)), whole.T @ refit.span(basis))
@@ -268,7 +291,26 @@ def _compare(refit: Refit, lower: Floats, pattern: Floats, design_effect: float)
     z = float(direction @ score) / math.sqrt(variance)
     any_pattern = max(float(score @ solve(information, score)), z**2, 1e-12)
     return {
-        "pattern": float(log_ndtr(-z / math.sqrt(design_effect))),
+        "pattern": float(log_ndtr(-z / math.sqrt(models.design_effect()))),
         "effect_ratio": float(direction @ score / variance),
         "agreement": z / math.sqrt(any_pattern),
+    }
+
+
+def _compare_means(models: LinearModels, basis: Floats, pattern: Floats) -> dict[str, Any]:
+    """As `_compare`. Differences are in standard deviations, so the cohorts' units may differ."""
+    from scipy.special import log_ndtr
+
+    likelihood, membership = models.refit.likelihood, models.refit.design.membership
+    [own] = models.estimates(basis, pattern @ membership, scales=1)
+    if not own.df:
+        return {}
+    [anything] = models.estimates(basis, membership, scales=1)
+    sign = np.sign(own.coefficients[0])
+    return {
+        "pattern": float(
+            log_ndtr(-sign * math.sqrt(own.chi2 / models.background.inflation.divisor))
+        ),
+        "effect_ratio": float(own.coefficients[0] / likelihood.y[likelihood.present].std()),
+        "agreement": float(sign * math.sqrt(own.deviance / max(anything.deviance, 1e-12))),
     }

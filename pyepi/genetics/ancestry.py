@@ -77,7 +77,7 @@ def components_of(panel: Panel, count: int | None, seed: int) -> Floats:
         edge = (a + b) ** 2 + TRACY_WIDOM_95 * (a + b) * (1 / a + 1 / b) ** (1 / 3)
         spread = 1 / (loadings**4).sum(0)  # in effect, how many SNPs each loads on
         structure = ((values > edge) & (spread >= 30)) | ((values > 1.5 * edge) & (spread >= 8))
-        loadings = loadings[:, structure][:, : max(1, panel.data.class_sizes.min() // 10)]
+        loadings = loadings[:, structure][:, : max(1, panel.data.outcome.sizes.min() // 10)]
     loadings *= np.sign((loadings**3).sum(0))
     scores = _Standardised(genotypes, panel.threads).project(loadings)
     return scores / scores.std(0)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pyepi.data import planes
 from pyepi.data.dataset import Dataset
 from pyepi.data.planes import MISSING
+from pyepi.data.variables import UNPLACED
 from pyepi.genetics import snps
 from pyepi.stats.newton import Floats, solve
 
@@ -24,7 +25,6 @@ HARDY_WEINBERG = 0.2  # how far the typical such column's inbreeding coefficient
 CHANCE = 15  # the greatest n·r² that is put down to chance: p is about 1e-4
 GAP = 10  # this many SNPs in a row without LD show that no haplotype spans them
 SNP_NAME = re.compile(r"(rs|snp|chr)[\W_]?\d", re.IGNORECASE)
-UNPLACED = ("0", "", ".")
 
 
 def r_squared(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> float:
@@ -104,7 +104,8 @@ class Linkage:
         both = (copies != MISSING).all(0)
         if r_squared(*copies) < LINKED_R2 / 2:
             return False
-        for rows in (both & (self.data.y == k) for k in range(self.data.n_classes)):
+        outcome = self.data.outcome
+        for rows in (both & (outcome.codes == k) for k in range(len(outcome.labels))):
             if rows.sum() >= 30:
                 x = np.column_stack([np.ones(rows.sum()), self.components()[rows]])
                 counts = copies[:, rows].T.astype(float)

@@ -29,16 +29,19 @@ def snps_of(data: Dataset) -> tuple[Index, Bits]:
     In a table, they are the columns typed like AG with at most two alleles, and also those coded
     0, 1, 2 if most of its columns are.
     """
+    if data.variants is not None and data.variables.beside:
+        columns = np.flatnonzero([name not in data.variables.beside for name in data.names])
+        return columns, np.ascontiguousarray(data.bits[columns, :2])
     if data.variants is not None:
         return np.arange(data.n_variables), data.bits
     numeric = [labels == GENOTYPES[: len(labels)] for labels in data.labels]
     if 2 * data.labels.count(GENOTYPES) <= data.n_variables:
         numeric = [False] * data.n_variables
-    plain = data.variables.plain
+    plain = data.variables.plain | data.variables.beside
     if all(numeric) and not plain:
         return np.arange(data.n_variables), data.bits
     found = [
-        (0, 1, 2) if n else _copies(each) for each, n in zip(data.labels, numeric, strict=True)
+        (0, 1, 2) if n else copies_of(each) for each, n in zip(data.labels, numeric, strict=True)
     ]
     named = zip(data.names, found, strict=True)
     columns = np.flatnonzero([copies is not None and name not in plain for name, copies in named])
@@ -52,7 +55,8 @@ def snps_of(data: Dataset) -> tuple[Index, Bits]:
 
 
 @lru_cache(maxsize=1024)
-def _copies(labels: Labels) -> tuple[int, ...] | None:
+def copies_of(labels: Labels) -> tuple[int, ...] | None:
+    """Of genotypes typed like AG, the copies of the allele that is later in the alphabet."""
     if not labels or labelling.genotypes(labels) != list(labels):
         return None
     alleles = sorted({allele for label in labels for allele in (label[0], label[-1])})

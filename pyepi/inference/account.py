@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from pyepi.data.outcomes import Measurements
+from pyepi.inference import terms
 from pyepi.inference.background import Background
 from pyepi.inference.relatedness import IDENTICAL, KINSHIP, OF_KINSHIP
 from pyepi.inference.terms import Role, Term
 from pyepi.result import Columns
-from pyepi.stats.likelihoods import Cox, Matched
+from pyepi.stats.likelihoods import Cox, Gaussian, Matched
 
 NAMED = 8  # terms of each kind, and causes, that a sentence names
 
@@ -51,6 +53,8 @@ def sentences_of(background: Background) -> list[str]:
         held.append(_named([f"{term.name} ({term.form})" for term in covariates]))
     if count := background.pcs:
         held.append(f"{count} principal component{'s' * (count > 1)}")
+    if modifiers := [term.name for term in model.terms if term.role is Role.MODIFIER]:
+        held.append(_named(modifiers))
     if effects := background.effects:
         noun = "effects" if len(effects) > 1 else "effect"
         held.append(f"the main {noun} of {_named([_effect(term) for term in effects])}")
@@ -62,7 +66,8 @@ def sentences_of(background: Background) -> list[str]:
         lines.append("The outcome does not follow the principal components, so they are left out.")
     lines += _dependence(background)
     if inflation.pairs:
-        line = f"Against it, interaction tests of unlinked pairs have λ = {inflation.value:.2f}"
+        pairs = "the exposures' pairs" if background.options.exposures else "unlinked pairs"
+        line = f"Against it, interaction tests of {pairs} have λ = {inflation.value:.2f}"
         lines.append(
             f"{line}, which every test is divided by." if inflation.divisor > 1 else f"{line}."
         )
@@ -70,7 +75,10 @@ def sentences_of(background: Background) -> list[str]:
         lines.append(
             f"It leaves out {lacking:,} sample{'s' * (lacking > 1)} for lack of a covariate."
         )
-    return lines + [term.remark for term in model.terms if term.remark]
+    outcome = background.data.outcome
+    if isinstance(outcome, Measurements) and not background.options.bare:
+        lines.append(terms.of_measurement(outcome.name, Role.COVARIATE, outcome.values).remark)
+    return list(filter(None, [*lines, *(term.remark for term in model.terms)]))
 
 
 def explained_away(causes: Iterable[str]) -> list[str]:
@@ -98,6 +106,9 @@ def _model_name(background: Background) -> str:
     likelihood, clusters = background.model.likelihood, background.data.annotations.clusters
     if isinstance(likelihood, Matched) and clusters:
         return f"conditional logistic regression within the matched sets of {clusters.name}"
+    if isinstance(likelihood, Gaussian):
+        scale = "" if likelihood.raw is None else " of the rank-normalised outcome"
+        return f"linear regression{scale}"
     if isinstance(likelihood, Cox):
         return f"Cox model of {background.data.n_samples:,} samples, the censored included"
     return "logistic regression" if likelihood.equations == 1 else "multinomial regression"

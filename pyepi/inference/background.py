@@ -13,23 +13,27 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from pyepi.data.dataset import Dataset
-from pyepi.data.outcomes import Survival
+from pyepi.data.outcomes import Measurements, Survival
 from pyepi.errors import InputError
 from pyepi.genetics.ancestry import components_of
 from pyepi.genetics.linkage import Linkage
 from pyepi.genetics.panel import Panel
 from pyepi.genetics.sex import sex_if_needed
-from pyepi.inference import inflation, selection, terms
+from pyepi.inference import inflation, products, selection, terms
 from pyepi.inference.adjustment import Adjustment
 from pyepi.inference.inflation import Inflation
-from pyepi.inference.model import TermModel
 from pyepi.inference.relatedness import Relatedness, are_matched_sets, relatedness_of
+from pyepi.inference.term_model import TermModel
 from pyepi.inference.terms import Role, Term
 from pyepi.runtime import blas, pool
 from pyepi.runtime.progress import progress_bar
+from pyepi.stats import coding
 from pyepi.stats.design import Floats
-from pyepi.stats.likelihoods import Cox, Likelihood, Mask, Matched, Multinomial
+from pyepi.stats.likelihoods import Cox, Gaussian, Likelihood, Mask, Matched, Multinomial
 from pyepi.stats.mixed import fit_covariance
+
+SPARE_SAMPLES = 5  # beyond the covariates' columns, for a measured outcome
+ALL_EXPLAINED = 1e-8  # of a measured outcome's variance is left
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +58,38 @@ class Background:
         return sum(term.role is Role.ANCESTRY for term in self.model.terms)
 
     @property
+    def has_structure(self) -> bool:
+        """Is it more than main effects, so that even one variable's own table misleads?"""
+        model = self.model
+        is_plain = isinstance(model.likelihood, Multinomial) and model.covariance is None
+        return not is_plain or len(model.terms) > len(self.effects)
+
+    @property
+    def has_two_scales(self) -> bool:
+        likelihood = self.model.likelihood
+        return isinstance(likelihood, Gaussian) and likelihood.raw is not None
+
+    @property
     def effects(self) -> list[Term]:
         return selection.effects_of(self.model)
 
     @cached_property
+    def before_effects(self) -> TermModel:
+        """The model that the variables' own effects are tested against."""
+        return self.model.without(self.effects)
+
+    @cached_property
     def inflation(self) -> Inflation:
         """Of the interaction tests, after all that the model holds."""
-        return inflation.of_interactions(self.data.with_genome(), self.model.scores)
+        data, scores = self.data, self.model.scores
+        if self.options.bare:
+            return Inflation()
+        if self.options.exposures:
+            factors = [
+                products.factor(data, i) for i in data.index(self.options.exposures).tolist()
+            ]
+            return inflation.of_exposures(data.with_genome(), scores, np.vstack(factors))
+        return inflation.of_interactions(data.with_genome(), scores)
 
     @cached_property
     def linkage(self) -> Linkage:
@@ -68,16 +97,34 @@ class Background:
 
 
 def fit_background(data: Dataset, options: Adjustment, more: Sequence[Term] = ()) -> Background:
-    """`more` has terms to hold besides the data's covariates."""
-    data, threads = data.everyone or data, pool.thread_count(options.threads)
-    table = data.annotations.covariates
+    """`more` has terms to hold besides the data's covariates.
+
+    A data set keeps its last background, so a search and its follow-up share one fit.
+    """
+    data = data.everyone or data
+    if options.bare:
+        model = TermModel.fit(_likelihood(data.annotated(clusters=None), [], options), [])
+        return Background(
+            data, model, lambda: np.empty((data.n_samples, 0)), False, Relatedness(), options
+        )
+    if more:
+        return _fitted(data, options, more)
+    last: Background | None = data.memo.get("background")
+    if last is None or not last.options.fits_like(options):
+        last = data.memo["background"] = _fitted(data, options, more)
+    return replace(last, options=options)
+
+
+def _fitted(data: Dataset, options: Adjustment, more: Sequence[Term]) -> Background:
+    threads, table = pool.thread_count(options.threads), data.annotations.covariates
     given = [] if table is None else [terms.of_covariate(str(n), v) for n, v in table.items()]
     given += more
-    likelihood = _likelihood(data, _complete(data, given))
+    likelihood = _likelihood(data, given, options)
     if (sex := sex_if_needed(data)) is not None:
         given = _with_sex(given, terms.of_categories("sex", Role.COVARIATE, sex))
 
     panel, model = Panel(data, threads, options.progress), TermModel.fit(likelihood, given)
+    _check_something_is_left(model)
     components = cache(partial(components_of, panel, options.pcs, options.seed))
     is_flat = inflation.rules_out_structure(panel.data, model.scores, threads)
     kinship = None if is_flat and not options.has_own_kinship else options.kinship
@@ -96,6 +143,8 @@ def fit_background(data: Dataset, options: Adjustment, more: Sequence[Term] = ()
             model = selection.with_main_effects(model, data, threads, advance)
         if options.pcs is None:
             model = selection.without_idle_ancestry(model)
+        if options.exposures:
+            model = selection.with_modifiers(model, data, options.exposures, components())
         if model.terms != tuple(given):
             model = _with_relatives(model, relatedness, threads)
     if not model.regression.model.converged:
@@ -108,23 +157,52 @@ def _complete(data: Dataset, covariates: list[Term]) -> Mask:
     complete = np.ones(data.n_samples, bool)
     for term in covariates:
         complete &= term.known
-    classes = set(data.y[complete].tolist())
-    if not (1 in classes if isinstance(data.outcome, Survival) else len(classes) > 1):
-        worst = min(covariates, key=lambda term: term.known.sum())
-        raise InputError(
-            f"Too few samples have every covariate to compare classes. Leave out {worst.name!r}."
-        )
-    return complete
+    values = np.unique(data.y[complete])
+    enough = 1 in values if isinstance(data.outcome, Survival) else len(values) > 1
+    if isinstance(data.outcome, Measurements):
+        enough &= complete.sum() > sum(len(term.columns) for term in covariates) + SPARE_SAMPLES
+    if enough:
+        return complete
+    if not covariates:
+        raise InputError("There are too few samples, or too few events, to test anything.")
+    worst = min(covariates, key=lambda term: term.known.sum())
+    raise InputError(
+        f"Too few samples have every covariate to compare their outcomes. Leave out {worst.name!r}."
+    )
 
 
-def _likelihood(data: Dataset, present: Mask) -> Likelihood:
-    outcome, clusters = data.outcome, data.annotations.clusters
+def _likelihood(data: Dataset, covariates: list[Term], options: Adjustment) -> Likelihood:
+    outcome, clusters, present = (
+        data.outcome,
+        data.annotations.clusters,
+        _complete(data, covariates),
+    )
+    if isinstance(outcome, Measurements):
+        raw = outcome.values if options.bare else coding.without_outliers(outcome.values)
+        if options.transform == "none":
+            return Gaussian(raw - raw.mean(), present)
+        normal = np.zeros(len(raw))
+        normal[present] = coding.normalised(outcome.values[present])
+        return Gaussian(normal, present, raw)
     if isinstance(outcome, Survival):  # follow-up ends at the horizon that the user asked about
         event = outcome.codes * (outcome.time <= outcome.horizon)
         return Cox(event, present, np.minimum(outcome.time, outcome.horizon))
     if clusters is not None and are_matched_sets(data):
         return Matched(data.y, present, clusters.codes.astype(float))
     return Multinomial(data.y, present, data.n_classes)
+
+
+def _check_something_is_left(model: TermModel) -> None:
+    if isinstance(model.likelihood, Gaussian) and model.terms:
+        present = model.likelihood.present
+        raw = model.likelihood.y if model.likelihood.raw is None else model.likelihood.raw
+        centred = (raw - raw[present].mean()) * present
+        left = model.plain_scores.projected(centred[None], 0)[0]
+        if left @ left < ALL_EXPLAINED * (centred @ centred):
+            raise InputError(
+                "The covariates explain the outcome exactly, so nothing is left to find. Leave out "
+                "those that it was worked out from."
+            )
 
 
 def _with_sex(covariates: list[Term], sex: Term) -> list[Term]:

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from pyepi.data.dataset import Dataset
 from pyepi.data.folds import shuffled
-from pyepi.data.outcomes import Survival
+from pyepi.data.outcomes import Measurements, Survival
 from pyepi.data.planes import Codes
 from pyepi.data.variables import Index
-from pyepi.inference.model import TermModel
 from pyepi.inference.resampling import Draw, Shuffle
+from pyepi.inference.term_model import TermModel
 from pyepi.stats import blocks
 from pyepi.stats.blocks import Matrix
 from pyepi.stats.design import Floats
-from pyepi.stats.likelihoods import Matched
+from pyepi.stats.likelihoods import Gaussian, Matched
 
 ANGLES = np.linspace(0, np.pi / 2, 501)  # whose sines are the latent correlations that are tabled
 
@@ -32,6 +32,8 @@ def draws_from(data: Dataset, model: TermModel, strata: NDArray[np.intp], seed: 
         return _Times(
             data.outcome, np.exp(predictor[0] - predictor.mean()), _Chances.of(model, rows, 0.5)
         )
+    if isinstance(data.outcome, Measurements):
+        return _Measurements.of(data.outcome, model, strata, _Chances.of(model, rows, None))
     log_odds = np.vstack([np.zeros(data.n_samples), predictor])
     if isinstance(model.likelihood, Matched):
         sets = np.array([strata, model.likelihood.time])
@@ -50,20 +52,21 @@ class _Chances:
     root: Matrix | None  # of the latent correlations
 
     @classmethod
-    def of(cls, model: TermModel, rows: Index, share: float) -> _Chances:
-        """`share` is that of the class whose residuals have the model's correlations."""
+    def of(cls, model: TermModel, rows: Index, share: float | None) -> _Chances:
+        """`share` is that of the class whose residuals have the model's correlations, if any."""
         if model.covariance is None:
             return cls(rows, None)
         from scipy import sparse
         from scipy.special import ndtri
 
-        # How the correlation of two labels grows with that of their latent normals (Plackett 1954).
-        slopes = np.exp(-(ndtri(share) ** 2) / (1 + np.sin(ANGLES)))
-        observed = (slopes.cumsum() - slopes[0]) / (slopes.sum() - slopes[0])
         scale = sparse.diags_array(model.covariance.matrix.diagonal() ** -0.5)
         matrix = scale @ model.covariance.matrix @ scale
-        values = matrix if isinstance(matrix, np.ndarray) else matrix.data
-        values[:] = np.sign(values) * np.sin(np.interp(abs(values), observed, ANGLES))
+        if share is not None:
+            # How the correlation of two labels grows with that of their normals (Plackett 1954).
+            slopes = np.exp(-(ndtri(share) ** 2) / (1 + np.sin(ANGLES)))
+            observed = (slopes.cumsum() - slopes[0]) / (slopes.sum() - slopes[0])
+            values = matrix if isinstance(matrix, np.ndarray) else matrix.data
+            values[:] = np.sign(values) * np.sin(np.interp(abs(values), observed, ANGLES))
         root = blocks.power(matrix, 0.5)
         return cls(rows, sparse.diags_array((root * root).sum(axis=1) ** -0.5) @ root)
 
@@ -86,6 +89,46 @@ class _Classes:
         for k in range(1, len(self.odds)):
             y[self.chances(rng) * so_far[k] < self.odds[k]] = k
         return y
+
+
+@dataclass(frozen=True, eq=False)
+class _Measurements:
+    """The fit plus its residuals in another order, within strata (Freedman and Lane 1983)."""
+
+    values: Floats  # as observed
+    present: Index
+    fitted: Floats  # this and the rest are of the present samples, on the model's scale
+    spread: Floats
+    residuals: Floats  # over their spread, sorted within the strata
+    strata: NDArray[np.intp]
+    is_ranked: bool
+    chances: _Chances
+
+    @classmethod
+    def of(
+        cls, outcome: Measurements, model: TermModel, strata: NDArray[np.intp], chances: _Chances
+    ) -> _Measurements:
+        likelihood, rows = model.likelihood, np.flatnonzero(model.likelihood.present)
+        assert isinstance(likelihood, Gaussian)
+        fitted = model.regression.model.fitted.predictor[0, rows]
+        spread = np.sqrt(model.linear(robust=True).scales[0].variances[rows])
+        residuals = (likelihood.y[rows] - fitted) / spread
+        residuals = residuals[np.lexsort((residuals, strata[rows]))]
+        is_ranked = likelihood.raw is not None
+        return cls(
+            outcome.values, rows, fitted, spread, residuals, strata[rows], is_ranked, chances
+        )
+
+    def __call__(self, rng: np.random.Generator) -> Floats:
+        drawn = np.empty(len(self.present))
+        drawn[np.lexsort((self.chances(rng)[self.present], self.strata))] = self.residuals
+        drawn = self.fitted + self.spread * drawn
+        values = self.values.copy()
+        if self.is_ranked:  # the observed values, in the drawn order
+            values[self.present[np.argsort(drawn)]] = np.sort(self.values[self.present])
+        else:
+            values[self.present] = drawn + self.values.mean()
+        return values
 
 
 @dataclass(frozen=True, eq=False)

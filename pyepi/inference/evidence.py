@@ -15,13 +15,11 @@ from pyepi.data.cells import count_tables
 from pyepi.data.dataset import Dataset
 from pyepi.engine.reducers import Found
 from pyepi.engine.space import Space
-from pyepi.errors import InputError
 from pyepi.inference.adjustment import Adjustment
 from pyepi.inference.verdict import LEVEL, Verdict, verdicts_of_tables
 from pyepi.io.kinship import Kinship, recorded
 from pyepi.result import Columns, SetResult, p_columns
 from pyepi.runtime import pool
-from pyepi.runtime.progress import amount
 from pyepi.stats.priors import Prior
 from pyepi.stats.scores import Floats, Tables, score_tables
 
@@ -60,9 +58,7 @@ class Assessor:
         threads: int | None,
         progress: bool | None,
     ) -> Assessor:
-        options = Adjustment(kinship=kinship, threads=threads, progress=progress)
-        if options.has_own_kinship and not wanted:
-            raise InputError("A kinship matrix needs the background, and so cannot go with paper.")
+        options = Adjustment.of_search(wanted, kinship, threads=threads, progress=progress)
         early = wanted and options.is_called_for(data)
         return cls(data, options, wanted, _fitted(data, options) if early else None)
 
@@ -104,7 +100,7 @@ class Assessor:
             if shard:
                 details["own_tables"] = own
         columns = scores | columns
-        summary = summary_of(columns, provenance, method.replace("{}", _scope(space)))
+        summary = summary_of(columns, provenance, method.replace("{}", str(space)))
         return SetResult(columns, summary, provenance, PRINTED, details)
 
     def _scores(
@@ -147,7 +143,14 @@ def _fitted(data: Dataset, options: Adjustment) -> Background:
     return fit_background(data, options)
 
 
-def verdict_columns(verdicts: Sequence[Verdict]) -> Columns:
+def product_columns(verdicts: Sequence[Verdict]) -> Columns:
+    return {
+        "beta": np.array([verdict.interaction.beta for verdict in verdicts]),
+        "se": np.array([verdict.interaction.se for verdict in verdicts]),
+    }
+
+
+def verdict_columns(verdicts: Sequence[Verdict], two_scales: bool = False) -> Columns:
     tests = np.array([verdict.log_tests for verdict in verdicts])
     joint = np.array([verdict.joint.log_p for verdict in verdicts])
     interaction = np.array([verdict.interaction.log_p for verdict in verdicts])
@@ -157,6 +160,10 @@ def verdict_columns(verdicts: Sequence[Verdict]) -> Columns:
         p_joint_adjusted=np.minimum(joint + tests, 0),
         p_interaction_adjusted=np.minimum(interaction + tests, 0),
     )
+    if two_scales:
+        p_values |= p_columns(
+            p_raw=np.array([verdict.interaction.raw_log_p for verdict in verdicts])
+        )
     return {
         **{name: values for name, values in p_values.items() if name.startswith("p_")},
         "evidence": [verdict.evidence for verdict in verdicts],
@@ -188,18 +195,6 @@ def summary_of(columns: Columns, provenance: dict[str, Any], method: str) -> str
 
         lines += [*explained_away(columns["explained_by"]), provenance["background"]["text"]]
     return "\n".join([*lines, method])
-
-
-def _scope(space: Space) -> str:
-    low, high = space.orders[0], space.orders[-1]
-    scope = f"{space.n_variables:,} variables"
-    if space.among:
-        scope += f" (selected from {space.among:,}, which all count as tested)"
-    if high == 1:
-        return scope
-    return (
-        f"{amount(space.n_sets)} sets of {low if low == high else f'{low} to {high}'} among {scope}"
-    )
 
 
 def conclusion(columns: Columns, top: int | None, singles: bool = False) -> str:

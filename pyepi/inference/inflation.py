@@ -6,6 +6,7 @@ exact variance, which allows for covariates and relatives, is worked out for a s
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from pyepi.genetics.panel import thinned
 from pyepi.inference.screening import ResidualStrata
 from pyepi.runtime import pool
 from pyepi.stats.design import Floats
+from pyepi.stats.likelihoods import Gaussian
 from pyepi.stats.mixed import Scores
 
 OFFERED, USED = 256, 128  # variables, whose 8,128 pairs give λ to within 0.016
@@ -28,6 +30,7 @@ EXACT_VALUES, EXACT_TESTS = 4_000_000, (24, 200)  # samples × exact variances, 
 REAL = 16  # a statistic past this many times λ is a finding, not inflation (p is 6e-5)
 CLEAR_Z = 2  # standard errors above 1, from where tests are divided by λ
 SINGLES, FEWEST_SINGLES = 20_000, 1000
+EXPOSED = 4000  # products of an exposure and a variable
 TELLING_SINGLES = 5000  # give the mean statistic to within 0.02
 USUAL_Z = 1.645
 MEDIAN_CHI2 = 0.454936
@@ -64,7 +67,30 @@ def of_interactions(data: Dataset, scores: Scores) -> Inflation:
         statistics.append(
             score[first, second][usable] ** 2 / variance[first, second][usable] / share
         )
-    found = np.concatenate(statistics)
+    return _mean_of(np.concatenate(statistics))
+
+
+def of_exposures(data: Dataset, scores: Scores, exposures: Floats) -> Inflation:
+    """From the products of ``exposures[column, sample]`` and many variables, if there are many."""
+    columns = thinned(_singles(data), max(EXPOSED // len(exposures), OFFERED))
+    if len(columns) * len(exposures) < FEWEST_SINGLES:
+        return Inflation()
+    centred, statistics = exposures - exposures.mean(axis=1, keepdims=True), []
+    residuals = scores.residuals
+    for block in pool.blocks(len(columns), _exact_tests(data)):
+        values = _centred(data, columns[block])
+        for exposure, equation in itertools.product(centred, range(len(residuals))):
+            products = values * exposure
+            variances = scores.variances(products, equation)
+            if isinstance(scores.likelihood, Gaussian):  # each test allows for unequal variances
+                squares = residuals[0] ** 2 / np.mean(residuals[0] ** 2)
+                variances *= products**2 @ squares / np.maximum(np.sum(products**2, axis=1), 1e-12)
+            usable = variances > 0
+            statistics.append((products[usable] @ residuals[equation]) ** 2 / variances[usable])
+    return _mean_of(np.concatenate(statistics))
+
+
+def _mean_of(found: Floats) -> Inflation:
     if len(found) < FEWEST_PAIRS:
         return Inflation()
     rough = max(float(np.median(found)) / MEDIAN_CHI2, 1)
@@ -92,13 +118,18 @@ def rules_out_structure(data: Dataset, scores: Scores, threads: int) -> bool:
     return bool(abs(means - 1).max() < USUAL_Z * math.sqrt(2 / len(columns)))
 
 
+def shares_of(data: Dataset, columns: Index, scores: Scores) -> Floats:
+    """For each equation: how much of their naive variance these variables' scores have."""
+    return np.maximum(scores.shares(_centred(data, thinned(columns, _exact_tests(data)))), 1e-6)
+
+
 def _singles(data: Dataset) -> Index:
     return thinned(_varied(data, np.argsort(data.name_ranks)), SINGLES)
 
 
 def _trends(data: Dataset, columns: Index, scores: Scores, threads: int) -> Floats:
     """``[equation, variable]``: each one's trend statistic."""
-    shares = scores.shares(_centred(data, thinned(columns, _exact_tests(data))))
+    shares = shares_of(data, columns, scores)
     centred = np.arange(data.width) - _moments(data, columns)[0][:, None]
     statistics = []
     for strata, share in zip(ResidualStrata.of(scores), shares, strict=True):

@@ -11,8 +11,9 @@ import numpy as np
 
 from pyepi.inference import terms
 from pyepi.inference.background import Background
-from pyepi.inference.refit import Refitter, SetModels
+from pyepi.inference.refit import Refitter
 from pyepi.inference.screening import screen_variables
+from pyepi.inference.set_models import SetModels
 from pyepi.inference.terms import Term
 from pyepi.inference.verdict import EVIDENCE, LEVEL, Group, Verdict
 from pyepi.runtime import pool
@@ -26,7 +27,7 @@ MANY_CELLS = 64  # a larger table that shows no sign of interaction is not refit
 NEARBY, NEARBY_SHORTLIST = 5, 20  # variants that a set is conditioned on, and tested exactly
 NEARBY_LEVEL = 0.01
 BATCH = 256  # sets whose dosages are read at once
-ONE_LOCUS = "one locus"
+ONE_LOCUS, SCALE = "one locus", "scale"
 
 
 class Referee:
@@ -53,18 +54,25 @@ class Referee:
         return [found[place] for place in range(len(verdicts))]
 
     def review(self, table: Verdict, models: tuple[SetModels, SetModels] | None = None) -> Verdict:
-        """The verdict that stands, given that of the set's own table, and any `models` at hand."""
+        """The verdict that stands, given that of the set's own table, and any `models` at hand.
+
+        The table's may be untested.
+        """
         for_joint, for_interaction = models or self.refitter.models(table.members)
         verdict = table
-        if not self._is_plain(for_joint):
+        if not (table.n and self._is_plain(for_joint)):
             verdict = replace(verdict, n=for_joint.refit.n, joint=for_joint.joint())
         hopeless = len(for_joint.cells) > MANY_CELLS and table.interaction.log_p > math.log(LEVEL)
-        if not (self._is_plain(for_interaction) or hopeless):
-            verdict = replace(verdict, interaction=for_interaction.interaction())
-        if verdict.evidence == "interaction":
+        if table.product or not ((table.n and self._is_plain(for_interaction)) or hopeless):
+            test = self.refitter.interaction(table.members, for_interaction, table.product)
+            verdict = replace(verdict, interaction=test)
+        first = table if table.n and not table.product else verdict
+        if verdict.evidence == "interaction" or verdict.depends_on_scale:
             verdict = self._given_haplotypes(verdict, for_interaction)
-        if EVIDENCE.index(verdict.evidence) > EVIDENCE.index(table.evidence):
-            lost = table.evidence == "interaction" and not verdict.passes(verdict.interaction.log_p)
+        if verdict.depends_on_scale:
+            return replace(verdict, explained_by=SCALE)
+        if EVIDENCE.index(verdict.evidence) > EVIDENCE.index(first.evidence):
+            lost = first.evidence == "interaction" and not verdict.passes(verdict.interaction.log_p)
             cause = self._cause(verdict, for_interaction if lost else for_joint, lost)
             verdict = replace(verdict, explained_by=cause)
         return verdict
@@ -88,7 +96,8 @@ class Referee:
         if not nearby:
             return verdict
         names = tuple(term.name for term in nearby)
-        test = replace(models, own=(*models.own, *nearby)).interaction()
+        larger = replace(models, own=(*models.own, *nearby))
+        test = self.refitter.interaction(verdict.members, larger, verdict.product)
         before = (*test.before, (", ".join(names), verdict.interaction.log_p))
         return replace(verdict, interaction=test._replace(before=before), conditioned_on=names)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyepi.data.annotations import Clusters
 from pyepi.data.dataset import Dataset
-from pyepi.data.outcomes import Survival
+from pyepi.data.outcomes import Classes
 from pyepi.errors import InputError
 from pyepi.genetics.kinship import Relatives, find_relatives, relationship_matrix
 from pyepi.genetics.panel import Panel, thinned
@@ -37,7 +37,7 @@ class Relatedness:
 def are_matched_sets(data: Dataset) -> bool:
     """Were the clusters made by choosing controls for their cases?"""
     clusters = data.annotations.clusters
-    if clusters is None or data.n_classes != 2 or isinstance(data.outcome, Survival):
+    if clusters is None or not isinstance(data.outcome, Classes) or data.n_classes != 2:
         return False
     sizes, cases = np.bincount(clusters.codes), np.bincount(clusters.codes, data.y).astype(int)
     mixed = cases[(cases > 0) & (cases < sizes)]

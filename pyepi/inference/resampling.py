@@ -19,7 +19,7 @@ TIE = 1e-9  # equal tables, summed in another order, give scores that differ by 
 MAX_DRAWS = 1_000_000
 SWAP_ROUNDS = 30  # in each, every sample is offered one swap; too few would only lose power
 
-Draw = Callable[[np.random.Generator], Codes | Survival]
+Draw = Callable[[np.random.Generator], Codes | NDArray[np.float64] | Survival]
 
 
 @dataclass(frozen=True)

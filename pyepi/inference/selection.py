@@ -7,17 +7,18 @@ One that stays out is too weak to carry a set past a search-wide threshold.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 
 import numpy as np
 
 from pyepi.data.dataset import Dataset
 from pyepi.data.variables import Index
-from pyepi.inference import terms
-from pyepi.inference.model import TermModel
+from pyepi.inference import products, terms
 from pyepi.inference.screening import screen_variables
+from pyepi.inference.term_model import TermModel
 from pyepi.inference.terms import Role, Term
+from pyepi.stats.design import Floats
 from pyepi.stats.tails import log_chi2_tail
 
 MAX_EFFECTS = 40
@@ -96,6 +97,29 @@ def without_idle_ancestry(model: TermModel) -> TermModel:
     strongest = min(log_p_of(smaller, term) for term in components)
     idle = log_chi2_tail(*together) > math.log(IDLE) and strongest > math.log(LENIENT)
     return smaller if idle else model
+
+
+def with_modifiers(
+    model: TermModel, data: Dataset, exposures: Sequence[str], components: Floats
+) -> TermModel:
+    """With the products of an exposure and ancestry, or a covariate, that the data asks for.
+
+    Where an exposure works differently in two populations, every SNP that tells them apart seems to
+    modify it (Keller 2014). A covariate that is searched too is left for the search to find.
+    """
+    others = {f"PC{i}": component[None] for i, component in enumerate(components.T, 1)}
+    for term in model.terms:
+        if term.role is Role.COVARIATE and term.name not in data.variables.places:
+            others[term.name] = term.columns
+    for exposure in exposures:
+        own = products.factor(data, data.variables.places[exposure])
+        for name, columns in others.items():
+            product = products.product_of(own, columns)
+            test = model.scores.test(product, np.vstack([own, columns]))
+            if log_chi2_tail(*test) < math.log(LENIENT) and _has_room(model, len(product)):
+                term = terms.of_columns(product, f"{exposure} × {name}", Role.MODIFIER)
+                model = model.with_terms([*model.terms, term])
+    return model
 
 
 def effects_of(model: TermModel) -> list[Term]:

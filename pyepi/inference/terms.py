@@ -28,6 +28,7 @@ MAX_SPLINE_DF = 16
 class Role(StrEnum):
     COVARIATE = "covariate"
     ANCESTRY = "ancestry"
+    MODIFIER = "modifier of an exposure"
     EFFECT = "main effect"
 
 
@@ -48,6 +49,8 @@ class Term:
         count = len(self.columns)
         if not count:
             return "constant"
+        if self.role is Role.MODIFIER:
+            return "a product"
         if self.values is None:
             return f"{count + 1} categories"
         return "a straight line" if count == 1 else f"a spline with {count} df"
@@ -63,6 +66,13 @@ class Term:
 def of_categories(name: str, role: Role, category: NDArray[np.integer]) -> Term:
     """`category` is -1 where it is missing."""
     return Term(name, role, coding.contrasts(category), category >= 0)
+
+
+def of_columns(columns: Floats, name: str = "", role: Role = Role.EFFECT) -> Term:
+    """From ``columns[column, sample]``, which every sample has."""
+    return Term(
+        name, role, columns - columns.mean(axis=1, keepdims=True), np.ones(columns.shape[1], bool)
+    )
 
 
 def of_measurement(name: str, role: Role, values: Floats, df: int = 1) -> Term:

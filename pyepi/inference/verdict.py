@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyepi.data.cells import count_tables
 from pyepi.data.dataset import Dataset
+from pyepi.data.outcomes import Classes
 from pyepi.runtime import pool
 from pyepi.stats.scores import Tables
 from pyepi.stats.tests import g2_of, interaction_test, joint_test
@@ -18,6 +19,7 @@ from pyepi.stats.tests import g2_of, interaction_test, joint_test
 Group = tuple[int, ...]  # columns, in the order of their names
 
 LEVEL = 0.05  # the chance that a search gives a false verdict of one kind
+OTHER_SCALE = 0.001  # the level that an interaction must meet on the raw scale too
 EVIDENCE = ("interaction", "association", "none")  # strongest first
 
 
@@ -26,37 +28,61 @@ class SetTest(NamedTuple):
     df: int = 0
     log_p: float = math.nan  # NaN if the test could not be made
     before: tuple[tuple[str, float], ...] = ()  # each later allowance, with ln p before it
+    raw_log_p: float = math.nan  # on the raw scale, if the test is of a normalised measurement
+    beta: float = math.nan  # of a product term, in the outcome's own units
+    se: float = math.nan
 
 
 @dataclass(frozen=True)
 class Verdict:
     members: Group
     log_tests: float  # ln of what its p-values are multiplied by
-    n: int
-    joint: SetTest
-    interaction: SetTest
+    n: int = 0  # until it is tested
+    joint: SetTest = SetTest()
+    interaction: SetTest = SetTest()
+    product: bool = False  # the interaction test is of a pair's product term alone
+    joint_counts: bool = True  # the search allowed for the joint test giving a verdict too
     union: bool = False  # of two separate interactions
     one_locus: bool = False
     conditioned_on: tuple[str, ...] = ()  # nearby variants that the interaction test allows for
     explained_by: str = ""  # what took away the verdict of its own table
 
-    def passes(self, log_p: float) -> bool:
+    def passes(self, log_p: Any) -> Any:
+        """Of one ln p, or of an array of them."""
         return log_p + self.log_tests <= math.log(LEVEL)
+
+    @property
+    def depends_on_scale(self) -> bool:
+        """Does the interaction pass on one scale, and fail even a lenient test on the other?"""
+        own, raw = self.interaction.log_p, self.interaction.raw_log_p
+        if math.isnan(raw):
+            return False
+        weaker = max(own, raw)
+        return (
+            self.passes(min(own, raw))
+            and weaker > math.log(OTHER_SCALE)
+            and not self.passes(weaker)
+        )
 
     @property
     def evidence(self) -> str:
         """In the sparse tables of three or more variables, the joint test must pass too."""
+        if self.depends_on_scale:
+            return "association"
         predicts = self.passes(self.joint.log_p)
         interacts = self.passes(self.interaction.log_p) and not (self.union or self.one_locus)
         if interacts and (predicts or len(self.members) == 2):
             return "interaction"
-        return "association" if predicts else "none"
+        return "association" if predicts and self.joint_counts else "none"
 
 
 def table_verdicts(
     data: Dataset, sets: Sequence[Sequence[int]], log_tests: Sequence[float], threads: int | None
 ) -> list[Verdict]:
-    """From each set's own table, with nothing else in the null."""
+    """From each set's own table, with nothing else in the null. Without classes, untested."""
+
+    if not isinstance(data.outcome, Classes):
+        return [Verdict(tuple(own), tests) for own, tests in zip(sets, log_tests, strict=True)]
 
     def judge(batch: tuple[list[int], Tables]) -> list[Verdict]:
         return verdicts_of_tables(batch[1], [(sets[place], log_tests[place]) for place in batch[0]])

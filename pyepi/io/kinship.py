@@ -24,13 +24,15 @@ SAMPLE_COLUMNS["ID2"] = ("ID2", "IID2")
 VALUE_COLUMNS = {"KINSHIP": 2.0, "PROPIBD": 1.0, "PI_HAT": 1.0}  # times this is a relationship
 ASYMMETRY = 1e-3  # of the largest entry, which rounding in a text file can explain
 
+A_MATRIX = "a matrix with SHA-256"  # how a provenance begins to describe one
+
 
 def recorded(kinship: Kinship) -> str | None:
     """The option as a result's provenance holds it."""
     if kinship is None or isinstance(kinship, str | Path):
         return None if kinship is None else str(kinship)
     values = kinship.tocsr().data if hasattr(kinship, "tocsr") else _numbers(kinship)
-    return f"a matrix with SHA-256 {hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()}"
+    return f"{A_MATRIX} {hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()}"
 
 
 def read_kinship(kinship: Kinship, data: Dataset) -> Matrix:

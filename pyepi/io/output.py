@@ -20,7 +20,9 @@ from pyepi.errors import InputError
 from pyepi.io import workbooks
 from pyepi.io.cells import CodedTable, as_plain_text
 from pyepi.io.text import kind_of
-from pyepi.result import Columns, as_text
+from pyepi.result import Columns, as_text, joined_rows
+
+Table = Columns | CodedTable | Iterator[Columns]  # the last is one table, some rows at a time
 
 COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": lambda file: gzip.GzipFile("", "wb", 6, file, mtime=0),  # the same bytes on each run
@@ -125,12 +127,12 @@ def _is_text(values: Any) -> bool:
     return bool(len(values)) and isinstance(values[0], str | tuple)
 
 
-def write_table(table: Columns | CodedTable, file: IO[str], separator: str = "\t") -> None:
+def write_table(table: Table, file: IO[str], separator: str = "\t") -> None:
     """Write a table as text, with a header.
 
     Parameters
     ----------
-    table : dict of columns, or CodedTable
+    table : dict of columns, an iterator of those, or CodedTable
         In a column, a tuple of names is joined by commas.
     file : text file
     separator : str
@@ -140,20 +142,23 @@ def write_table(table: Columns | CodedTable, file: IO[str], separator: str = "\t
         writer.writerow(map(as_plain_text, table.header))
         file.writelines(table.text(separator))
         return
-    text = as_text(table, digits=10)
-    for name, values in table.items():
-        if _is_text(values):
-            text[name] = [as_plain_text(value) for value in text[name]]
-    writer.writerow(map(as_plain_text, text))
-    writer.writerows(zip(*text.values(), strict=True))
+    for number, rows in enumerate([table] if isinstance(table, dict) else table):
+        text = as_text(rows, digits=10)
+        for name, values in rows.items():
+            if _is_text(values):
+                plain = {value: as_plain_text(value) for value in set(text[name])}
+                text[name] = [plain[value] for value in text[name]]
+        if not number:
+            writer.writerow(map(as_plain_text, text))
+        writer.writerows(zip(*text.values(), strict=True))
 
 
-def save_table(table: Columns | CodedTable, path: Path) -> None:
+def save_table(table: Table, path: Path) -> None:
     """Write a table in the format that the suffix names: CSV, a workbook, or otherwise TSV.
 
     Parameters
     ----------
-    table : dict of columns, or CodedTable
+    table : dict of columns, an iterator of those, or CodedTable
     path : Path
         A last suffix .gz, .bz2 or .xz compresses.
     """
@@ -173,10 +178,12 @@ def save_table(table: Columns | CodedTable, path: Path) -> None:
             write_table(table, file, separator_of(path))
 
 
-def _typed_rows(table: Columns | CodedTable) -> tuple[list[str], Iterator[Any]]:
+def _typed_rows(table: Table) -> tuple[list[str], Iterator[Any]]:
     """The header, and rows in which a number is a number."""
     if isinstance(table, CodedTable):
         return table.header, table.rows()
+    if not isinstance(table, dict):
+        table = joined_rows(list(table))
     columns = (
         cells if _is_text(table[name]) else map(workbooks.number_or_text, cells)
         for name, cells in as_text(table, digits=10).items()

@@ -74,18 +74,19 @@ def read(
         files with the same samples, such as one for each chromosome.
     target : str, optional
         The column with the outcome. By default the phenotype of the genotype file, the only
-        column of `phenotypes`, or a column named Class or Phenotype.
+        column of `phenotypes`, or a column named Class or Phenotype. Over 12 different numbers are
+        a measurement; anything else is classes.
     case : value or list of values, optional
         The values of the target that are cases. All others are controls.
     time : str, optional
         For survival: the column with the time of the event or of the last follow-up.
     within : float, optional
-        For survival: the horizon, in the unit of `time`.
+        For survival: end the follow-up at this horizon, in the unit of `time`.
     phenotypes : path or DataFrame, or a list of them, optional
         A table with the target, joined by sample ID.
     covariates : list of str, optional
-        Columns to adjust for. They are kept unbinned, and not searched. By default all
-        of `covariate_file`.
+        Columns to adjust for. They are kept unbinned, and not searched unless `columns` names
+        them too. By default all of `covariate_file`.
     covariate_file : path or DataFrame, or a list of them, optional
         A table of covariates, joined by sample ID.
     id_column : str, optional
@@ -133,7 +134,7 @@ def read(
     encoding : str, optional
         The encoding of a table that is not in UTF-8, UTF-16 or Windows-1252.
     require_outcome : bool
-        If False, a file with no classes of its own is read without an outcome. Such data can go
+        If False, a file with no outcome of its own is read without an outcome. Such data can go
         through `qc` and be written, but not searched.
 
     Examples
@@ -184,18 +185,21 @@ def read_all(request: Request) -> Reading:
     if source:
         chosen = fetch_chosen(source, request.choice, tables.rows)
         notes += chosen.notes
-        data = Dataset.of(chosen.variables, target.classes, annotations, chosen.genome)
+        data = Dataset.of(chosen.variables, target.outcome, annotations, chosen.genome)
         if target.survival is not None:
             everyone = Dataset.of(chosen.variables, target.survival, annotations, chosen.genome)
             data = data.replace(everyone=everyone)
     else:
-        taken = [*target.names, *as_list(request.id_column), *covariates.names, *grouped]
+        adjusted = [] if request.covariates and request.columns else covariates.names
+        taken = [*target.names, *as_list(request.id_column), *adjusted, *grouped]
         data, searched, more = from_table(tables.sheets, request, target, annotations, taken)
         descriptions += searched
         notes += more
     if data is not None:
         data = data.replace(notes=(*notes,)).annotated(descriptions=(*descriptions,))
-        if covariates.names:
+        if covariates.names and request.covariates and request.columns:
+            data = data.adjusted_for(covariates.names)  # what is named in both has both roles
+        elif covariates.names:
             data = data.with_covariates(covariates.names)
         if among := among_of(request.choice.columns):
             data = data.selected_from(among)

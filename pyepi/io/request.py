@@ -85,8 +85,8 @@ class Request:
             check_encoding(self.encoding)
         if self.columns == []:
             raise InputError("The list of columns to search is empty.")
-        if (self.time is None) != (self.within is None):
-            raise InputError("A survival outcome needs both --time COLUMN and --within HORIZON.")
+        if self.time is None and self.within is not None:
+            raise InputError("--within is the horizon of a survival outcome. Give --time too.")
         if self.cluster is not False and not isinstance(self.cluster, str | None):
             raise InputError("cluster must be the name of a column, or False for none.")
 

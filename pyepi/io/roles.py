@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from pyepi.data.description import ColumnDescription
-from pyepi.data.outcomes import Classes, NoOutcome, Survival
+from pyepi.data.outcomes import Classes, Measurements, NoOutcome, Outcome, Survival
 from pyepi.data.planes import MISSING
 from pyepi.data.variables import Index
 from pyepi.errors import InputError
@@ -24,8 +24,8 @@ from pyepi.io.sheets.sheet import Sheet, locate
 class Target:
     """The outcome of every row, MISSING where it has none."""
 
-    classes: Classes  # for survival, those at the horizon
-    survival: Survival | None = None
+    outcome: Outcome
+    survival: Survival | None = None  # if `outcome` has only the classes at its horizon
     columns: tuple[tuple[Sheet, int], ...] = ()  # of the outcome, and then of the time
     descriptions: tuple[ColumnDescription, ...] = ()
     notes: tuple[str, ...] = ()
@@ -35,13 +35,13 @@ class Target:
         return [sheet.names[column] for sheet, column in self.columns]
 
     @property
-    def events(self) -> Classes:
+    def events(self) -> Outcome:
         """The outcome of all who are analysed: for survival, whether they had the event."""
-        return self.classes if self.survival is None else self.survival
+        return self.outcome if self.survival is None else self.survival
 
     @property
     def classed(self) -> Index:
-        return np.flatnonzero(self.classes.codes != MISSING)
+        return np.flatnonzero(self.outcome.codes != MISSING)
 
     @property
     def followed(self) -> Index:
@@ -65,29 +65,39 @@ def _read_target(tables: Gathered, request: Request) -> Target:
     name = sheet.names[column]
     bins = next((b for own, b in request.own_bins.items() if sheet.find(own) == column), None)
     meaning = outcome.meaning_of(sheet, column, binned=bins is not None, case=request.case)
-    y, labels, notes = outcome.classes_of(
-        outcome.Column(sheet, column, meaning),
-        plink=tables.has_genotypes or expected.find("IID") is not None,
-        bins=bins,
-        case=request.case,
-    )
-    description = described(name, "outcome", meaning)
+    found, description = outcome.Column(sheet, column, meaning), described(name, "outcome", meaning)
+    if bins is None and not request.case and not request.time and outcome.is_measurement(found):
+        measurements, notes = outcome.measurements_of(found)
+        return _noted(Target(measurements, None, ((sheet, column),), (description,)), notes)
+    plink = tables.has_genotypes or expected.find("IID") is not None
+    y, labels, notes = outcome.classes_of(found, plink=plink, bins=bins, case=request.case)
     if len(labels) == 2:
         said = [description.remarks, f"the {'event' if request.time else 'case'} is {labels[1]}"]
         description = description._replace(remarks="; ".join(filter(None, said)))
-    survival, columns, descriptions = None, [(sheet, column)], [description]
-    if request.time is not None and request.within is not None:
+    target = Target(Classes(y, labels), None, ((sheet, column),), (description,))
+    if request.time is not None:
         if not request.case:
             outcome.check_event(name, labels)
         time = outcome.times(*locate(tables.sheets, request.time))
-        survival, (y, labels, more) = outcome.timed(y, labels, time, request.within)
-        notes += more
-        columns.append((time.sheet, time.column))
-        descriptions.append(described(time.name, "time", time.meaning))
-    outcome.check_classes(y, labels, sheet, column)
-    if lost := np.count_nonzero((y if survival is None else survival.codes) == MISSING):
-        notes.append(f"Dropped {lost:,} samples with no outcome.")
-    return Target(Classes(y, labels), survival, (*columns,), (*descriptions,), (*notes,))
+        survival, more = outcome.timed(y, labels, time, request.within)
+        target, notes = _timed(target, survival, time), notes + more
+    outcome.check_classes(target.outcome.codes, target.outcome.labels, sheet, column)
+    return _noted(target, notes)
+
+
+def _timed(events: Target, survival: Survival, time: outcome.Column) -> Target:
+    columns = (*events.columns, (time.sheet, time.column))
+    descriptions = (*events.descriptions, described(time.name, "time", time.meaning))
+    if survival.horizon == np.inf:
+        return Target(survival, None, columns, descriptions)
+    classes = Classes(survival.by_horizon(), survival.horizon_labels)
+    return Target(classes, survival, columns, descriptions)
+
+
+def _noted(target: Target, notes: list[str]) -> Target:
+    if lost := np.count_nonzero(target.events.codes == MISSING):
+        notes = [*notes, f"Dropped {lost:,} samples with no outcome."]
+    return replace(target, notes=(*notes,))
 
 
 def _expected_sheet(tables: Gathered, target: str | None) -> Sheet:
@@ -170,7 +180,7 @@ class Covariates:
                 continue
             if chosen._is_usable(*locate(followed, name), target, named=named is not None):
                 chosen.names.append(name)
-                chosen.report.add("Kept as covariates, and not searched", name)
+                chosen.report.add("Kept as covariates", name)
         return chosen
 
     def _is_usable(self, sheet: Sheet, column: int, target: Target, named: bool) -> bool:
@@ -184,6 +194,8 @@ class Covariates:
             return self._set_aside(described(name, "set aside", meaning), "like an ID or free text")
         events = target.events
         leak = leaks.of_covariate(meaning, events.codes[target.followed], events.labels)
+        if isinstance(events, Measurements) and meaning.type == "number":
+            leak = leaks.COPY if leaks.restates(meaning.values, events.y[target.followed]) else None
         if leak and (named or leak == leaks.DECIDES):
             raise InputError(
                 f"{sheet.source}: the covariate {name!r} is {leak}, so adjusting for it would "

@@ -15,7 +15,7 @@ from pyepi.io.text import lines_of
 # How the header of each table of results starts. A table that starts otherwise needs a line here,
 # or a second run would not replace it without --force.
 OPENINGS = [
-    *(("variables", second) for second in ("n", "finding", "cell", "given", "verdict")),
+    *(("variables", second) for second in ("n", "finding", "cell", "given", "verdict", "exposure")),
     ("variable", "score"),
     ("variable", "chromosome", "position", "n"),
     ("variable", "n"),

@@ -13,6 +13,7 @@ from pyepi.data.calls import is_marker_name
 from pyepi.data.dataset import Dataset
 from pyepi.data.description import ColumnDescription
 from pyepi.data.labelling import GENOTYPES
+from pyepi.data.outcomes import Measurements, Survival
 from pyepi.data.variables import Variables, genome_sample
 from pyepi.io.choosing import NEARLY_ALL
 from pyepi.io.request import Request
@@ -71,11 +72,11 @@ def from_table(
         genome = genome and genome.take_rows(np.searchsorted(target.followed, target.classed))
     if len(classed) < len(table):
         annotations = annotations.take(target.classed)
-    data = Dataset.of(variables, target.classes.take(target.classed), annotations, genome)
+    data = Dataset.of(variables, target.outcome.take(target.classed), annotations, genome)
 
     left = _without_leaks(data.replace(everyone=everyone), encoder)
     notes = encoder.notes
-    if left is not None and everyone is not None:
+    if left is not None and isinstance(target.events, Survival):
         notes += outcome.follow_up_notes(left.names)
     return Searched(left, list(encoder.descriptions.values()), notes)
 
@@ -108,6 +109,10 @@ def _genome(table: Sheet, columns: list[int], searched: set[int]) -> Variables |
 def _without_leaks(data: Dataset, encoder: Encoder) -> Dataset | None:
     """Without the variables that give the outcome away; None if that is all of them."""
     reasons: dict[int, str] = {}
+    if isinstance(data.outcome, Measurements):
+        for name, values in data.variables.measured.items():
+            if leaks.restates(values, data.y):
+                reasons[data.variables.places[name]] = leaks.COPY
     for each in filter(None, (data.everyone, data)):
         counts = each.counts.copy()
         if encoder.missing_level:

@@ -4,11 +4,13 @@ A function joins with the `method` decorator and a line in ``pyepi/__init__.pyi`
 and permutation tests can then run it, and its `threads` limits its linear algebra too.
 """
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
 import pyepi
+from pyepi.data.outcomes import Measurements, Survival
 from pyepi.result import Result
 from pyepi.runtime.pool import within_threads
 
@@ -28,7 +30,10 @@ _METHODS: dict[str, Method] = {}
 
 
 def method(
-    *, judged_by: JudgedBy = lambda options: "score", top_only_cuts: bool = False
+    *,
+    judged_by: JudgedBy = lambda options: "score",
+    top_only_cuts: bool = False,
+    counts: bool = True,
 ) -> Callable[[Callable[Options, Returned]], Callable[Options, Returned]]:
     """Register a function under its own name, which its results give as their method.
 
@@ -38,14 +43,36 @@ def method(
         From a run's options, the column by which a permutation test compares it with other runs.
     top_only_cuts : bool
         Whether the first row is the same whatever `top` is, so that a rerun may ask for one row.
+    counts : bool
+        Whether it can only count classes: see `on_classes`.
     """
 
     def register(function: Callable[Options, Returned]) -> Callable[Options, Returned]:
-        limited = within_threads(function)
+        limited = within_threads(on_classes(function) if counts else function)
         _METHODS[function.__name__] = Method(limited, judged_by, top_only_cuts)
         return limited
 
     return register
+
+
+def on_classes(function: Callable[Options, Returned]) -> Callable[Options, Returned]:
+    """Make a function of data with classes take a measured or survival outcome too."""
+
+    @functools.wraps(function)
+    def classing(*arguments: Options.args, **options: Options.kwargs) -> Returned:
+        given: dict[str, Any] = dict(options)
+        data, *rest = arguments or [given.pop("data", None)]
+        if not isinstance(getattr(data, "outcome", None), Measurements | Survival):
+            return function(*arguments, **options)
+        from pyepi.inference import residual_classes
+
+        call: Any = function
+        classed = residual_classes.in_classes(data, given)
+        result: Returned = call(classed, *rest, **given)
+        result.summary += f" {residual_classes.sentence(classed)}"
+        return result
+
+    return classing
 
 
 def find(name: str) -> Method | None:

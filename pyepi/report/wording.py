@@ -146,7 +146,8 @@ def standing_out(study: Result) -> set[str]:
     """The variables that pass the single-variable scan."""
     singles = study.details["singles"]
     threshold = study.provenance["analysed"]["log10_thresholds"][0]
-    return set(singles["variable"][: bisect.bisect(singles["log10_p"], threshold)])
+    log10_p = singles.get("log10_p_adjusted", singles["log10_p"])
+    return set(singles["variable"][: bisect.bisect(log10_p, threshold)])
 
 
 def _alone(study: Result, names: Sequence[str]) -> str:

@@ -1,8 +1,11 @@
 """Categories and measurements as the numbers that a regression or a classifier takes."""
 
+from statistics import NormalDist
+
 import numpy as np
 from numpy.typing import NDArray
 
+from pyepi.data.bins import ranks
 from pyepi.data.planes import MISSING, Codes
 from pyepi.stats.newton import whitener
 
@@ -47,6 +50,27 @@ def standardised(values: Floats) -> tuple[Floats, Floats]:
     gaps = np.flatnonzero(tail[1:] > GAP * tail[:-1])
     reach = tail[gaps[0] if len(gaps) else -1]
     return centred.clip(-reach, reach) / np.median(distances), values[abs(centred) > reach]
+
+
+def without_outliers(values: Floats) -> Floats:
+    """In their own units, with each far outlier at the most extreme ordinary value."""
+    outliers = standardised(values)[1]
+    if not len(outliers):
+        return values
+    ordinary = values[~np.isin(values, outliers)]
+    if np.nanmin(ordinary) == np.nanmax(ordinary):
+        return values
+    return values.clip(np.nanmin(ordinary), np.nanmax(ordinary))
+
+
+def normalised(values: Floats) -> Floats:
+    """The normal quantiles of their ranks, by Blom's rule.
+
+    >>> normalised(np.array([1.0, 1000, 10])).round(2)
+    array([-0.87,  0.87,  0.  ])
+    """
+    shares = (ranks(values) - 3 / 8) / (len(values) + 1 / 4)
+    return np.fromiter(map(NormalDist().inv_cdf, shares.tolist()), float, len(values))
 
 
 def spline(values: Floats, df: int) -> Floats:

@@ -16,7 +16,7 @@ LARGEST_LOG = 3.0  # of the hazard ratio of a cell whose estimate is infinite
 
 
 class Effects(NamedTuple):
-    """Log odds ratios or log hazard ratios, as ``[equation, cell]``."""
+    """Log odds ratios, log hazard ratios or differences, as ``[equation, cell or column]``."""
 
     logs: Floats
     errors: Floats  # NaN for the reference
@@ -57,6 +57,21 @@ def cell_effects(refit: Refit) -> Effects:
     return Effects(logs, errors)
 
 
+def own_effects(refit: Refit, model: Model, basis: Floats, count: int) -> Effects:
+    """Of the last `count` of a refit's own columns. NaN for one that repeats other columns."""
+    span, equations = refit.span(basis), refit.likelihood.equations
+    information = along(span, refit.information_at(model))
+    places = np.arange(len(information)).reshape(equations, -1)
+    places = places[:, refit.n_covariates - count : refit.n_covariates].ravel()
+    inverse = newton.solve(information, np.eye(len(information))[:, places])
+    variances = inverse[places, range(len(places))]
+    last_step = (model.score @ span).ravel() @ inverse
+    logs = (model.coefficients @ span).ravel()[places] + last_step
+    known = np.where(variances * information.diagonal()[places] < 1 / newton.COLLINEAR, 1, np.nan)
+    shape = (equations, count)
+    return Effects((known * logs).reshape(shape), (known * np.sqrt(abs(variances))).reshape(shape))
+
+
 def _padded(refit: Refit, likelihood: Multinomial, thin: np.ndarray) -> Model:
     """With half a sample of each class in these cells, at the cell's mean covariates."""
     design, count = refit.design, likelihood.n_classes
@@ -81,12 +96,13 @@ def _padded(refit: Refit, likelihood: Multinomial, thin: np.ndarray) -> Model:
     return Model.at(halves, longer, refit.start.coefficients)
 
 
-def kaplan_meier(event: Codes, time: Floats, horizon: float) -> float:
-    """The risk of the event by the horizon.
+def kaplan_meier(event: Codes, time: Floats, by: float | Floats) -> Floats:
+    """The risk of the event by a time, or by each of some.
 
-    >>> kaplan_meier(np.array([1, 0, 1, 0]), np.array([1.0, 2, 3, 9]), 5)
+    >>> float(kaplan_meier(np.array([1, 0, 1, 0]), np.array([1.0, 2, 3, 9]), 5))
     0.625
     """
-    times, events = np.unique(time[(event == 1) & (time <= horizon)], return_counts=True)
+    times, events = np.unique(time[event == 1], return_counts=True)
     at_risk = len(time) - np.searchsorted(np.sort(time), times)
-    return float(1 - np.prod(1 - events / at_risk))
+    survival = np.append(1, np.cumprod(1 - events / at_risk))
+    return np.asarray(1 - survival[np.searchsorted(times, by, "right")])

@@ -16,7 +16,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi._ext.tables import sums
-from pyepi.data.planes import Codes
 from pyepi.stats.design import Design, Floats, Index, by_group
 
 Mask = NDArray[np.bool_]
@@ -27,13 +26,13 @@ STEADYING = 1e-9  # of a column's size, added to a Cox model's information where
 class Fitted(NamedTuple):
     deviance: float
     residuals: Floats  # [equation, row]: the derivative of the log likelihood
-    means: Floats  # [class, row]: each class's chance, or the expected events as one row
+    means: Floats  # [class, row]: each class's chance; or one row, of expected events or weights
     predictor: Floats  # [equation, row]
 
 
 @dataclass(frozen=True, eq=False)
 class Likelihood(ABC):
-    y: Codes  # each row's class, or 1 for an event
+    y: NDArray[Any]  # each row's class, its measurement, or 1 for an event
     present: Mask  # the rows that count
 
     @property
@@ -116,6 +115,36 @@ class Multinomial(Likelihood):
 
     def expected(self, fitted: Fitted, design: Design) -> Floats:
         return design.by_cell(fitted.means).T
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian(Likelihood):
+    """Least squares, with the variance at its best value for each fit."""
+
+    raw: Floats | None = None  # the measurements in their own units, if `y` is a transform of them
+
+    @property
+    def informative(self) -> int:
+        return int(np.count_nonzero(self.present))
+
+    @cached_property
+    def _least_variance(self) -> float:
+        return 1e-14 * float(self.y.var())
+
+    def at(self, predictor: Floats) -> Fitted:
+        residuals, n = (self.y - predictor) * self.present, self.informative
+        variance = max(float(np.vdot(residuals, residuals)) / n, self._least_variance)
+        weights = self.present[None] / variance
+        return Fitted(n * float(np.log(variance)), residuals / variance, weights, predictor)
+
+    def information(self, fitted: Fitted, design: Design, shared_block: bool = True) -> Floats:
+        return design.gram(fitted.means[0], shared_block)[None, :, None]
+
+    def working(self, fitted: Fitted) -> tuple[Floats, Floats]:
+        return fitted.residuals, fitted.means
+
+    def expected(self, fitted: Fitted, design: Design) -> Floats:
+        return design.by_cell(self.present[None].astype(float)).T
 
 
 class _RiskSets(NamedTuple):

@@ -22,6 +22,7 @@ import numpy as np
 from pyepi.stats import blocks, newton
 from pyepi.stats.blocks import Matrix
 from pyepi.stats.design import Floats
+from pyepi.stats.likelihoods import Gaussian
 from pyepi.stats.regression import Regression
 
 OWN_FLOOR = 0.02  # of τ₀, which keeps V invertible
@@ -88,6 +89,11 @@ class Scores:
         return self._solved(columns) - (columns @ basis.T) @ basis
 
     @property
+    def rank(self) -> int:
+        """Of the regression's columns, with the intercept."""
+        return len(self._parts[0][0])
+
+    @property
     def residuals(self) -> Floats:
         """``[equation, row]``: a column's product with these is its score."""
         return self.roots * np.array([residual for _, residual in self._parts])
@@ -106,20 +112,39 @@ class Scores:
             found.append((weighted @ residual, variance, whole.diagonal()))
         return found
 
-    def test(self, columns: Floats) -> tuple[float, int]:
-        """The statistic and df of ``columns[column, row]``."""
-        parts = [
-            newton.whitener(variance, sizes) @ score
-            for score, variance, sizes in self.moments(columns)
-        ]
-        return sum(float(z @ z) for z in parts), sum(map(len, parts))
+    def test(self, columns: Floats, given: Floats | None = None) -> tuple[float, int]:
+        """The statistic and df of ``columns[column, row]``, beyond any `given` ones."""
+        if given is not None and not (self.covariance is None or self.covariance.is_inverse):
+            return self.given(given).test(columns)
+        first = 0 if given is None else len(given)
+        statistic, df = 0.0, 0
+        for score, variance, sizes in self.moments(
+            columns if given is None else np.vstack([given, columns])
+        ):
+            own, left = score[first:], variance[first:, first:]
+            if first:
+                lower = newton.whitener(variance[:first, :first], sizes[:first])
+                shared = lower @ variance[:first, first:]
+                own, left = own - shared.T @ (lower @ score[:first]), left - shared.T @ shared
+            z = newton.whitener(left, sizes[first:]) @ own
+            statistic, df = statistic + float(z @ z), df + len(z)
+        return statistic, df
+
+    def variances(self, columns: Floats, equation: int) -> Floats:
+        """Of each column's own score."""
+        basis, weighted = self._parts[equation][0], self.weighted(columns, equation)
+        solved, explained = self._solved(weighted), weighted @ basis.T
+        if self.covariance is not None and not self.covariance.is_inverse:
+            projected = solved - explained @ basis
+            return np.einsum("cr,rc->c", projected, self.covariance.matrix @ projected.T)
+        return np.einsum("cr,cr->c", weighted, solved) - np.einsum("ck,ck->c", explained, explained)
 
     def shares(self, columns: Floats) -> Floats:
         """For each equation: the mean of these columns' exact variances over their naive ones."""
         found = []
-        for (_, variance, _), weights in zip(self.moments(columns), self.weights, strict=True):
-            naive = np.square(columns) @ weights
-            found.append(np.sum(variance.diagonal()[naive > 0] / naive[naive > 0]) / len(columns))
+        for equation, naive in enumerate(self.weights @ np.square(columns).T):
+            exact = self.variances(columns, equation)
+            found.append(np.sum(exact[naive > 0] / naive[naive > 0]) / len(columns))
         return np.array(found)
 
     def slopes(self, matrices: Sequence[Matrix]) -> tuple[Floats, Floats]:
@@ -214,7 +239,7 @@ def _finished(scores: Scores) -> Covariance:
     scale = 1 / min(float(np.mean(scores.pearson[:, scores.likelihood.present] ** 2)), 1.0)
     variances = {name: scale * size for name, size in fit.variances.items() if size > NOTHING}
     fit = Covariance(variances, scale * fit.own, scale * fit.matrix, fit.precision / scale)
-    if isinstance(fit.matrix, np.ndarray):
+    if isinstance(fit.matrix, np.ndarray) or isinstance(scores.likelihood, Gaussian):
         return fit
     shared = sparse.triu(fit.matrix, 1).data / fit.matrix.diagonal().mean()
     if shared @ shared <= ALIKE * shared.sum():

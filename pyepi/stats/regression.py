@@ -209,12 +209,12 @@ class Refit:
 
     def df(self, basis: Floats) -> int:
         """How many more parameters the full model has, in each equation."""
-        first = self._information[:1, :, :1]
+        return self.rank(self.all_terms) - self.rank(basis)
 
-        def rank(span: Floats) -> int:
-            return len(newton.whitener(along(span, first), first[0, :, 0].diagonal() @ span**2))
-
-        return rank(self.span(self.all_terms)) - rank(self.span(basis))
+    def rank(self, basis: Floats) -> int:
+        """How many parameters the model with this basis has, in each equation."""
+        first, span = self._information[:1, :, :1], self.span(basis)
+        return len(newton.whitener(along(span, first), first[0, :, 0].diagonal() @ span**2))
 
 
 def _shares(cells: Cells, dosages: Floats) -> Floats:

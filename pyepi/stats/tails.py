@@ -5,6 +5,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyepi._ext.tables.gamma import log_tails
 
+CURVE_STEPS = 128
+CURVE_GRID = 0.05  # standard deviations, to which residuals are rounded
+
 
 def log_chi2_tail(statistic: ArrayLike, df: ArrayLike) -> NDArray[np.float64]:
     """ln P(χ² ≥ statistic). `df` may be fractional; with none, p is 1.
@@ -16,3 +19,38 @@ def log_chi2_tail(statistic: ArrayLike, df: ArrayLike) -> NDArray[np.float64]:
     logs = np.empty(values.shape)
     log_tails(shapes.astype(float).ravel(), values.astype(float).ravel(), logs.reshape(-1))
     return logs
+
+
+def chi2_at(log_p: float, df: float) -> float:
+    """The χ² whose tail has this ln p, to within a part in 10,000.
+
+    >>> round(chi2_at(np.log(0.05), 1), 2)
+    3.84
+    """
+    statistics = np.geomspace(1e-6, 10 * (df - log_p), 2000)
+    return float(np.interp(-log_p, -log_chi2_tail(statistics, df), statistics))
+
+
+def chi2_of_f(statistic: ArrayLike, df: ArrayLike, spare: ArrayLike) -> NDArray[np.float64]:
+    """The χ² with the same tail as F, by Bartlett's approximation. `statistic` is df times F.
+
+    >>> float(np.exp(log_chi2_tail(chi2_of_f(25, 1, 100), 1)).round(8))  # t = 5 gives 2.45e-06
+    2.45e-06
+    """
+    return np.asarray((np.divide(df, 2) + spare - 1) * np.log1p(np.divide(statistic, spare)), float)
+
+
+def cumulant_curve(residuals: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The cumulant function of standardised residuals, as `_ext/tables/residuals.pyx` tables it."""
+    rounded = np.rint(residuals / (CURVE_GRID * residuals.std() or 1))
+    values, counts = np.unique(rounded, return_counts=True)
+    shares = counts / counts.sum()
+    values -= shares @ values
+    values /= np.sqrt(shares @ values**2) or 1
+    steps = np.linspace(-1, 1, CURVE_STEPS + 1)[1:-1]
+    u = steps / (1 - abs(steps))
+    exponents = np.outer(u, values)
+    greatest = exponents.max(axis=1)
+    cumulants = greatest + np.log(np.exp(exponents - greatest[:, None]) @ shares)
+    ratios = np.where(abs(u) > 1e-9, 2 * cumulants / np.maximum(u**2, 1e-18), 1)
+    return np.pad(ratios, 1).round(6)

@@ -72,6 +72,23 @@ def interaction_tail(deviance: Floats, df: NDArray[np.int64], expected: Floats) 
     return log_chi2_tail(deviance / inflation, df)
 
 
+def contrast_tail(
+    contrast: Floats, basis: Floats, deviance: Floats, df: NDArray[np.int64], expected: Floats
+) -> Floats:
+    """ln p of one set's test of one `contrast` of its cells, beyond ``basis[cell, column]``.
+
+    A sparse cell's excess counts by the square of its share of the contrast, as in Bartlett's factor.
+    """
+    [cells], free = expected, np.maximum(_free_classes(expected), 1)
+    sizes = np.maximum(cells.sum(axis=1), np.finfo(float).tiny)
+    roots = np.sqrt(np.maximum(sizes - (cells**2).sum(axis=1) / sizes, 0))
+    lower = np.linalg.qr(basis * roots[:, None])[0]
+    shares = (roots * contrast - lower @ (lower.T @ (roots * contrast))) ** 2
+    shares /= max(shares.sum(), np.finfo(float).tiny)
+    excess = np.maximum(_mean_deviances(expected) / free - 1, 0) @ shares**2
+    return log_chi2_tail(deviance / (1 + excess), df)
+
+
 def _free_classes(tables: NDArray[np.number]) -> NDArray[np.int64]:
     sizes = tables.reshape(len(tables), -1, tables.shape[-1]).sum(axis=1)
     return np.maximum(np.count_nonzero(sizes > 0.5, axis=1) - 1, 0)

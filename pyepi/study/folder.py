@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 REPORT, WHOLE = "report.html", "study.json"
 TABLES = {"findings.cells.tsv": "cells", "hits.tsv": "hits", "singles.tsv": "singles"}
+TABLES["findings.subgroups.tsv"] = "subgroups"  # only with exposures
 FILES = ("findings.tsv", *TABLES, REPORT, WHOLE)
 
 
@@ -50,7 +51,9 @@ def write_folder(study: Result, folder: Path, overwrite: bool) -> None:
     draft = (folder if folder.is_dir() else folder.parent) / f".study.{secrets.token_hex(4)}.part"
     draft.mkdir()
     try:
-        tables = {name: study.details[table] for name, table in TABLES.items()}
+        tables = {
+            name: study.details[table] for name, table in TABLES.items() if table in study.details
+        }
         for name, columns in (tables | {FILES[0]: study.columns}).items():
             with atomic(draft / name) as file:
                 write_table(columns, file)
@@ -67,6 +70,9 @@ def write_folder(study: Result, folder: Path, overwrite: bool) -> None:
         draft.rename(folder)
         return
     for name in FILES:
-        keep_permissions(folder / name, draft / name)
-        (draft / name).replace(folder / name)
+        if (draft / name).exists():
+            keep_permissions(folder / name, draft / name)
+            (draft / name).replace(folder / name)
+        else:
+            (folder / name).unlink(missing_ok=True)  # the earlier study's
     draft.rmdir()

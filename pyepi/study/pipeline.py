@@ -5,12 +5,15 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pyepi.data.dataset import Dataset
+from pyepi.data.exposures import with_exposures
 from pyepi.data.labelling import GENOTYPES
+from pyepi.data.outcomes import Measurements, Survival
 from pyepi.errors import InputError, check_choice, check_count
 from pyepi.followup.findings import PRINTED, findings_of
 from pyepi.followup.permutation import permutation_test
@@ -19,15 +22,16 @@ from pyepi.inference import account, inflation
 from pyepi.inference.adjustment import Adjustment
 from pyepi.inference.background import Background, fit_background
 from pyepi.inference.resampling import MAX_DRAWS
-from pyepi.inference.verdict import LEVEL
+from pyepi.inference.verdict import LEVEL, Verdict
 from pyepi.io.kinship import recorded
 from pyepi.report import wording
 from pyepi.report.wording import BOOTSTRAP
-from pyepi.result import Columns, Result, SetResult, provenance, take_rows
+from pyepi.result import Columns, Result, SetResult, provenance
 from pyepi.runtime.pool import thread_count
 from pyepi.runtime.progress import announce
+from pyepi.study.candidates import REFITS, Candidate, Candidates
 from pyepi.study.plan import ERROR_SHARES, Plan, make_plan
-from pyepi.study.searches import REFITS, Searches, run_searches
+from pyepi.study.searches import run_searches, with_classes
 
 if TYPE_CHECKING:
     from pyepi.followup.findings import Covariates
@@ -60,6 +64,8 @@ def analyse(
         budget=budget,
         max_order=max_order,
         window=adjustment.window,
+        transform=adjustment.transform,
+        exposures=adjustment.exposures or None,
         permutations=permutations,
         seed=seed,
     )
@@ -68,6 +74,7 @@ def analyse(
     notes, details = data.notes, dict[str, Columns]()
     if covariates is not None:  # as part of the data, they lose the samples that QC removes
         data = data.with_covariates(covariates)
+    data.required_outcome()
     if qc or qc == {} or (qc is None and _has_genotypes(data)):
         limits = dict(qc) if isinstance(qc, Mapping) else {}
         for name in limits:
@@ -79,46 +86,80 @@ def analyse(
         announce(progress, checked.summary)
     if data.n_levels.max() < 2:
         raise InputError("No variable takes more than one value, so there is nothing to search.")
+    if adjustment.exposures:
+        data, exposures = with_exposures(data, adjustment.exposures)
+        adjustment = replace(adjustment, exposures=exposures)
     background = fit_background(data, adjustment)
     record["options"]["covariates"] = [] if data.covariates is None else list(data.covariates)
     record["background"] = account.facts_of(background)
     announce(progress, record["background"]["text"])
 
-    plan = make_plan(data, budget, max_order)
+    counted = with_classes(data, background)
+    plan = make_plan(counted, background, budget, max_order)
     announce(progress, plan.describe(threads))
-    searches = run_searches(data, plan, seed, threads, progress)
-    shortlist = searches.shortlist() + searches.offer(background)
+    searches = run_searches(counted, background, plan)
+    shortlist = searches.shortlist()
     origin = {tuple(data.names[i] for i in c.members): c.search for c in shortlist}
-    sets = {c.members: plan.log_tests(len(c.members)) for c in shortlist}
-    refits = findings_of(data, sets, background, {})
+    untested = [_untested(candidate, plan) for candidate in shortlist]
+    refits = findings_of(data, untested, background, {}, only_passing=True)
 
-    count = sum(evidence != "none" for evidence in refits.columns["evidence"])
-    findings = take_rows(refits.columns, range(count))
+    findings = dict(refits.columns)
     if permutations and "interaction" in findings["evidence"]:
         tested = _bootstrap(data, plan, permutations, adjustment)
         findings[BOOTSTRAP] = [tested.get(members, math.nan) for members in findings["variables"]]
     details |= (
-        {"plan": plan.columns()}
-        | searches.details
-        | _evidence(background.data, refits, count, origin)
+        {"plan": plan.columns()} | searches.details | _evidence(background.data, refits, origin)
     )
     record["analysed"] = {
         "samples": data.n_samples,
         "variables": data.n_variables,
-        "classes": list(data.classes),
-        "class_sizes": data.class_sizes.tolist(),
+        **_outcome(data),
         "notes": list(notes),
         "pcs": background.pcs,
         "inflation": _inflation(details["singles"]),
         "inflation_adjusted": _adjusted_inflation(background),
         "log10_thresholds": [
-            (math.log(LEVEL) - plan.log_tests(k)) / math.log(10) for k in plan.eligible
+            (math.log(LEVEL) - plan.log_tests(k, plan.products[0])) / math.log(10)
+            for k in plan.eligible
         ],
     }
     study = SetResult(findings, "", record, PRINTED, details)
-    record["cautions"] = _cautions(study) + plan.gaps + _unrefitted(study, searches)
+    record["cautions"] = _cautions(study) + plan.gaps + _unrefitted(study, searches.candidates)
     study.summary = wording.summary(study)
     return study
+
+
+def _untested(candidate: Candidate, plan: Plan) -> Verdict:
+    order, product = len(candidate.members), candidate.product
+    log_tests = plan.log_tests(order, product)
+    return Verdict(
+        candidate.members, log_tests, product=product, joint_counts=plan.counts_joint(order)
+    )
+
+
+def _outcome(data: Dataset) -> dict[str, Any]:
+    """Its kind and name, and its classes. Those of survival are at the horizon."""
+    outcome = data.outcome
+    named = (column.name for column in data.annotations.descriptions if column.role == "outcome")
+    facts: dict[str, Any] = {"kind": "classes", "name": next(named, "the outcome")}
+    if isinstance(outcome, Measurements):
+        spread = {"mean": float(outcome.values.mean()), "sd": float(outcome.values.std())}
+        facts = {"kind": "measurement", "name": outcome.name, **spread}
+        return {"outcome": facts, "classes": [], "class_sizes": []}
+    classes, sizes = outcome.labels, outcome.sizes
+    followed = (data.everyone or data).outcome
+    if isinstance(followed, Survival):
+        classes, sizes = (
+            followed.horizon_labels,
+            np.bincount(followed.by_horizon(), minlength=2)[:2],
+        )
+        facts |= {
+            "kind": "survival",
+            "followed": len(followed),
+            "events": int(followed.codes.sum()),
+        }
+        facts["landmark"] = followed.landmark
+    return {"outcome": facts, "classes": list(classes), "class_sizes": sizes.tolist()}
 
 
 def _has_genotypes(data: Dataset) -> bool:
@@ -135,14 +176,16 @@ def _bootstrap(
     """Each hit's p-value from rerunning every search on outcomes drawn without interactions."""
 
     def rerun(data: Dataset, threads: int, progress: bool | None) -> Result:
-        shortlist = run_searches(data, plan, how.seed, threads, False).shortlist()
+        bare = not plan.adjusted  # then no search looks at the background
+        background = fit_background(data, replace(how, threads=threads, progress=False, bare=bare))
+        shortlist = run_searches(with_classes(data, background), background, plan).shortlist()
         hits = [c for c in shortlist if c.members[1:]]
         columns: Columns = {
             "variables": [tuple(data.names[i] for i in hit.members) for hit in hits],
             "score": [-hit.interaction for hit in hits],
             "evidence": [hit.evidence for hit in hits],
             "log10_p_interaction": [hit.interaction for hit in hits],
-            "log10_tests": [plan.log_tests(len(hit.members)) / math.log(10) for hit in hits],
+            "log10_tests": [0] * len(hits),  # a candidate's p allows for them already
         }
         return SetResult(columns, "", {"method": "study", "options": {}})
 
@@ -161,18 +204,14 @@ def _bootstrap(
 
 
 def _evidence(
-    data: Dataset, refits: Result, count: int, origin: dict[tuple[str, ...], str]
+    data: Dataset, refits: Result, origin: dict[tuple[str, ...], str]
 ) -> dict[str, Columns]:
-    """The tables of hits, cells and levels, given that the first `count` findings pass."""
-    hits, table = refits.details["hits"], refits.details["cells"]
-    kept = set(refits.columns["variables"][:count])
-    names = sorted({name for members in kept for name in members})
+    """The tables of the follow-up, with the search that gave each hit, and the members' levels."""
+    hits = refits.details["hits"]
+    names = sorted({name for members in refits.columns["variables"] for name in members})
     levels = [(n, level) for n in names for level in data.variables.level_names(data.index(n)[0])]
-    numbers = [number if number <= count else 0 for number in hits["finding"]]
-    return {
-        "hits": hits | {"finding": numbers, "search": [origin[s] for s in hits["variables"]]},
-        "cells": take_rows(table, [i for i, s in enumerate(table["variables"]) if s in kept]),
-        "background": refits.details["background"],
+    return refits.details | {
+        "hits": hits | {"search": [origin[members] for members in hits["variables"]]},
         "levels": {"variable": [n for n, _ in levels], "level": [level for _, level in levels]},
     }
 
@@ -195,8 +234,11 @@ def _adjusted_inflation(background: Background) -> float | None:
 
 def _cautions(study: Result) -> list[str]:
     facts, singles, lines = study.provenance["analysed"], study.details["singles"], []
-    shares = np.divide(facts["class_sizes"], facts["samples"])
-    explained = np.divide(singles["g2"], 2 * facts["samples"] * -(shares @ np.log(shares)))
+    if "g2" in singles:
+        shares = np.divide(facts["class_sizes"], facts["samples"])
+        explained = np.divide(singles["g2"], 2 * facts["samples"] * -(shares @ np.log(shares)))
+    else:  # of the variance, taking −2 ln p for the deviance
+        explained = -np.expm1(2 * math.log(10) * np.divide(singles["log10_p"], facts["samples"]))
     if suspects := [singles["variable"][i] for i in np.flatnonzero(explained > RESTATES)[:5]]:
         lines.append(
             f"The outcome can largely be read off {wording.listed(suspects)}. Exclude any "
@@ -211,14 +253,15 @@ def _cautions(study: Result) -> list[str]:
     return lines
 
 
-def _unrefitted(study: Result, searches: Searches) -> list[str]:
+def _unrefitted(study: Result, candidates: Candidates) -> list[str]:
     """What the refits had to leave out."""
     lines = []
     untested = [
         " × ".join(hit["variables"])
         for hit in wording.rows(study.details["hits"])
         if math.isnan(hit["p_joint"])
-        and searches.found[tuple(searches.data.index(hit["variables"]))].evidence == "interaction"
+        and candidates.found[tuple(candidates.data.index(hit["variables"]))].evidence
+        == "interaction"
     ]
     if untested:
         lines.append(
@@ -226,7 +269,7 @@ def _unrefitted(study: Result, searches: Searches) -> list[str]:
             "Merge some of the levels, and run again."
         )
     if (
-        searches.crowded
+        candidates.crowded
         and list(study.details["hits"]["evidence"]).count("interaction") > REFITS / 2
     ):
         lines.append(

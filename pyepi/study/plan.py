@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data.dataset import Dataset
+from pyepi.data.outcomes import Measurements
 from pyepi.engine.costs import Costs
 from pyepi.engine.cpu import CpuBackend
 from pyepi.engine.layout import arrange
 from pyepi.engine.space import Space
-from pyepi.report.wording import NOUNS
+from pyepi.inference.background import Background
+from pyepi.report.wording import NOUNS, listed
 from pyepi.result import Columns
 from pyepi.runtime.progress import amount, duration
 from pyepi.stats.regression import MAX_PARAMETERS
@@ -24,6 +26,8 @@ from pyepi.stats.regression import MAX_PARAMETERS
 Index = NDArray[np.intp]
 
 ERROR_SHARES = {1: 0.3, 2: 0.6, 3: 0.07, 4: 0.02, 5: 0.01}
+EXPOSURE_SHARES = {1: 0.1, 2: 0.9}
+PRODUCT_SHARE = 0.75  # of an exposure's pairs' error. The rest is for any other pattern
 TIME_SHARES = {2: 0.7, 3: 0.15, 4: 0.02, 5: 0.01}
 COOLING_SHARE, BEAM_SHARE = 0.02, 0.02
 FILTERED = 0.05  # of its order's time, for a search that only sees what cooling kept
@@ -31,6 +35,7 @@ SAMPLES_PER_CELL = 5  # on average, in a table of three or more variables
 LEADERS = 1000  # of the single variables: they seed the beams, and their pairs are scored jointly
 COSTED = 500  # variables that stand for all in the cost model
 BOOST_COST, BEAM_COST = 2, 8  # relative to a plain scan of as many pairs
+GENOTYPIC_COST = 4  # of larger sets, relative to a plain scan of them
 READING_SECONDS = 2e-9  # per genotype, for a pass over all the variables
 COOLING_SECONDS, NEIGHBOR_SECONDS = 4e-11, 8e-8  # per pair of samples: by variable, and fixed
 ANCHORS = 1000
@@ -53,18 +58,31 @@ class Plan:
     budget: float  # in core-minutes
     gaps: list[str]  # what the plan could miss, and the remedy
     among: int = 0  # if the outcome chose the variables: how many it chose from
+    adjusted: bool = False  # pairs are searched, and all sets are tested, against the background
+    products: tuple[bool, ...] = (False,)  # a pair's interaction tests: is each of its product?
+    exposures: tuple[str, ...] = ()  # if there are any, only their pairs are searched
 
-    def log_tests(self, order: int) -> float:
+    def log_tests(self, order: int, product: bool = False) -> float:
         """ln of what a p-value is multiplied by: all sets of its size, over their share of error.
 
         Sets that no search visits count too, since the outcome decided which were visited. A pair
-        counts twice, as either of its two tests can make it a finding.
+        counts once for each test that can make it a finding.
         """
-        share = ERROR_SHARES[order] / sum(ERROR_SHARES[size] for size in self.eligible)
-        tests = math.comb(max(len(self.eligible[order]), self.among), order) * (
-            2 if order == 2 else 1
-        )
+        shares = EXPOSURE_SHARES if self.exposures else ERROR_SHARES
+        share = shares[order] / sum(shares[size] for size in self.eligible)
+        count = max(len(self.eligible[order]), self.among)
+        tests = math.comb(count, order)
+        if order == 2 and self.exposures:
+            tests -= math.comb(count - len(self.exposures), 2)
+            if len(self.products) > 1:
+                share *= PRODUCT_SHARE if product else 1 - PRODUCT_SHARE
+        elif order == 2:
+            tests *= 1 + len(self.products)
         return math.log(tests) - math.log(share)
+
+    def counts_joint(self, order: int) -> bool:
+        """Can a set's joint test make it a finding?"""
+        return order == 1 or not self.exposures
 
     def columns(self) -> Columns:
         return {name: [vars(step)[name] for step in self.steps] for name in vars(self.steps[0])}
@@ -81,14 +99,18 @@ def speed(threads: int) -> float:
     return threads / CpuBackend.slowdown()
 
 
-def make_plan(data: Dataset, budget: float, max_order: int) -> Plan:
+def make_plan(data: Dataset, background: Background, budget: float, max_order: int) -> Plan:
     """Exhaustive as far as `budget` core-minutes go, and then by cooling and beams."""
-    planner = _Planner(data, budget, max_order)
+    exposures = background.options.exposures
+    planner = _Planner(data, background, budget, min(max_order, 2) if exposures else max_order)
     planner.singles()
-    if 2 in planner.eligible:
+    if 2 in planner.eligible and exposures:
+        planner.exposures()
+    elif 2 in planner.eligible:
         planner.pairs()
         planner.larger_sets()
-    return Plan(planner.steps, planner.eligible, budget, planner.gaps, data.among)
+    how = planner.adjusted, planner.products, exposures
+    return Plan(planner.steps, planner.eligible, budget, planner.gaps, data.among, *how)
 
 
 def _eligible(data: Dataset, max_order: int) -> dict[int, Index]:
@@ -115,7 +137,16 @@ def _typical(columns: Index) -> Index:
 
 
 class _Planner:
-    def __init__(self, data: Dataset, budget: float, max_order: int) -> None:
+    def __init__(
+        self, data: Dataset, background: Background, budget: float, max_order: int
+    ) -> None:
+        self.background, self.structured = background, background.has_structure
+        self.adjusted = bool(self.structured or background.effects or background.options.exposures)
+        # Of two variables with two levels each, the product is the only pattern.
+        has_patterns = data.n_levels.max() > 2 or data.variables.measured
+        self.products = (True, False) if has_patterns else (True,)
+        if not self.adjusted:
+            self.products = (False,)
         self.data, self.seconds, self.max_order = data, 60 * budget, max_order
         self.eligible = _eligible(data, max_order)
         self.steps: list[Step] = []
@@ -131,7 +162,9 @@ class _Planner:
         layout = self.layouts[order]
         some = _spread(count, len(layout.column))
         boxes = Space([some[:0], some, some[:0]], range(order, order + 1)).boxes()
-        return Costs(layout, some).work(boxes)
+        return Costs(layout, some).work(boxes) * (
+            GENOTYPIC_COST if order > 2 and self.structured else 1
+        )
 
     def add(self, search: str, order: int, count: int, sets: int, cost: float, text: str) -> None:
         self.steps.append(Step(search, order, count, sets, cost, text))
@@ -148,21 +181,41 @@ class _Planner:
         share = TIME_SHARES[2] * self.seconds / whole
         first = count if share >= 1 else max(1, int(count * (1 - math.sqrt(1 - share))))
         sets = every - math.comb(count - first, 2)
-        text = f"Test all pairs for interaction (BOOST): {amount(sets)}."
+        how = "against the background" if self.adjusted else "(BOOST)"
+        text = f"Test all pairs for interaction {how}: {amount(sets)}."
         if sets < every:
+            which = "strongest variables"
+            if isinstance(self.background.data.outcome, Measurements):
+                which = "variables that most change the outcome or its variance"
             text = (
-                f"Test the {first:,} strongest variables against all others for interaction "
-                f"(BOOST): {amount(sets)} pairs, {100 * sets / every:.2g}% of all."
+                f"Test the {first:,} {which} against all others for interaction {how}: "
+                f"{amount(sets)} pairs, {100 * sets / every:.2g}% of all."
             )
             self.gap(2, whole, "a pair of which neither member has an effect of its own")
-        self.add("boost", 2, first, sets, whole * sets / every, text)
+        self.add(
+            "adjusted" if self.adjusted else "boost", 2, first, sets, whole * sets / every, text
+        )
         first = min(count, LEADERS)
         which = "all pairs" if first == count else f"the pairs of the {first:,} strongest variables"
         text = f"Test {which} for a joint effect (G²)."
         self.add("joint", 2, first, math.comb(first, 2), self.cost(2, first), text)
 
+    def exposures(self) -> None:
+        names, count = self.background.options.exposures, len(self.eligible[2])
+        sets = math.comb(count, 2) - math.comb(count - len(names), 2)
+        text = f"Test {listed(names)} against every variable for interaction: {amount(sets)} pairs."
+        cost = READING_SECONDS * sets * self.data.n_samples
+        self.add("exposures", 2, len(names), sets, cost, text)
+
+    @property
+    def larger_search(self) -> tuple[str, str]:
+        """The step for sets of three and more, and its name in words."""
+        if self.structured:
+            return "genotypic", "against the background"
+        return "igain", "(Exhaustive-IGain)"
+
     def larger_sets(self) -> None:
-        filtered = []
+        filtered, (search, how) = [], self.larger_search
         for order in (order for order in self.eligible if order > 2):
             count = len(self.eligible[order])
             whole, allowed = self.cost(order, count), TIME_SHARES[order] * self.seconds
@@ -173,8 +226,8 @@ class _Planner:
                 continue
             sets, few = math.comb(count, order), count < len(self.eligible[1])
             among = f" of the {count:,} variables with few enough levels" * few
-            text = f"Search all {NOUNS[order]}{among} (Exhaustive-IGain): {amount(sets)}."
-            self.add("igain", order, count, sets, whole, text)
+            text = f"Search all {NOUNS[order]}{among} {how}: {amount(sets)}."
+            self.add(search, order, count, sets, whole, text)
         if filtered:
             self.cooling(filtered)
             self.beams(filtered[-1])
@@ -199,7 +252,7 @@ class _Planner:
             kept = self.affordable(order, most, FILTERED * TIME_SHARES[order] * self.seconds)
             sets, which = math.comb(kept, order), "best ranked" if cools else "strongest"
             text = f"Search the {NOUNS[order]} of the {kept:,} {which} variables: {amount(sets)}."
-            self.add("igain", order, kept, sets, self.cost(order, kept), text)
+            self.add(self.larger_search[0], order, kept, sets, self.cost(order, kept), text)
 
     def affordable(self, order: int, most: int, seconds: float) -> int:
         more = range(order + 1, most + 1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ from pyepi.errors import InputError, check_between
 from pyepi.genetics.linkage import WINDOW
 from pyepi.inference.adjustment import Adjustment
 from pyepi.io.kinship import Kinship
+from pyepi.io.sheets.columns import as_list
 from pyepi.runtime.pool import thread_count, within_threads
 from pyepi.study.folder import check_folder, write_folder
 from pyepi.study.pipeline import analyse
@@ -29,6 +30,8 @@ def run_study(
     *,
     out: str | Path | None = None,
     covariates: Covariates = None,
+    exposures: Iterable[str] | None = None,
+    transform: str = "rank",
     pcs: int | None = None,
     kinship: Kinship = "auto",
     qc: bool | Mapping[str, Any] | None = None,
@@ -54,6 +57,12 @@ def run_study(
         The folder for report.html, the tables, and study.json, which `load` reads back.
     covariates : list of str, or DataFrame, optional
         Findings are adjusted for these, and they are not searched. By default ``data.covariates``.
+    exposures : list of str, optional
+        Search only the pairs of these, such as a treatment, with every variable. Each may be a
+        variable, a covariate, or any column of the files that were read.
+    transform : {"rank", "none"}
+        For a measured outcome. "rank" tests the rank-normalised outcome, and asks that an
+        interaction shows on the raw scale too. "none" tests the raw one alone.
     pcs, kinship, window
         As for `follow_up`.
     qc : bool, or dict of the options of `qc`, optional
@@ -78,7 +87,7 @@ def run_study(
     Result
         A row for each independent finding, with the columns of `follow_up`. Its other tables are
         `hits`, `cells`, `singles`, `plan`, `blanket`, `levels` and `background`, and `qc`,
-        `removed` and `cooling` if those steps ran.
+        `removed` and `cooling` if those steps ran. Exposures add `subgroups`, and survival `curves`.
 
     Examples
     --------
@@ -92,7 +101,14 @@ def run_study(
     if out is not None:
         check_folder(Path(out), overwrite)
     adjustment = Adjustment(
-        pcs, kinship, window, seed=seed, threads=thread_count(threads), progress=progress
+        pcs,
+        kinship,
+        window,
+        seed=seed,
+        threads=thread_count(threads),
+        progress=progress,
+        transform=transform,
+        exposures=(*as_list(exposures),),
     )
     study = analyse(
         data,
@@ -104,7 +120,9 @@ def run_study(
         permutations=permutations,
     )
     options = study.provenance["options"]
-    given = (f"{name}={value!r}" for name, value in options.items() if value not in (None, []))
+    given = (
+        f"{name}={value!r}" for name, value in options.items() if value not in (None, [], "rank")
+    )
     study.provenance["command"] = command or f"pyepi.run_study(data, {', '.join(given)})"
     if out is not None:
         write_folder(study, Path(out), overwrite)

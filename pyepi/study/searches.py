@@ -6,68 +6,65 @@ rule, each strong variable gets a list of its own, and sets with new members are
 """
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import combinations
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from pyepi.data.dataset import Dataset
-from pyepi.engine.reducers import Top
+from pyepi.data.outcomes import Classes, Measurements
+from pyepi.engine.reducers import Top, TopOfBlocks
 from pyepi.engine.search import Run, search
 from pyepi.engine.space import Space
 from pyepi.engine.statistics import Statistic
 from pyepi.engine.statistics.tables import Boost, GSquared, IGain
+from pyepi.genetics.blocks import blocks_of_ld
+from pyepi.inference import residual_classes
 from pyepi.inference.background import Background
 from pyepi.inference.evidence import ranked_sets
-from pyepi.inference.screening import screen_pairs
-from pyepi.inference.verdict import LEVEL, table_verdicts
+from pyepi.inference.screen import Screen
+from pyepi.inference.screening import screen_variances
+from pyepi.inference.verdict import LEVEL, SetTest, Verdict
 from pyepi.methods.selectors.dasso_mb import dasso_mb
 from pyepi.methods.selectors.evaporative_cooling import evaporative_cooling
 from pyepi.methods.sets.mbs_igain import mbs_igain
 from pyepi.result import Columns
 from pyepi.runtime.progress import is_shown
 from pyepi.stats.priors import Prior, cell_prior
-from pyepi.stats.tests import joint_test
+from pyepi.study.candidates import RUNNERS_UP, Candidate, Candidates
 from pyepi.study.plan import ANCHORS, Index, Plan, Step
+from pyepi.study.singles import ADJUSTED, single_tests
 
 LIST, OWN_LIST = 2000, 20  # sets kept by a search, and by that of one strong variable
+OF_BLOCKS = 4  # places on a list, for the sets of one combination of blocks of LD
 BATCH = 20  # sets that are tested before it is clear if the rest of a list can matter
 STRONG = 8  # variables that get a list of their own
-REFITS = 200  # of the interactions, and as many of the associations
-RUNNERS_UP = {1: 5, 2: 15, 3: 3}  # refitted although they do not pass: covariates may change that
 IGAIN = "Exhaustive-IGain"
-PASSES = math.log10(LEVEL)
+TITLES = {True: "additive scan", False: "genotypic scan"}
 
 
-class Candidate(NamedTuple):
-    members: tuple[int, ...]  # columns, in the order of their names
-    evidence: str
-    joint: float  # log10 of the unadjusted p-values
-    interaction: float
-    search: str
+def with_classes(data: Dataset, background: Background) -> Dataset:
+    """What the count-based steps search."""
+    return data if isinstance(data.outcome, Classes) else residual_classes.of_background(background)
 
 
-def run_searches(
-    data: Dataset, plan: Plan, seed: int, threads: int, progress: bool | None
-) -> "Searches":
-    """Take every step of the plan."""
-    searches = Searches(data, plan, seed, threads)
+def run_searches(data: Dataset, background: Background, plan: Plan) -> "Searches":
+    """Take every step of the plan. The data is `with_classes`."""
+    searches = Searches(data, background, plan)
     for step in plan.steps:
-        searches.take(step, progress)
+        searches.take(step, background.options.progress)
     return searches
 
 
 class Searches:
-    """Has a method for each kind of step. They gather `found` and the `details` of the study."""
+    """Has a method for each kind of step. They gather `candidates`, and `details` of the study."""
 
-    def __init__(self, data: Dataset, plan: Plan, seed: int, threads: int) -> None:
-        self.data, self.plan, self.seed, self.threads = data, plan, seed, threads
+    def __init__(self, data: Dataset, background: Background, plan: Plan) -> None:
+        self.data, self.background, self.plan = data, background, plan
+        self.seed, self.threads = background.options.seed, background.threads
         self.progress = False  # of the step at hand
-        self.found: dict[tuple[int, ...], Candidate] = {}
+        self.candidates = Candidates(data, plan, background)
         self.details: dict[str, Columns] = {}
-        self.crowded = False  # did anything that passes go without a refit?
         # Columns, which the first steps find for the later ones.
         none: Index = np.empty(0, np.intp)
         self.strongest = none  # all, by their own effect
@@ -76,12 +73,19 @@ class Searches:
         self.ranking = none  # by cooling if it ran, or else as `strongest`
         self.selected: list[int] = []  # by DASSO-MB
 
+    @cached_property
+    def block(self) -> Index:
+        return blocks_of_ld(self.background.data)
+
     def take(self, step: Step, progress: bool | None) -> None:
         """Run the next step of the plan."""
         kinds = {
             "singles": self.singles,
             "blanket": self.blanket,
             "boost": self.boost,
+            "adjusted": self.adjusted,
+            "exposures": self.exposures,
+            "genotypic": self.genotypic,
             "joint": self.joint,
             "cooling": self.cooling,
             "igain": self.igain,
@@ -91,22 +95,16 @@ class Searches:
         kinds[step.search](step)
 
     def singles(self, step: Step) -> None:
-        data, columns = self.data, self.plan.eligible[1]
-        scores = GSquared(self._prior(1)).single_scores(data, columns)
-        test = joint_test(data.counts[columns], scores.g2)
-        log10_p = (test.log_p / math.log(10)).round(6)
-        best = np.argsort(log10_p, kind="stable")
-        self.strongest = self.ranking = columns[best]
-        self.passing = self.strongest[log10_p[best] + self._tests(1) <= PASSES]
-        for rank, row in enumerate(best[: len(self.passing) + RUNNERS_UP[1]][:LIST]):
-            self._note_single(columns[row], log10_p[row], rank < len(self.passing), "single scan")
-
-        table: Columns = {"variable": [data.names[i] for i in self.strongest.tolist()]}
-        if data.variants is not None:
-            table["chromosome"] = data.variants.chromosome[self.strongest].tolist()
-            table["position"] = data.variants.position[self.strongest]
-        values = {"n": scores.n, "g2": scores.g2.round(4), "df": test.df, "log10_p": log10_p}
-        self.details["singles"] = table | {name: column[best] for name, column in values.items()}
+        columns, log_tests = self.plan.eligible[1], self.plan.log_tests(1)
+        self.strongest, table = single_tests(self.data, self.background, columns, self._prior(1))
+        self.ranking, self.details["singles"] = self.strongest, table
+        log_p = np.asarray(table.get(ADJUSTED, table["log10_p"])) * math.log(10)
+        self.passing = self.strongest[log_p + log_tests <= math.log(LEVEL)]
+        for rank in range(min(len(self.passing) + RUNNERS_UP[1], LIST, len(columns))):
+            verdict = Verdict(
+                (self.strongest.item(rank),), log_tests, joint=SetTest(log_p=log_p[rank])
+            )
+            self.candidates.add(verdict, "single scan")
 
     def blanket(self, step: Step) -> None:
         result = dasso_mb(self.data, threads=self.threads, progress=self.progress)
@@ -128,6 +126,45 @@ class Searches:
         boost = Boost(self._prior(2))
         for some, others in lists:
             self._test(self._search(2, boost, some, others, Top(LIST)), "BOOST")
+
+    def adjusted(self, step: Step) -> None:
+        self._screen(2, *np.split(self._anchors(step), [step.variables]))
+
+    def exposures(self, step: Step) -> None:
+        first = self.data.index(self.plan.exposures)
+        self._screen(2, first, np.setdiff1d(self.strongest, first))
+
+    def genotypic(self, step: Step) -> None:
+        columns = self._columns_of(step)
+        self._screen(step.order, columns, columns[:0])
+        self._own_lists(step.order, columns[~np.isin(columns, self.strong)])
+
+    def _anchors(self, step: Step) -> Index:
+        """All the variables, in the order to give them partners.
+
+        An interaction makes the variance of a measurement differ between a member's levels. So the
+        strongest variables take turns with those that change the variance most.
+        """
+        data, columns = self.background.data, self.strongest
+        if step.variables == len(columns) or not isinstance(data.outcome, Measurements):
+            return columns
+        log_p = screen_variances(data, self.background.model.scores, columns, self.threads)
+        by_variance = np.argsort(np.argsort(log_p.round(3), kind="stable"))
+        return columns[np.argsort(np.minimum(by_variance, range(len(columns))), kind="stable")]
+
+    def _screen(self, order: int, first: Index, rest: Index) -> None:
+        """An adjusted search of the sets that `_search` would take."""
+        products = self.plan.products if order == 2 else (False,)
+        apart = bool(self.data.variables.measured)  # a product is screened in finer bins
+        space = Space([first[:0], first, rest], range(order, order + 1))
+        by_name = np.argsort(self.data.name_ranks)
+        top = TopOfBlocks(LIST, block=self.block[by_name], each=OF_BLOCKS)
+        for together in [(product,) for product in products] if apart else [products]:
+            screen, run = Screen(self.background, together), Run(self.threads, self.progress)
+            found = search(screen.data, space, screen.statistic, top, run).found
+            for which, product in enumerate(together):
+                sets = by_name[found.sets[found.lists == which]]
+                self.candidates.rate(sets, TITLES[product], screen.rater(product), OWN_LIST)
 
     def joint(self, step: Step) -> None:
         weak = self.strongest[len(self.passing) :][: step.variables]
@@ -153,8 +190,7 @@ class Searches:
         self.details["cooling"] = {name: np.asarray(trace[name])[rows] for name in names}
 
     def igain(self, step: Step) -> None:
-        whole = step.variables == len(self.plan.eligible[step.order])
-        columns = self._best(self.strongest if whole else self.ranking, step)
+        columns = self._columns_of(step)
         weak = columns[~np.isin(columns, self.strong)]
         igain = IGain.on(self.data, self._prior(step.order), threshold=0.2)
         sets = self._search(step.order, igain, weak, weak[:0], Top(LIST, cutoff=0.0))
@@ -179,8 +215,12 @@ class Searches:
     def _best(self, ranking: Index, step: Step) -> Index:
         return ranking[np.isin(ranking, self.plan.eligible[step.order])][: step.variables]
 
-    def _tests(self, order: int) -> float:
-        return self.plan.log_tests(order) / math.log(10)
+    def _columns_of(self, step: Step) -> Index:
+        whole = step.variables == len(self.plan.eligible[step.order])
+        return self._best(self.strongest if whole else self.ranking, step)
+
+    def _test(self, sets: Iterable[Sequence[int]], title: str) -> None:
+        self.candidates.test(sets, title)
 
     def _prior(self, order: int) -> Prior:
         """About as strong as a typical cell, which suits effects that are only just significant.
@@ -222,95 +262,15 @@ class Searches:
                 floor = max(igain.alone[strong[place]], 0.0) * max(0.9 - lost, 0.0)
                 self._test(self._search(order, igain, first, others, Top(OWN_LIST, floor)), IGAIN)
 
-    def _note_single(self, column: int, log10_p: float, passes: bool, title: str) -> None:
-        members, evidence = (int(column),), "association" if passes else "none"
-        self.found[members] = Candidate(members, evidence, float(log10_p), math.nan, title)
-
-    def _test(self, sets: Iterable[Sequence[int]], title: str) -> None:
-        new = [tuple(members) for members in sets if tuple(members) not in self.found]
-        if not new:
-            return
-        log_tests = [self.plan.log_tests(len(members)) for members in new]
-        for verdict in table_verdicts(self.data, new, log_tests, 1):
-            joint, interaction = (
-                round(t.log_p / math.log(10), 6) for t in (verdict.joint, verdict.interaction)
-            )
-            self.found[verdict.members] = Candidate(
-                verdict.members, verdict.evidence, joint, interaction, title
-            )
-
-    def offer(self, background: Background) -> list[Candidate]:
-        """What the background makes promising: its main effects, and the pairs that it leaves.
-
-        Confounded pairs can fill the top of a list, above a true one.
-        """
-        effects = [term.members for term in background.effects]
-        self._test(effects, "background")
-        pairs = sorted(
-            (members for members in self.found if len(members) == 2),
-            key=lambda members: self.data.name_ranks[list(members)].tolist(),
-        )
-        rough = screen_pairs(background.data, background.model.scores, pairs).round(3)
-        best = [pairs[i] for i in np.argsort(rough, kind="stable")[: RUNNERS_UP[2]]]
-        return [self.found[members] for members in (*effects, *best)]
-
     def _test_best(self, sets: list[list[int]], title: str) -> None:
         """Go down a list for as long as its sets are associated with the outcome."""
         for start in range(0, len(sets), BATCH):
             self._test(batch := sets[start : start + BATCH], title)
-            if all(self.found[tuple(members)].evidence == "none" for members in batch):
+            if all(self.candidates.found[tuple(members)].evidence == "none" for members in batch):
                 break
 
     def shortlist(self) -> list[Candidate]:
-        def by(test: str, rows: Iterable[Candidate]) -> list[Candidate]:
-            ranks = self.data.name_ranks
-            return sorted(
-                rows,
-                key=lambda c: (
-                    getattr(c, test) + self._tests(len(c.members)),
-                    ranks[list(c.members)].tolist(),
-                ),
-            )
-
-        found = self.found.values()
-        passing = [c for c in found if c.evidence != "none"]
-        interactions = _varied(by("interaction", (c for c in found if c.evidence == "interaction")))
-        singles = by("joint", (c for c in passing if len(c.members) == 1))
-        sets = by("joint", (c for c in passing if c.evidence == "association" and c.members[1:]))
-        sets = _varied(_adding(sets, passing))
-        self.crowded = len(interactions) > REFITS
-        chosen = [self.found[column,] for column in self.selected]
-        chosen += interactions[:REFITS] + singles[:REFITS] + sets[: REFITS // 4]
-        for order, count in RUNNERS_UP.items():
-            rest = (c for c in found if len(c.members) == order and self._could_change(c))
-            chosen += by("joint" if order == 1 else "interaction", rest)[:count]
-        return list({c.members: c for c in chosen}.values())
-
-    def _could_change(self, c: Candidate) -> bool:
-        """Covariates may give a set a verdict, or tip an associated pair into an interaction."""
-        near = len(c.members) == 2 and c.interaction + self._tests(2) <= 0
-        return c.evidence == "none" or (c.evidence == "association" and near)
-
-
-def _varied(ranked: list[Candidate]) -> list[Candidate]:
-    """Sets with a new member come first, then those with a member seen once, and so on."""
-    seen, turns = Counter[int](), {}
-    for candidate in ranked:
-        turns[candidate] = min(seen[member] for member in candidate.members)
-        seen.update(candidate.members)
-    return sorted(ranked, key=turns.__getitem__)
-
-
-def _adding(sets: list[Candidate], passing: list[Candidate]) -> list[Candidate]:
-    """The associations that beat each of their parts, and have a member in no smaller one."""
-    smallest: dict[int, int] = {}
-    for candidate in sorted(passing, key=lambda c: -len(c.members)):
-        smallest |= dict.fromkeys(candidate.members, len(candidate.members))
-    joint = {frozenset(c.members): c.joint for c in passing}
-
-    def adds(c: Candidate) -> bool:
-        parts = (p for size in range(1, len(c.members)) for p in combinations(c.members, size))
-        new = any(smallest[member] == len(c.members) for member in c.members)
-        return new and all(c.joint < joint.get(frozenset(part), 0) for part in parts)
-
-    return list(filter(adds, sets))
+        """What deserves a refit. The background's own main effects always do."""
+        effects = [term.members[0] for term in self.background.effects]
+        self._test([[column] for column in effects], "background")
+        return self.candidates.shortlist([*self.selected, *effects], self.block)

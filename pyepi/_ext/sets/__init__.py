@@ -3,11 +3,12 @@
     tile.pyx        what goes in and comes out; the same for every instruction set
         |
     sweep.pxi       visits the sets of a box
-    counter.pxi     counts their minority cells, a vector of last members at a time
+    counter.pxi     counts or sums their minority cells, a vector of last members at a time
     screen.pxd      completes their tables, and bounds their scores
     judge.pxi       what every judge shares
         |
     search.pyx      G², BOOST, the Bayes factor
+    adjusted.pyx    the additive and genotypic statistics, from sums of residuals
     folds.pyx       MDR
     beams.pyx       what a variable adds to a beam; it has a loop of its own in place of the sweep
 

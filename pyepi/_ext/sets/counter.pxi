@@ -3,15 +3,17 @@
 #
 # A *block* is block[cell, class, 1 + slot]: a cell of the context variables, then one vector that
 # holds the number of samples, then one for each slot. A group of LANES last variables has a slot
-# for each level but the commonest, and one for missing if any of them needs it. A *class* here is
-# any of the layout's groups of samples.
+# for each level but the commonest, and one for missing if any of them needs it.
+#
+# The layout sorts the samples into *strata*. Usually each stratum is a class. With `values`, a class
+# is a sum instead, such as of residuals, to which each sample adds the value of its stratum.
 
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from pyepi._ext.arena cimport Arena
-from pyepi._ext.rows cimport BATCH, add_rows, finish_rows, set_slots
+from pyepi._ext.rows cimport BATCH, RUN, Run, add_rows, finish_rows, set_slots, sum_runs
 from pyepi._ext.sets.tile cimport Arrays
 from pyepi._ext.simd cimport LANES, list_bits, popcount, splat, splat_float, to_float, vf, vu
 
@@ -31,7 +33,7 @@ cdef struct Split:
     Py_ssize_t cells
     uint64_t *samples
     uint64_t *masks  # masks[cell, word], unless there are too many cells
-    uint32_t *line_of  # each sample's cell * classes + class
+    uint32_t *line_of  # each sample's cell * strata + stratum
 
 
 @cython.final
@@ -41,7 +43,9 @@ cdef class Counter:
     cdef const uint64_t[::1] present
     cdef const int64_t[::1] class_words, levels, missing
     cdef const uint8_t[:, ::1] codes
-    cdef int classes, depth
+    cdef const float[:, ::1] values  # [stratum, sum], whole numbers
+    cdef bint summing
+    cdef int strata, classes, depth
     cdef Py_ssize_t words
     # The last variables, from the highest position down.
     cdef Py_ssize_t top, bottom, n_groups, row_stride
@@ -55,22 +59,31 @@ cdef class Counter:
     cdef uint32_t *members
     cdef uint32_t *sizes
     cdef vu *bytes
+    cdef Run *runs
 
-    def __init__(self, Arrays data, Py_ssize_t bottom, Py_ssize_t top, Py_ssize_t most_cells):
+    def __init__(
+        self, Arrays data, Py_ssize_t bottom, Py_ssize_t top, Py_ssize_t most_cells, values=None
+    ):
         self.bits, self.present, self.class_words = data.bits, data.present, data.group_words
         self.codes, self.levels, self.missing = data.codes, data.levels, data.missing
-        self.classes = self.class_words.shape[0] - 1
+        self.strata = self.class_words.shape[0] - 1
+        self.values, self.summing = values, values is not None
+        self.classes = self.values.shape[1] if self.summing else self.strata
         self.depth, self.words = self.bits.shape[1], self.bits.shape[2]
         self.bottom, self.top, self.row_stride = bottom, top, 64 * self.words + 1
         self.arena = Arena()
         self.selected = <uint64_t *> self.arena.take(8 * self.words)
         self.context, self.finer = self.new_split(most_cells), self.new_split(most_cells)
-        self.members = <uint32_t *> self.arena.take(4 * (self.row_stride + 2 * BATCH))
+        cdef Py_ssize_t listed = self.row_stride + BATCH * (self.strata + 2)
+        self.members = <uint32_t *> self.arena.take(4 * listed)
         self.form_groups()
         cdef Py_ssize_t slots = max(self.slots_above(-1), 1), lines = most_cells * self.classes
         self.rows = <vu *> self.arena.take((slots + 31) // 32 * self.row_stride * sizeof(vu))
         self.sizes = <uint32_t *> self.arena.take(4 * lines)
-        self.bytes = <vu *> self.arena.take(lines * min(8, (slots + 3) // 4) * sizeof(vu))
+        cdef Py_ssize_t runs = self.row_stride // RUN + self.strata
+        cdef Py_ssize_t bytes = 8 * runs if self.summing else lines * min(8, (slots + 3) // 4)
+        self.bytes = <vu *> self.arena.take(bytes * sizeof(vu))
+        self.runs = <Run *> self.arena.take(runs * sizeof(Run))
         with nogil:
             self.fill_rows()
 
@@ -147,11 +160,7 @@ cdef class Counter:
     cdef inline Py_ssize_t list_samples(
         self, const uint64_t *some, const uint64_t *mask, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
-        cdef uint32_t *out = self.members
-        cdef Py_ssize_t word
-        for word in range(start, stop):
-            out += list_bits(some[word] & mask[word], 64 * word, out)
-        return out - self.members
+        return list_both(some, mask, start, stop, self.members)
 
     cdef void set_context(
         self, const Py_ssize_t *positions, int n, Py_ssize_t slots
@@ -162,7 +171,7 @@ cdef class Counter:
         cdef int k, level
         split.cells, self.stride = 1, slots + 1
         memcpy(split.samples, &self.present[0], 8 * words)
-        for k in range(self.classes):
+        for k in range(self.strata):
             for sample in range(64 * self.class_words[k], 64 * self.class_words[k + 1]):
                 split.line_of[sample] = k
         for k in range(n - 1, -1, -1):
@@ -173,7 +182,7 @@ cdef class Counter:
                         split.samples[word] &= ~self.selected[word]
                     continue
                 for i in range(self.list_samples(self.selected, self.selected, 0, words)):
-                    split.line_of[self.members[i]] += level * split.cells * self.classes
+                    split.line_of[self.members[i]] += level * split.cells * self.strata
             split.cells *= self.levels[positions[k]]
         self.block = split.cells * self.classes * self.stride
         if split.cells == 1:
@@ -182,7 +191,7 @@ cdef class Counter:
             memset(split.masks, 0, 8 * words * split.cells)
             for i in range(self.list_samples(split.samples, split.samples, 0, words)):
                 sample = self.members[i]
-                cell = split.line_of[sample] // <uint32_t> self.classes
+                cell = split.line_of[sample] // <uint32_t> self.strata
                 split.masks[cell * words + sample // 64] |= <uint64_t> 1 << (sample % 64)
 
     cdef void refine(self, Py_ssize_t position) noexcept nogil:
@@ -202,7 +211,7 @@ cdef class Counter:
                 split.samples[word] |= selected[word]
             for i in range(self.list_samples(selected, selected, 0, words)):
                 split.line_of[members[i]] = self.context.line_of[members[i]] + shift
-            shift += cells * self.classes
+            shift += cells * self.strata
             for cell in range(cells if split.cells <= MAX_MASKS else 0):
                 for word in range(words):
                     masks[word] = self.context.masks[cell * words + word] & selected[word]
@@ -216,13 +225,83 @@ cdef class Counter:
         if split.cells > 1:
             for word in range(words):
                 n += popcount(samples[word])
-            # The cycles that each way takes, roughly, beyond those that both take.
-            if split.cells > MAX_MASKS or n * (3 + slots) < (split.cells - 1) * (
-                words * (5 if LANES == 16 else 10) + self.classes * chunks * 100
-            ):
-                self.count_by_sample(split, samples, slots, out)
-                return
-        self.count_by_cell(split, samples, slots, out)
+        # The cycles that each way takes, roughly, beyond those that both take.
+        cdef Py_ssize_t by_sample = n * (3 + slots * (2 * self.classes if self.summing else 1))
+        cdef Py_ssize_t by_cell = words * (5 if LANES == 16 else 10) + self.strata * chunks * 100
+        cdef bint sparse = split.cells > MAX_MASKS or by_sample < (split.cells - 1) * by_cell
+        if self.summing and sparse:
+            self.sum_by_sample(split, samples, slots, out)
+        elif self.summing:
+            self.sum_by_cell(split, samples, slots, out)
+        elif sparse:
+            self.count_by_sample(split, samples, slots, out)
+        else:
+            self.count_by_cell(split, samples, slots, out)
+
+    cdef void sum_by_cell(
+        self, const Split *split, const uint64_t *samples, Py_ssize_t slots, vf *out
+    ) noexcept nogil:
+        """For full cells: count each stratum, and weigh the counts."""
+        cdef Py_ssize_t stride = self.stride, cell, n_runs, chunk, run
+        cdef float total
+        cdef int k
+        for cell in range(split.cells):
+            n_runs = self.list_runs(samples, split.masks + cell * self.words)
+            for k in range(self.classes):
+                total = 0
+                for run in range(n_runs):
+                    total += self.runs[run].n * self.runs[run].values[k]
+                out[k * stride] = splat_float(total)
+            for chunk in range((slots + 31) // 32):
+                sum_runs(
+                    self.rows + chunk * self.row_stride, self.runs, n_runs, self.bytes,
+                    self.classes, out + 1 + 32 * chunk, stride, slots - 32 * chunk,
+                )
+            out += self.classes * stride
+
+    cdef inline Py_ssize_t list_runs(
+        self, const uint64_t *some, const uint64_t *mask
+    ) noexcept nogil:
+        """Fill `runs` with the samples that are in both, and say how many runs there are."""
+        cdef uint32_t *out = self.members
+        cdef uint32_t zeros = self.row_stride - 1
+        cdef Py_ssize_t n_runs = 0, n, i
+        cdef int k
+        for k in range(self.strata):
+            n = list_both(some, mask, self.class_words[k], self.class_words[k + 1], out)
+            for i in range(BATCH):
+                out[n + i] = zeros
+            for i in range((n + RUN - 1) // RUN):
+                self.runs[n_runs] = Run(out + i * RUN, min(n - i * RUN, RUN), &self.values[k, 0])
+                n_runs += 1
+            out += (n + BATCH - 1) // BATCH * BATCH
+        return n_runs
+
+    cdef void sum_by_sample(
+        self, const Split *split, const uint64_t *samples, Py_ssize_t slots, vf *out
+    ) noexcept nogil:
+        """For sparse cells: add each sample's values to the slots that it has."""
+        cdef Py_ssize_t stride = self.stride, i, slot, line
+        cdef const float *values
+        cdef uint32_t sample, strata = self.strata
+        cdef vf *sums
+        cdef vf has
+        cdef int k
+        for line in range(split.cells * self.classes):
+            memset(out + line * stride, 0, (slots + 1) * sizeof(vf))
+        for i in range(self.list_samples(samples, samples, 0, self.words)):
+            sample = self.members[i]
+            values = &self.values[split.line_of[sample] % strata, 0]
+            for k in range(0, self.classes, 2):
+                sums = out + (split.line_of[sample] // strata * self.classes + k) * stride
+                sums[0] += values[k]
+                sums[stride] += values[k + 1]
+                for slot in range(slots):
+                    has = to_float(
+                        (self.rows[(slot >> 5) * self.row_stride + sample] >> <int> (slot & 31)) & 1
+                    )
+                    sums[1 + slot] += has * values[k]
+                    sums[1 + slot + stride] += has * values[k + 1]
 
     cdef void count_by_cell(
         self, const Split *split, const uint64_t *samples, Py_ssize_t slots, vf *out
@@ -305,6 +384,16 @@ cdef class Counter:
                     for part in range(parts):
                         rest = rest - out[(part + 1) * block + i]
                 out[i] = rest
+
+
+cdef inline Py_ssize_t list_both(
+    const uint64_t *some, const uint64_t *mask, Py_ssize_t start, Py_ssize_t stop, uint32_t *out
+) noexcept nogil:
+    """List the samples that are in both, within a range of words, and say how many there are."""
+    cdef Py_ssize_t n = 0, word
+    for word in range(start, stop):
+        n += list_bits(some[word] & mask[word], 64 * word, out + n)
+    return n
 
 
 cdef inline void drain(

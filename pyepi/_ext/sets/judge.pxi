@@ -50,6 +50,13 @@ cdef class Judge:
         self.sets.z_missing = group.missing
         return (<uint32_t> 1 << min(LANES, lanes - g * LANES)) - 1
 
+    cdef inline int member_on(self, int axis) noexcept nogil:
+        """The place in a set of a stored table's axis. The axes are u, the context, v, z."""
+        cdef int order = self.table.order
+        if order == 2 or axis == 0 or axis == order - 1:
+            return axis
+        return axis + 1 if axis < order - 2 else 1
+
     cdef inline int32_t class_sizes(self, const vf *line, int32_t *sizes) noexcept nogil:
         """Read the sizes of the classes in a block's cell, and give their sum."""
         cdef int32_t n = 0

@@ -37,6 +37,7 @@ cdef enum Mode:
     ROUGH  # the divergence, with g's greatest value in place of its chords
     DIVERGENCE
     BAYES
+    SQUARES  # of cells that hold a weight and a residual for each equation: R² / W
     STORE  # write the tables out
 
 
@@ -146,6 +147,11 @@ cdef inline void visit_cell(
         for k in range(classes):
             sums.tables[(v * z_levels + z) * classes + k] = counts[k]
         return
+    if mode == SQUARES:
+        for k in range(0, classes - 1, 2):
+            inverse = reciprocal(maximum(counts[k], splat_float(1)))
+            sums.divergence += counts[k + 1] * counts[k + 1] * inverse
+        return
     for k in range(classes):
         m[k] = counts[k] + ref.pseudo[k] if mode == BAYES else counts[k]
     size = m[0] + m[1]
@@ -220,7 +226,7 @@ cdef inline Sums visit_cells(
         line, samples = sets.parent + context * classes * sets.stride, 0
         for k in range(classes):
             samples += (<const float *> (line + k * sets.stride))[0]
-        if samples == 0 and mode != STORE:
+        if samples == 0 and mode != STORE and mode != SQUARES:
             continue
         sums.references = sets.references + (context if v_levels == 1 and sets.by_context else 0)
         sums.large = samples > sums.references.few
@@ -278,6 +284,11 @@ cdef inline vf rough_bound(const Sets *sets, float greatest) noexcept nogil:
     """A looser bound on G² or BOOST with two classes, in two thirds of the time."""
     cdef Sums sums = visit(sets, 2, ROUGH)
     return total(sets, &sums, 2, greatest) * splat_float(2)
+
+
+cdef inline vf squares_bound(const Sets *sets, int classes) noexcept nogil:
+    """At least the sum of R² / W."""
+    return visit(sets, classes, SQUARES).divergence * <float> inflation()
 
 
 cdef inline void store_tables(const Sets *sets, int classes) noexcept nogil:

@@ -4,7 +4,9 @@ cimport cython
 from libc.math cimport INFINITY, NAN, rint
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from pyepi._ext.sets.screen cimport rough_bound, set_prior, set_shares, store_tables, upper_bound
+from pyepi._ext.sets.screen cimport (
+    Sets, rough_bound, set_prior, set_shares, store_tables, upper_bound,
+)
 from pyepi._ext.sets.tile cimport Tile
 from pyepi._ext.simd cimport LANES, at_least, lowest_bit, maximum, splat_float, vf
 from pyepi._ext.tables.loglinear cimport fit, room_to_fit
@@ -32,15 +34,23 @@ def by_bayes_factor(Scorer scorer not None, Tile tile not None):
 
 
 def by_igain(
-    Scorer scorer not None, double threshold, const float[::1] floors not None, Tile tile not None
+    Scorer scorer not None,
+    double threshold,
+    const float[::1] floors not None,
+    double least_boost,
+    Tile tile not None,
 ):
     """The Bayes factor, of the sets that pass the rule at this `threshold`.
 
     No set with the variable at some position passes with a score below ``floors[position]``.
+    The pairs whose BOOST statistic reaches `least_boost` go to a second list, by that statistic.
     """
     cdef Sweep sweep = Sweep(tile)
     cdef SetJudge judge = SetJudge(tile, sweep, scorer, bayes=True)
     judge.require_igain(threshold, floors)
+    if tile.order == 2 and least_boost < INFINITY:
+        judge.second = SetJudge(tile, sweep, scorer, boost=True)
+        judge.second.which, judge.second.least = 1, least_boost
     sweep.show(judge)
 
 
@@ -48,6 +58,9 @@ def by_igain(
 cdef class SetJudge(ScoreJudge):
     cdef bint boost, igain
     cdef double threshold
+    cdef int which  # of the lists is its own
+    cdef double least  # score that it offers
+    cdef SetJudge second  # judges the same counts, for another list
     cdef int32_t[MAX_CLASSES] everyone
     cdef Py_ssize_t prior_row
     cdef const float[::1] floors
@@ -60,7 +73,7 @@ cdef class SetJudge(ScoreJudge):
         cdef Py_ssize_t i
         super().__init__(tile, sweep.counter, sweep.levels, max(sweep.levels))
         self.scorer, self.bayes, self.boost, self.prior_row = scorer, bayes, boost, -1
-        self.observed_levels = tile.data.observed_levels
+        self.observed_levels, self.least = tile.data.observed_levels, -INFINITY
         if boost:
             self.room = self.arena.take(room_to_fit(2, math.prod(sweep.levels) * self.classes))
         self.lane_floors = <float *> self.arena.take(self.counter.n_groups * sizeof(vf))
@@ -92,7 +105,7 @@ cdef class SetJudge(ScoreJudge):
         if self.boost:
             self.refer_to_main_effect()
         for g in range((lanes + LANES - 1) // LANES):
-            needed = maximum((<vf *> self.lane_floors)[g], splat_float(max(floor, self.cutoffs[0])))
+            needed = maximum((<vf *> self.lane_floors)[g], splat_float(max(floor, self.cutoff())))
             left, passed = self.enter_group(g, lanes), 0
             if self.classes == 2 and not self.bayes:
                 self.credit = min(self.credit + 1, 64)
@@ -108,7 +121,19 @@ cdef class SetJudge(ScoreJudge):
                 left &= ~alike
             if passed:
                 self.score_lanes(positions, g, passed)
+        if self.second is not None:
+            self.second.look_at(&self.sets)
+            self.second.consider(positions, lanes)
         return 0
+
+    cdef inline double cutoff(self) noexcept nogil:
+        return max(self.cutoffs[self.which], self.least)
+
+    cdef inline void look_at(self, const Sets *sets) noexcept nogil:
+        """Take the counts that the sweep gave to another judge."""
+        self.sets.parent, self.sets.minor = sets.parent, sets.minor
+        self.sets.contexts, self.sets.stride, self.sets.step = sets.contexts, sets.stride, sets.step
+        self.sets.v_levels, self.sets.v_missing = sets.v_levels, sets.v_missing
 
     cdef inline void refer_to_prior(self, int64_t q) noexcept nogil:
         cdef Py_ssize_t row = self.scorer.row_of(q) if self.scorer.sizes.shape[0] > 1 else 0
@@ -140,27 +165,25 @@ cdef class SetJudge(ScoreJudge):
         while lanes:
             lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
             positions[order - 1] = self.counter.last(g, lane)
-            for axis in range(order):  # the table's axes are u, the context, v, z
-                place = axis
-                if order > 2 and 0 < axis < order - 1:
-                    place = axis + 1 if axis < order - 2 else 1
+            for axis in range(order):
+                place = self.member_on(axis)
                 self.table.shape[axis] = self.counter.levels[positions[place]]
                 self.table.levels[axis] = self.observed_levels[positions[place]]
             self.table.shape[order - 1] = self.sets.z_levels
-            self.keep(0, positions, self.score(self.load_table(lane)))
+            self.keep(self.which, positions, self.score(self.load_table(lane)))
         return 0
 
     cdef double score(self, int32_t *scratch) noexcept nogil:
         """The exact score of `table`, or NaN if it cannot enter the list."""
         cdef int32_t n
         cdef Py_ssize_t free
-        cdef double score, floor = self.cutoffs[0] - 1e-5
+        cdef double score, floor = self.cutoff() - 1e-5
         if self.boost and self.scorer.beyond_main_effects(&self.table, scratch) < floor:
             return NAN
         score = self.scorer.gain(&self.table, self.bayes, &n)
         if self.boost:  # rounded to the fit's precision, so that equal tables tie
             score = rint(1e6 * fit(&self.table, self.classes, floor, self.room, &free)) / 1e6
-        if n == 0 or score < self.cutoffs[0]:
+        if n == 0 or score < self.cutoff():
             return NAN
         if self.igain and not self.scorer.is_igain(&self.table, self.threshold, scratch):
             return NAN

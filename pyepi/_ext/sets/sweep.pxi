@@ -34,7 +34,8 @@ cdef class Sweep:
     cdef vf *by_u  # by_u[level of u]
     cdef vf *by_both  # by_both[counted level of v, level of u]
 
-    def __init__(self, Tile tile):
+    def __init__(self, Tile tile, values=None):
+        # With `values`, the cells hold sums: see counter.pxi.
         cdef int axis, order = tile.order
         cdef Py_ssize_t v
         cdef bint v_missing = False
@@ -43,7 +44,7 @@ cdef class Sweep:
         levels = [tile.data.most_levels(tile.low[axis], tile.high[axis]) for axis in range(order)]
         self.levels, cells = levels, math.prod(levels[2:order - 1])
         self.counter = Counter(
-            tile.data, tile.low[order - 1], tile.high[order - 1], cells * levels[0]
+            tile.data, tile.low[order - 1], tile.high[order - 1], cells * levels[0], values
         )
         block = cells * self.counter.classes * (self.counter.slots_above(-1) + 1) * sizeof(vf)
         self.whole = <vf *> self.arena.take(block)

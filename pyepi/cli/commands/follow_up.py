@@ -38,11 +38,14 @@ def follow_up(data: Dataset, hits: Path, **options: Any) -> Result:
     out = given["out"]
     is_table = out and out.suffix.lower() != ".json" and not is_stream(out)
     beside = cells.path_beside(out) if is_table else None
-    for path in (out, beside):
+    subgroups = cells.path_beside(out, "subgroups") if is_table else None
+    for path in (out, beside, subgroups):
         common.check_out(path, {name: value for name, value in given.items() if name != "out"})
     findings = pyepi.follow_up(data, hits, **options)
     if beside:
         save_table(findings.details["cells"], beside)
+    if subgroups and "subgroups" in findings.details:
+        save_table(findings.details["subgroups"], subgroups)
     return findings
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,9 +22,15 @@ def exhaustive_igain(data: Dataset, **options: Any) -> Result:
     return pyepi.exhaustive_igain(data, **options)
 
 
-@common.method_command("scan", variables="Search only these: a,b,c or @FILE.")
+@common.method_command("scan", variables="Search only these: a,b,c or @FILE.", out=None)
 def scan(data: Dataset, **options: Any) -> Result:
-    """Rank every set of one size by G², Bayes factor or BOOST."""
+    """Rank every set of one size, by an adjusted test or by its counts."""
+    out = click.get_current_context().params["out"]
+    if options["max_p"] is not None and options["top"] is None:  # the rows go out as they come
+        if out is None and not sys.stdout.isatty():
+            options["out"] = sys.stdout
+        elif out is not None and out.suffix.lower() not in (".json", ".xlsx"):
+            options["out"] = out
     return pyepi.scan(data, **options)
 
 

@@ -3,7 +3,7 @@
 from pyepi.engine.statistics.base import Judge, Statistic
 from pyepi.engine.statistics.tables import BayesFactor, Boost, GSquared, TableStatistic
 
-__all__ = ["SCAN_STATISTICS", "Judge", "Statistic"]
+__all__ = ["ADJUSTED_ORDERS", "SCAN_STATISTICS", "Judge", "Statistic"]
 
 # By the name that `scan` takes.
 SCAN_STATISTICS: dict[str, type[TableStatistic]] = {
@@ -11,3 +11,5 @@ SCAN_STATISTICS: dict[str, type[TableStatistic]] = {
     "bdeu": BayesFactor,
     "boost": Boost,
 }
+# The sizes of set that each of the adjusted statistics takes. They are in residuals.py.
+ADJUSTED_ORDERS = {"additive": range(2, 3), "genotypic": range(1, 6)}

@@ -93,10 +93,12 @@ class IGain(TableStatistic):
     """The Bayes factor, of only the sets that pass Exhaustive-IGain's rule.
 
     A set must outscore each of its subsets, and have an interaction power above `threshold`.
+    A second list has the pairs whose BOOST statistic reaches `least_boost`, whatever the rule says.
     """
 
     threshold: float
     alone: Floats  # the log Bayes factor of each column
+    least_boost: float = np.inf
 
     words = BayesFactor.words
 
@@ -108,7 +110,11 @@ class IGain(TableStatistic):
         floors = self.alone[layout.column].astype(np.float32)
         if layout.missing.any():  # a member is then scored on the set's rows, not on its own
             floors[:] = -np.inf
-        return partial(_ext.search.by_igain, self.scorer(layout.n_samples), self.threshold, floors)
+        scorer = self.scorer(layout.n_samples)
+        return partial(_ext.search.by_igain, scorer, self.threshold, floors, self.least_boost)
+
+    def lists(self, order: int) -> range:
+        return range(1 if self.least_boost == np.inf else 2)
 
 
 class Boost(TableStatistic):

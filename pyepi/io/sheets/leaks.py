@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from pyepi.data.bins import ranks
 from pyepi.data.encode import MAX_UNBINNED
 from pyepi.data.planes import MISSING, Codes
 from pyepi.io.sheets.meaning import Meaning
@@ -12,6 +13,7 @@ from pyepi.io.sheets.meaning import Meaning
 FEWEST_ROWS = 20  # with fewer, a column can follow the outcome by chance
 FEWEST_IN_CLASS = 5
 SLIPS = 0.02  # of a class may have a value in a column that was not meant for it
+SAME_ORDER = 0.995  # the rank correlation of a measurement with itself, rounded or converted
 
 COPY = "the outcome in another coding"
 DECIDES = "different in every class of the outcome, with no overlap"
@@ -30,6 +32,14 @@ def decide(counts: Counts) -> NDArray[np.bool_]:
     sizes, levels = counts.sum(axis=1), np.count_nonzero(counts.sum(axis=2), axis=1)
     enough = sizes.sum(axis=1) >= np.maximum(FEWEST_ROWS, FEWEST_IN_CLASS * levels)
     return apart & enough & (np.count_nonzero(sizes >= FEWEST_IN_CLASS, axis=1) > 1)
+
+
+def restates(values: NDArray[np.float64], outcome: NDArray[np.float64]) -> bool:
+    """Is a measurement the measured outcome again, in another unit or on another scale?"""
+    both = ~np.isnan(values)
+    if both.sum() < FEWEST_ROWS or not (np.ptp(values[both]) and np.ptp(outcome[both])):
+        return False
+    return bool(abs(np.corrcoef(ranks(values[both]), ranks(outcome[both]))[0, 1]) > SAME_ORDER)
 
 
 def only_class(present: Counts, sizes: Counts) -> NDArray[np.intp]:

@@ -1,4 +1,4 @@
-"""From a column of a sheet to the class of each sample."""
+"""From a column of a sheet to the outcome of each sample."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from pyepi.data import encode, labelling
 from pyepi.data.bins import Bins, cut
 from pyepi.data.encode import MAX_CLASSES, MAX_UNBINNED, Levels
 from pyepi.data.labelling import Labels, fold, label
-from pyepi.data.outcomes import Survival
+from pyepi.data.outcomes import Measurements, Survival
 from pyepi.data.planes import MISSING, Codes
 from pyepi.errors import InputError, check_between, suggestion
 from pyepi.io.sheets import codes, quantities, spelling
@@ -29,7 +29,7 @@ _FOLLOW_UP = re.compile(
 _NO_OUTCOME = re.compile(rf"{spelling.NO_VALUE.pattern}|n\.?d")
 _NO_EVENT = re.compile(r"(is[\W_]?)?(censored|cnsr|alive|living|survived)", re.IGNORECASE)
 
-Outcome = tuple[Codes, Labels, list[str]]  # classes by sample, their names, and notes
+Classed = tuple[Codes, Labels, list[str]]  # classes by sample, their names, and notes
 
 
 class Column(NamedTuple):
@@ -61,15 +61,33 @@ def meaning_of(sheet: Sheet, column: int, *, binned: bool, case: Sequence[str]) 
     return meaning.without(unknown)
 
 
-def classes_of(target: Column, *, plink: bool, bins: Bins | None, case: Sequence[str]) -> Outcome:
+def is_measurement(target: Column) -> bool:
+    """Many different numbers are one. So are a few, if the user gave their type as number."""
+    declared = target.sheet.declared.get(target.name, Declared())
+    most_classes = 2 if declared.type == "number" else MAX_UNBINNED
+    return target.meaning.type == "number" and len(target.meaning.levels) > most_classes
+
+
+def measurements_of(target: Column) -> tuple[Measurements, list[str]]:
+    """The outcome, and notes."""
+    notes = [f"{target.name} is a measurement.", *_notes_on(target)]
+    return Measurements.of(target.meaning.values, target.name), notes
+
+
+def _notes_on(target: Column) -> list[str]:
+    meaning = target.meaning
+    if target.sheet.plink:  # there, -9 needs no remark
+        meaning = replace(meaning, missing=tuple(c for c in meaning.missing if c != PLINK_MISSING))
+    return [f"{remark}: {target.name}." for remark in remarks_on(meaning)]
+
+
+def classes_of(target: Column, *, plink: bool, bins: Bins | None, case: Sequence[str]) -> Classed:
     """With `plink`, a column of 0, 1 and 2 is read by PLINK's rule: 0 is missing."""
     (sheet, column, meaning), name = target, target.name
     numeric = meaning.type == "number"
     found = meaning.levels.tolist() if numeric else meaning.levels
     levels = meaning.places, found
-    if sheet.plink:  # there, -9 needs no remark
-        meaning = replace(meaning, missing=tuple(c for c in meaning.missing if c != PLINK_MISSING))
-    notes = [f"{remark}: {name}." for remark in remarks_on(meaning)]
+    notes = _notes_on(target)
     if bins is not None:
         if not numeric:
             raise InputError(f"{sheet.source}: {name!r} is not numeric, so it has no bins.")
@@ -86,7 +104,7 @@ def classes_of(target: Column, *, plink: bool, bins: Bins | None, case: Sequence
         places, _ = encode.merge(*levels, coding)
         levels = places, list(coding if case else CASE_CONTROL)
     elif not case:
-        _check_discrete(sheet, column, levels, numeric)
+        _check_discrete(sheet, column, levels)
     if case:
         cases = _cases([label(value) for value in levels[1]], case, target)
         if numeric and bins is None and name not in sheet.declared:
@@ -102,17 +120,10 @@ def classes_of(target: Column, *, plink: bool, bins: Bins | None, case: Sequence
     return y, classes, notes
 
 
-def _check_discrete(sheet: Sheet, column: int, levels: Levels, numeric: bool) -> None:
+def _check_discrete(sheet: Sheet, column: int, levels: Levels) -> None:
     places, found = levels
     name = sheet.names[column]
     start = f"{sheet.source}: the target {name!r} has {len(found):,} different values"
-    if numeric and len(found) > MAX_UNBINNED:
-        middle = np.median(np.array(found)[places[places >= 0]])
-        raise InputError(
-            f"{start}, so it looks continuous. Bin it: --bin '{name}=2' makes equal halves, and "
-            f"--cut '{name}={middle:g}' cuts at a value (in Python, bins={{{name!r}: 2}} or "
-            f"bins={{{name!r}: [{middle:g}]}}). If they are classes, name it in --categorical."
-        )
     if len(found) > MAX_CLASSES:
         raise InputError(f"{start}; the limit is {MAX_CLASSES} classes. Choose one with --case.")
     sizes = np.bincount(places[places >= 0], minlength=1)
@@ -166,24 +177,26 @@ def _against_the_rest(levels: Levels, is_case: list[bool]) -> tuple[Codes, Label
     return np.append(is_case, MISSING).astype(np.uint8)[places], names
 
 
-def timed(event: Codes, classes: Labels, times: Column, within: float) -> tuple[Survival, Outcome]:
-    """The survival outcome, and its classes at `within`."""
-    check_between("within", within, 0, np.inf)
-    time = times.meaning.values
+def timed(
+    event: Codes, classes: Labels, times: Column, within: float | None
+) -> tuple[Survival, list[str]]:
+    """The survival outcome, and notes."""
+    horizon, time = np.inf if within is None else within, times.meaning.values
+    if within is not None:
+        check_between("within", within, 0, np.inf)
     if len(classes) != 2:
         raise InputError(f"Say with --case which value is the event: {listing(classes)}.")
     # A sample that was followed past the horizon is free of the event until then, at least.
-    unknown = (event == MISSING) & (time > within)
+    unknown = (event == MISSING) & (time > horizon)
     event = np.where(unknown, 0, np.where(np.isnan(time), MISSING, event)).astype(np.uint8)
-    survival = Survival(event, classes, time, within)
     notes = [f"The event is {classes[1]!r}, timed by {times.name}."]
     notes += [f"{remark}: {times.name}." for remark in remarks_on(times.meaning)]
-    if censored := np.count_nonzero((event == 0) & (time < within)):
+    if within is not None and (censored := np.count_nonzero((event == 0) & (time < within))):
         notes.append(
-            f"{censored:,} samples were censored before {within:g}. Searches count the others, and "
-            "verdicts come from a Cox model of everyone."
+            f"{censored:,} samples were censored before {within:g}. Count-based searches take the "
+            "others, and verdicts come from a Cox model of everyone."
         )
-    return survival, (survival.by_horizon(), survival.horizon_labels, notes)
+    return Survival(event, classes, time, horizon), notes
 
 
 def times(sheet: Sheet, column: int) -> Column:
@@ -194,7 +207,7 @@ def times(sheet: Sheet, column: int) -> Column:
     if meaning.type != "number" or (meaning.levels < 0).any():
         raise InputError(f"{where} must hold times of 0 or more.")
     if meaning.converted:
-        raise InputError(f"{where} has times in several units. Write them all in that of --within.")
+        raise InputError(f"{where} has times in several units. Write them all in one.")
     return Column(sheet, column, meaning)
 
 

@@ -151,7 +151,7 @@ class _Classifier:
 
     def rank(self, rows: NDArray[np.bool_]) -> tuple[Index, Floats]:
         """The best variables on these rows, and their scores."""
-        data = self.data if rows.all() else self.data.take(rows=rows)
+        data = self.data if rows.all() else self.data.replace(everyone=None).take(rows=rows)
         g2, null_mean = ConditionalTests(data, False).screen((), 1, lambda _: None)
         scores = g2 / (2 * math.log(2) * data.n_samples) if self.paper else surprise(g2, null_mean)
         best = np.lexsort([self.data.name_ranks, -scores.round(9)])[:RANKED]

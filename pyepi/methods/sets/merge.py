@@ -12,7 +12,14 @@ from pyepi.errors import InputError
 from pyepi.inference.evidence import needs_background, rows_to_refit, summary_of
 from pyepi.io.documents import differences
 from pyepi.io.results import load
-from pyepi.result import Columns, Result, SetResult, checksum_without_covariates, take_rows
+from pyepi.result import (
+    Columns,
+    Result,
+    SetResult,
+    checksum_without_covariates,
+    joined_rows,
+    take_rows,
+)
 
 # Releases that score a set alike, so that their shards merge.
 ALIKE = ("0.1.0", "0.2.0")
@@ -38,18 +45,23 @@ def merge(shards: Iterable[Result | str | Path]) -> SetResult:
     """
     results = _checked(shards)
     first, record = results[0], _whole(results[0])
-    own = _joined([_by_own_tables(result) for result in results])
+    own = joined_rows([_by_own_tables(result) for result in results])
     scores, sets = own["score"], own["variables"]
-    best = sorted(range(len(sets)), key=lambda i: (-scores[i], sets[i]))[: record["options"]["top"]]
+    digits = 6 if "refitted" in own else 17
+    best = sorted(range(len(sets)), key=lambda i: (-round(scores[i], digits), sets[i]))[
+        : record["options"]["top"]
+    ]
     columns, details = take_rows(own, best), {}
     lines = first.summary.splitlines()[-1]
-    if not all("own_tables" in result.details for result in results):
+    if "refitted" in columns:  # an adjusted scan, whose every shard had the background
+        details = first.details
+    elif not all("own_tables" in result.details for result in results):
         if record.pop("background", None):
             lines = (
                 f"A shard is from release 0.1.0, so no verdict allows for the background.\n{lines}"
             )
     elif record["background"]["called_for"] or needs_background(columns):
-        both = _joined([own, *(result.columns for result in results)])
+        both = joined_rows([own, *(result.columns for result in results)])
         columns = take_rows(
             both, (np.array(best, int) + len(sets) * rows_to_refit(columns)).tolist()
         )
@@ -62,17 +74,9 @@ def merge(shards: Iterable[Result | str | Path]) -> SetResult:
 def _by_own_tables(shard: Result) -> Columns:
     """A shard's rows with the verdicts that they have without the background."""
     unexplained: Columns = {"explained_by": [""] * len(shard)}
+    if "refitted" in shard.columns:
+        return shard.columns
     return shard.columns | shard.details.get("own_tables", unexplained)
-
-
-def _joined(tables: list[Columns]) -> Columns:
-    filled = [table for table in tables if len(table["score"])] or tables
-    return {
-        name: np.concatenate([table[name] for table in filled])
-        if isinstance(values, np.ndarray)
-        else [value for table in filled for value in table[name]]
-        for name, values in filled[0].items()
-    }
 
 
 def shard_facts(data: Dataset, space: Space, examined: int) -> dict[str, Any]:

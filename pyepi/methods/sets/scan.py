@@ -1,39 +1,53 @@
-"""Scans: the best sets of one size, by G², the Bayes factor or BOOST."""
+"""Scans: the best sets of one size, by one statistic."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from pyepi.data.chosen import as_name
 from pyepi.data.dataset import Dataset
-from pyepi.engine.checkpoint import open_checkpoint
-from pyepi.engine.reducers import Top
+from pyepi.data.outcomes import Classes
+from pyepi.engine.checkpoint import open_checkpoint, saved_option
+from pyepi.engine.reducers import Apart, Top
 from pyepi.engine.search import Run, search
 from pyepi.engine.space import MAX_ORDER, Names, Space
-from pyepi.engine.statistics import SCAN_STATISTICS
+from pyepi.engine.statistics import ADJUSTED_ORDERS, SCAN_STATISTICS
 from pyepi.engine.statistics.tables import JointStatistic
-from pyepi.errors import InputError, check_choice, check_count
+from pyepi.errors import InputError, check_between, check_choice, check_count
+from pyepi.inference.adjustment import Adjustment
 from pyepi.inference.evidence import MAX_TOP, Assessor, ranked_sets
-from pyepi.io.kinship import Kinship
-from pyepi.methods.registry import method
+from pyepi.io.kinship import Kinship, recorded
+from pyepi.methods.registry import method, on_classes
 from pyepi.methods.sets.merge import shard_facts
 from pyepi.result import SetResult, provenance
+from pyepi.runtime.progress import amount
 from pyepi.stats.priors import cell_prior, log_model_prior
 
+TOP = 100
 
-@method(
-    judged_by=lambda options: SCAN_STATISTICS[options["statistic"]].judged_by, top_only_cuts=True
-)
+
+def _judged_by(options: dict[str, Any]) -> str:
+    counted = SCAN_STATISTICS.get(options["statistic"])
+    return counted.judged_by if counted else "score"
+
+
+@method(judged_by=_judged_by, top_only_cuts=True, counts=False)
 def scan(
     data: Dataset,
     *,
     order: int = 2,
-    statistic: str = "g2",
-    top: int = 100,
+    statistic: str | None = None,
+    top: int | None = None,
+    max_p: float | None = None,
+    out: str | Path | IO[str] | None = None,
+    min_distance: int | None = None,
     variables: Names = None,
     against: Names = None,
+    exposures: Names = None,
+    transform: str = "rank",
     alpha: float = 54,
     prior: Sequence[float] | None = None,
     paper: bool = False,
@@ -52,23 +66,38 @@ def scan(
     data : Dataset
     order : int
         The size of the sets, from 1 to 8.
-    statistic : {"g2", "bdeu", "boost"}
-        G² and the log Bayes factor measure all that a set says of the outcome, main effects
-        included. BOOST, for pairs, measures only what the two main effects leave unexplained.
-    top : int
-        How many sets to report.
+    statistic : {"additive", "genotypic", "g2", "bdeu", "boost"}, optional
+        The first two are adjusted for the background, and take every kind of outcome. "additive"
+        tests a pair's product term, and "genotypic" any pattern of interaction in up to 5
+        variables. The others count classes: G² and the log Bayes factor measure all that a set
+        says of the outcome, and BOOST what a pair's main effects leave unexplained. By default
+        "g2" for classes without covariates, "additive" with exposures, and else "genotypic".
+    top : int, optional
+        How many sets to report: 100 by default, or all that `max_p` lets through.
+    max_p : float, optional
+        Report the sets whose unadjusted p-value is at most this. For the adjusted statistics.
+    out : path or text file, optional
+        With `max_p`, write every row to this table as it is tested, and return only the first.
+    min_distance : int, optional
+        Skip the sets that have two SNPs fewer than this many base pairs apart.
     variables : list of str, optional
         Search only these. Those that a ranker or a selector chose count as all that it chose from.
     against : list of str, optional
         Search the sets that have one member in `variables` and another in `against`. Any further
         members come from either list.
+    exposures : list of str, optional
+        Search only the sets that have one of these, such as a treatment. Each may be a variable,
+        a covariate, or any column of the files that were read.
+    transform : {"rank", "none"}
+        For a measured outcome and an adjusted statistic. "rank" tests the rank-normalised outcome,
+        and asks that an interaction shows on the raw scale too. "none" tests the raw one alone.
     alpha, prior, paper, background, kinship, threads, progress, checkpoint, shard, client
         As for `exhaustive_igain`.
 
     Returns
     -------
     SetResult
-        One row per set, best first. `score` is the statistic.
+        One row per set, best first. `score` is the statistic; of an adjusted one, −log10 p.
 
     References
     ----------
@@ -84,45 +113,148 @@ def scan(
     ('X3', 'X8')
     """
     check_count("order", order, 1, MAX_ORDER)
-    check_choice("statistic", statistic, SCAN_STATISTICS)
-    check_count("top", top, 1, MAX_TOP)
-    SCAN_STATISTICS[statistic].check_order(order)
-    if order == 1 and (against is not None or shard):
-        raise InputError("Shards, and one list against another, need an order of 2 or more.")
+    if statistic is None:
+        statistic = saved_option(checkpoint, "statistic")
+    if statistic is None:
+        statistic = _usual(data, order, background and not paper, exposures, max_p)
+    _check_statistic(statistic, order, max_p)
+    if top is not None:
+        check_count("top", top, 1, MAX_TOP)
+    if order == 1 and (against is not None or exposures is not None or shard):
+        raise InputError(
+            "Shards, exposures, and one list against another need an order of 2 or more."
+        )
+    if out is not None and (max_p is None or shard):
+        raise InputError("out is for the rows of max_p, without shards. Otherwise save the result.")
     variables, against = (
         names if names is None or isinstance(names, str) else list(map(as_name, names))
         for names in (variables, against)
     )
-    space = Space.of(data, range(order, order + 1), variables, against)
-    cells = cell_prior(alpha, data.class_sizes, data.n_levels, order, paper)
-    models = log_model_prior(prior, data.n_variables, order, paper)
-    assessor = Assessor.of(data, background and not paper, kinship, threads, progress)
+    if exposures is not None:
+        from pyepi.data.exposures import with_exposures
 
-    record = provenance(
-        "scan",
-        data,
-        order=order,
-        statistic=statistic,
-        top=top,
-        variables=variables,
-        against=against,
-        alpha=alpha,
-        prior=prior,
-        paper=paper,
-        shard=shard,
-        **assessor.recorded,
+        if against is not None:
+            raise InputError(
+                "Give exposures or against, not both. `variables` limits the partners."
+            )
+        data, exposures = with_exposures(data, exposures)
+    options = {
+        "order": order,
+        "statistic": statistic,
+        "top": TOP if top is None and max_p is None else top,
+        "variables": variables,
+        "against": against,
+        "alpha": alpha,
+        "prior": prior,
+        "paper": paper,
+        "shard": shard,
+        "min_distance": min_distance or None,
+        "exposures": exposures,
+        "background": background and not paper,
+        "kinship": kinship,
+        "threads": threads,
+        "progress": progress,
+    }
+    run = Run(threads, progress, client, None, shard)
+    if statistic in SCAN_STATISTICS:
+        return _counted(data, run, checkpoint, **options)
+    return _adjusted(data, run, checkpoint, out, options | {"transform": transform, "max_p": max_p})
+
+
+def _usual(data: Dataset, order: int, wanted: bool, exposures: Names, max_p: float | None) -> str:
+    if exposures is not None:
+        return "additive" if order == 2 else "genotypic"
+    if max_p is not None or not isinstance(data.outcome, Classes):
+        return "genotypic"
+    adjusts = data.annotations.digest or data.everyone is not None
+    return "genotypic" if adjusts and wanted and order in ADJUSTED_ORDERS["genotypic"] else "g2"
+
+
+def _check_statistic(statistic: str, order: int, max_p: float | None) -> None:
+    check_choice("statistic", statistic, [*ADJUSTED_ORDERS, *SCAN_STATISTICS])
+    if statistic in SCAN_STATISTICS:
+        SCAN_STATISTICS[statistic].check_order(order)
+        if max_p is not None:
+            raise InputError(
+                f"max_p needs the statistic additive or genotypic, not {statistic}. Of pairs, "
+                "genotypic tests what BOOST does."
+            )
+    elif order not in ADJUSTED_ORDERS[statistic]:
+        raise InputError("additive is for pairs, and genotypic for sets of up to 5 variables.")
+    if max_p is not None:
+        check_between("max_p", max_p, 1e-300, 1)
+
+
+def _space(data: Dataset, options: dict[str, Any]) -> Space:
+    orders = range(options["order"], options["order"] + 1)
+    if options["exposures"] is None:
+        return Space.of(data, orders, options["variables"], options["against"])
+    partners = data.names if options["variables"] is None else options["variables"]
+    return Space.of(data, orders, options["exposures"], partners)
+
+
+def _provenance(data: Dataset, options: dict[str, Any]) -> dict[str, Any]:
+    kept = {name: value for name, value in options.items() if name not in ("threads", "progress")}
+    return provenance("scan", data, **kept | {"kinship": recorded(options["kinship"])})
+
+
+@on_classes
+def _counted(data: Dataset, run: Run, checkpoint: str | Path | None, **options: Any) -> SetResult:
+    order, top, paper = options["order"], options["top"], options["paper"]
+    space, apart = _space(data, options), Apart.of(data, options["min_distance"])
+    cells = cell_prior(options["alpha"], data.class_sizes, data.n_levels, order, paper)
+    models = log_model_prior(options["prior"], data.n_variables, order, paper)
+    assessor = Assessor.of(
+        data, options["background"], options["kinship"], run.threads, run.progress
     )
-
-    ranking = SCAN_STATISTICS[statistic](cells)
+    record, ranking = _provenance(data, options), SCAN_STATISTICS[options["statistic"]](cells)
     if order == 1:
         assert isinstance(ranking, JointStatistic)  # the others do not take this order
         found = ranking.best_singles(data, np.concatenate(space.parts), top)
     else:
-        run = Run(threads, progress, client, open_checkpoint(checkpoint, data, record), shard)
-        found, examined = search(data, space, ranking, Top(top), run)
-        if shard:
+        run = replace(run, checkpoint=open_checkpoint(checkpoint, data, record))
+        found, examined = search(data, space, ranking, Top(top, apart=apart), run)
+        if run.shard:
             record |= shard_facts(data, space, examined)
     how = f"Scanned {{}}; score is {ranking.words}."
-    if gone := data.variables.removed.intersection([*(variables or ()), *(against or ())]):
+    listed = [*(options["variables"] or ()), *(options["against"] or ())]
+    if gone := data.variables.removed.intersection(listed):
         how += f" QC removed {len(gone):,} of the listed variables."
     return assessor.result(ranked_sets(data, found), space, (cells, models), how, record)
+
+
+def _adjusted(
+    data: Dataset,
+    run: Run,
+    checkpoint: str | Path | None,
+    out: str | Path | IO[str] | None,
+    options: dict[str, Any],
+) -> SetResult:
+    from pyepi.inference.background import fit_background
+    from pyepi.io.output import check_table_name, check_writable
+    from pyepi.methods.sets.adjusted import AdjustedScan
+
+    data.required_outcome()
+    space, apart = _space(data, options), Apart.of(data, options["min_distance"])
+    if isinstance(out, str | Path):
+        check_writable(out := Path(out))
+        check_table_name(out)
+    max_p, shards = options["max_p"], run.shard[1] if run.shard else 1
+    if max_p and out is None and max_p * space.n_sets > MAX_TOP * shards:
+        raise InputError(
+            f"About {amount(max_p * space.n_sets)} sets would have p ≤ {max_p:g}, which is too many "
+            "to hold. Lower max_p, or write them to a .tsv or .csv file with out."
+        )
+    adjustment = Adjustment.of_search(
+        options["background"],
+        options["kinship"],
+        main_effects=options["order"] > 1,
+        transform=options["transform"],
+        exposures=options["exposures"] or (),
+        threads=run.threads,
+        progress=run.progress,
+    )
+    background, product = fit_background(data, adjustment), options["statistic"] == "additive"
+    record = _provenance(data, options)
+    adjusted = AdjustedScan(background, space, product, apart, run, checkpoint, record)
+    return adjusted.past(max_p, options["top"], out) if max_p else adjusted.best(options["top"])

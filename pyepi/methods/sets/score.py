@@ -9,6 +9,7 @@ from pyepi.data.cells import count_tables
 from pyepi.data.dataset import Dataset
 from pyepi.engine.space import check_table_size
 from pyepi.errors import InputError
+from pyepi.methods.registry import on_classes
 from pyepi.result import Columns, Score, p_columns, provenance
 from pyepi.stats.priors import cell_prior, log_model_prior
 from pyepi.stats.scores import Scores, score_tables
@@ -17,6 +18,7 @@ from pyepi.stats.tests import interaction_test, joint_test
 MAX_MEMBERS = 12
 
 
+@on_classes
 def score(
     data: Dataset,
     variables: str | Iterable[str],

@@ -11,6 +11,7 @@ import numpy as np
 from pyepi.inference.terms import Term, stacked
 from pyepi.stats.design import Floats
 from pyepi.stats.likelihoods import Likelihood
+from pyepi.stats.linear import LinearTests
 from pyepi.stats.mixed import Covariance, Scores
 from pyepi.stats.regression import Regression
 
@@ -51,6 +52,16 @@ class TermModel:
     @cached_property
     def plain_scores(self) -> Scores:
         return Scores(self.regression)
+
+    def linear(self, robust: bool) -> LinearTests:
+        """For a measured outcome."""
+        if robust not in self._linear:
+            self._linear[robust] = LinearTests(self.scores, robust)
+        return self._linear[robust]
+
+    @cached_property
+    def _linear(self) -> dict[bool, LinearTests]:
+        return {}
 
     def with_terms(self, terms: Sequence[Term]) -> TermModel:
         """Refitted with these terms, starting from the present fit."""

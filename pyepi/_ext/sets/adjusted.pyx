@@ -1,0 +1,185 @@
+"""Judges sets by a score test of their highest term, against a background.
+
+A cell holds two sums for each equation: of weights W, and of residuals R. Both are whole numbers,
+so floats hold them exactly. A set's score is √χ² − √df, which orders p-values closely whatever the
+df. χ² is the tail statistic of `tables/residuals.pyx`, but at most `ceiling` times the plain one.
+
+The plain statistic is the least Σ (R − W θ)² / W over the models θ without the highest term, and
+that of the product is no larger. So any such θ gives a bound. The screen tries θ = 0, and then the
+means along each axis in turn.
+"""
+
+cimport cython
+from libc.math cimport rint, sqrt
+from libc.stdint cimport uint32_t
+
+from pyepi._ext.sets.screen cimport inflation, squares_bound, store_tables
+from pyepi._ext.sets.tile cimport Tile
+from pyepi._ext.simd cimport LANES, at_least, lowest_bit, maximum, reciprocal, splat_float, vf
+from pyepi._ext.tables.residuals cimport (
+    CellSums, Curve, Shape, free_cells, plain_statistic, tail_statistic,
+)
+
+import math
+
+include "pyepi/_ext/sets/sweep.pxi"
+
+cdef double ROUNDING = 1e-4  # of Σ R² / W: more than floats can lose in taking out the means
+
+
+def by_residuals(strata, const double[:, ::1] scores not None, tuple products, Tile tile not None):
+    """With a list for each of `products`, which says if it tests the product of a pair's scores.
+
+    ``scores[position, level]`` is NaN for a variable whose levels have no order.
+    """
+    cdef Sweep sweep = Sweep(tile, strata.whole)
+    sweep.show(ResidualJudge(tile, sweep, strata, scores, products))
+
+
+@cython.final
+cdef class ResidualJudge(Judge):
+    cdef const double[:, ::1] scores, units, curves
+    cdef double ceiling, unit
+    cdef int n_lists
+    cdef bint[2] by_product
+    cdef Shape shape
+    cdef vf *left
+    cdef double *weights
+    cdef double *residuals
+    cdef double *product
+    cdef double *direction
+
+    def __init__(self, Tile tile, Sweep sweep, strata, scores, tuple products):
+        super().__init__(tile, sweep.counter, sweep.levels, 1)
+        self.scores, self.units, self.curves = scores, strata.units, strata.curves
+        self.ceiling, self.n_lists = strata.ceiling, len(products)
+        self.unit = max(strata.units[:, 1] ** 2 / strata.units[:, 0])  # of R² / W
+        for which, product in enumerate(products):
+            self.by_product[which] = product
+        cdef Py_ssize_t cells = math.prod(sweep.levels)
+        self.shape.order = len(sweep.levels)
+        self.left = <vf *> self.arena.take(cells * sizeof(vf))
+        self.weights = <double *> self.arena.take(4 * cells * sizeof(double))
+        self.residuals = self.weights + cells
+        self.product, self.direction = self.residuals + cells, self.residuals + 2 * cells
+
+    cdef int consider(self, Py_ssize_t *positions, Py_ssize_t lanes) except -1 nogil:
+        cdef int order = self.shape.order, lane, which
+        cdef double needed
+        cdef uint32_t passed
+        cdef Py_ssize_t g
+        cdef vf bound
+        needed = self.least_needed()
+        for g in range((lanes + LANES - 1) // LANES):
+            passed = self.enter_group(g, lanes)
+            if order == 2:
+                bound = squares_bound(&self.sets, self.classes)
+                passed &= at_least(bound, splat_float(needed))
+                if not passed:
+                    continue
+            self.set_shape(positions)
+            store_tables(&self.sets, self.classes)
+            bound = self.swept_bound()
+            passed &= at_least(bound, splat_float(needed))
+            while passed:
+                lane, passed = lowest_bit(passed), passed & (passed - 1)
+                positions[order - 1] = self.counter.last(g, lane)
+                for which in range(self.n_lists):
+                    self.offer(which, positions, lane, (<float *> &bound)[lane] * self.unit)
+                needed = self.least_needed()
+        return 0
+
+    cdef inline double plain_needed(self, int which, int df) noexcept nogil:
+        """A plain statistic below this cannot reach a list's cut-off."""
+        cdef double root = max(self.cutoffs[which] - 1e-5 + sqrt(df), 0)
+        return root * root / self.ceiling
+
+    cdef inline double least_needed(self) noexcept nogil:
+        """Of a bound, in the tables' own units."""
+        cdef int df = self.classes // 2
+        return min(self.plain_needed(0, df), self.plain_needed(self.n_lists - 1, df)) / self.unit
+
+    cdef inline void set_shape(self, const Py_ssize_t *positions) noexcept nogil:
+        cdef int axis, last = self.shape.order - 1
+        for axis in range(last):
+            self.shape.levels[axis] = self.counter.levels[positions[self.member_on(axis)]]
+        self.shape.levels[last] = self.sets.z_levels
+        self.shape.cells = self.sets.contexts * self.sets.v_levels * self.sets.z_levels
+
+    cdef vf swept_bound(self) noexcept nogil:
+        """After `store_tables`."""
+        cdef Py_ssize_t classes = self.classes, cells = self.shape.cells, cell, step, outer, first
+        cdef vf before = splat_float(0), after = splat_float(0), inverse
+        cdef const vf *sums
+        cdef int axis, length, k
+        for k in range(0, classes, 2):
+            sums, step = self.sets.tables + k, cells
+            for cell in range(cells):
+                self.left[cell] = sums[cell * classes + 1]
+            for axis in range(self.shape.order):
+                length = self.shape.levels[axis]
+                step //= length
+                for outer in range(cells // (step * length)):
+                    for first in range(outer * step * length, outer * step * length + step):
+                        centre(self.left + first, sums + first * classes, length, step, classes)
+            for cell in range(cells):
+                inverse = reciprocal(maximum(sums[cell * classes], splat_float(1)))
+                before += sums[cell * classes + 1] * sums[cell * classes + 1] * inverse
+                after += self.left[cell] * self.left[cell] * inverse
+        return after * <float> inflation() + before * <float> ROUNDING
+
+    cdef int offer(self, int which, Py_ssize_t *positions, int lane, double bound) except -1 nogil:
+        """Score the set in a lane for one list, unless its `bound` rules it out."""
+        cdef CellSums sums = CellSums(self.weights, self.residuals, NULL, self.direction)
+        cdef Curve curve = Curve(NULL, self.curves.shape[1] - 1)
+        cdef int equations = self.classes // 2, df = equations, k
+        cdef double statistic = 0, plain, floor
+        self.load(lane, 0)
+        if self.by_product[which] and self.set_product(positions):
+            sums.product = self.product
+        else:
+            df *= free_cells(&self.shape, self.weights)
+        floor = self.plain_needed(which, df)
+        if bound < floor:
+            return 0
+        floor = floor if equations == 1 else 0
+        for k in range(equations):
+            if k:
+                self.load(lane, k)
+            plain = plain_statistic(&self.shape, &sums, floor)
+            if plain < floor:
+                return 0
+            curve.ratios = &self.curves[k, 0]
+            statistic += min(tail_statistic(&self.shape, &sums, curve), self.ceiling * plain)
+        return self.keep(which, positions, rint(1e6 * (sqrt(statistic) - sqrt(df))) / 1e6)
+
+    cdef inline void load(self, int lane, int equation) noexcept nogil:
+        cdef const float *sums = <const float *> (self.sets.tables + 2 * equation) + lane
+        cdef Py_ssize_t cell
+        for cell in range(self.shape.cells):
+            self.weights[cell] = sums[cell * self.classes * LANES] * self.units[equation, 0]
+            self.residuals[cell] = sums[(cell * self.classes + 1) * LANES] * self.units[equation, 1]
+
+    cdef inline bint set_product(self, const Py_ssize_t *positions) noexcept nogil:
+        """Of a pair's scores, if both have them."""
+        cdef int first, second, length = self.shape.levels[1]
+        for first in range(self.shape.levels[0]):
+            for second in range(length):
+                self.product[first * length + second] = (
+                    self.scores[positions[0], first] * self.scores[positions[1], second]
+                )
+        return self.product[0] == self.product[0]
+
+
+cdef inline void centre(
+    vf *left, const vf *weights, int length, Py_ssize_t step, Py_ssize_t classes
+) noexcept nogil:
+    """Take the mean out of one line of cells."""
+    cdef vf weight = splat_float(0), mean = splat_float(0)
+    cdef int level
+    for level in range(length):
+        weight += weights[level * step * classes]
+        mean += left[level * step]
+    mean *= reciprocal(maximum(weight, splat_float(1)))
+    for level in range(length):
+        left[level * step] -= weights[level * step * classes] * mean

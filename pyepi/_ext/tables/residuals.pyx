@@ -1,0 +1,230 @@
+"""Score tests of a set's highest term, from each cell's sum of residuals R and of weights W.
+
+The *direction* x is the tested contrast: a value for each cell, from which every lower term has
+been taken out. The plain statistic is (Σ R x)² / Σ W x². In a cell of few samples that is far from
+χ², so the *tail statistic* is twice the large-deviation rate, max of t Σ R x − Σ W K(t x), where K
+is the cumulant function of one residual. For normal residuals the two are equal.
+
+A *curve* tables 2 K(u) / u² at even steps of u / (1 + |u|), from -1 to 1.
+"""
+
+from libc.math cimport exp, fabs
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+cdef int MOST_SWEEPS = 500  # close LD needs hundreds, and unlinked variables three
+cdef double SETTLED = 1e-6  # a sweep that takes out less than this share is the last
+cdef double REPEATS = 1e-9  # a product with no more than this share left repeats the lower terms
+cdef double NEARLY_NORMAL = 0.02
+cdef double GOLDEN = 0.6180339887498949
+cdef double LOWEST = -4, HIGHEST = 1.5  # ln of t, over its value for normal residuals
+cdef int SECTIONS = 12
+
+
+cdef int free_cells(const Shape *shape, const double *weights) noexcept nogil:
+    """The degrees of freedom, at least 1. They are exact unless the occupied cells fall apart."""
+    cdef int[MAX_ORDER] level, heaviest
+    cdef Py_ssize_t cell, best = 0
+    cdef int axis, count = 0
+    cdef bint is_free
+    if shape.order == 2:
+        return free_in_pair(shape.levels[0], shape.levels[1], weights)
+    for cell in range(shape.cells):
+        if weights[cell] > weights[best]:
+            best = cell
+    for axis in range(shape.order - 1, -1, -1):
+        level[axis], heaviest[axis] = 0, best % shape.levels[axis]
+        best //= shape.levels[axis]
+    for cell in range(shape.cells):  # the cells that share no level with the heaviest
+        is_free = weights[cell] > 0
+        for axis in range(shape.order):
+            is_free &= level[axis] != heaviest[axis]
+        count += is_free
+        for axis in range(shape.order - 1, -1, -1):
+            level[axis] += 1
+            if level[axis] < shape.levels[axis]:
+                break
+            level[axis] = 0
+    return max(count, 1)
+
+
+cdef int free_in_pair(int rows, int columns, const double *weights) noexcept nogil:
+    cdef int row, column, here, count = 1
+    for row in range(rows):
+        here = 0
+        for column in range(columns):
+            here += weights[row * columns + column] > 0
+        count += max(here - 1, 0)
+    for column in range(columns):
+        here = 0
+        for row in range(rows):
+            here |= weights[row * columns + column] > 0
+        count -= here
+    return max(count, 1)
+
+
+cdef double sweep(const Shape *shape, const double *weights, double *x) noexcept nogil:
+    """Take the weighted mean out of every line of cells, along each axis. Gives Σ W x²."""
+    cdef Py_ssize_t step = shape.cells, length, outer, first, level, cell
+    cdef double weight, mean, total = 0
+    cdef int axis
+    for axis in range(shape.order):
+        length = shape.levels[axis]
+        step //= length
+        for outer in range(shape.cells // (step * length)):
+            for first in range(outer * step * length, outer * step * length + step):
+                weight = mean = 0
+                for level in range(length):
+                    weight += weights[first + level * step]
+                    mean += weights[first + level * step] * x[first + level * step]
+                mean = mean / weight if weight > 0 else 0
+                for level in range(length):
+                    x[first + level * step] -= mean
+    for cell in range(shape.cells):
+        total += weights[cell] * x[cell] * x[cell]
+    return total
+
+
+cdef double plain_statistic(const Shape *shape, const CellSums *sums, double floor) noexcept nogil:
+    """It also sets the direction. Either may be left unfinished once it is sure to miss `floor`."""
+    cdef double *x = sums.direction
+    cdef double first, last, size, score = 0
+    cdef Py_ssize_t cell
+    if sums.product:
+        memcpy(x, sums.product, shape.cells * sizeof(double))
+    else:
+        for cell in range(shape.cells):
+            x[cell] = sums.residuals[cell] / sums.weights[cell] if sums.weights[cell] > 0 else 0
+    first = size = sweep(shape, sums.weights, x)
+    for _ in range(MOST_SWEEPS):
+        if not sums.product and size < floor:
+            return size
+        last, size = size, sweep(shape, sums.weights, x)
+        if last - size <= SETTLED * last or size <= REPEATS * first:
+            break
+    for cell in range(shape.cells):
+        score += sums.residuals[cell] * x[cell]
+    if size <= REPEATS * max(first, 1):
+        for cell in range(shape.cells):
+            x[cell] = 0
+        return 0
+    return score * score / size if sums.product else size
+
+
+cdef inline double cumulant(Curve curve, double u) noexcept nogil:
+    cdef double place = (u / (1 + fabs(u)) + 1) * curve.steps / 2
+    cdef Py_ssize_t step = min(<Py_ssize_t> place, curve.steps - 1)
+    cdef const double *ratio = curve.ratios + step
+    return u * u / 2 * (ratio[0] + (place - step) * (ratio[1] - ratio[0]))
+
+
+cdef inline double exponent(
+    Curve curve, double t, double score, const double *weights, const double *x, Py_ssize_t n
+) noexcept nogil:
+    cdef double total = t * score
+    cdef Py_ssize_t i
+    for i in range(n):
+        total -= weights[i] * cumulant(curve, t * x[i])
+    return 2 * total
+
+
+cdef double rate(
+    Curve curve, double score, const double *weights, const double *x, Py_ssize_t n
+) noexcept nogil:
+    """The tail statistic of one contrast, by a golden-section search for t."""
+    cdef double variance = 0, t, best, other, inner, trial, low = LOWEST, high = HIGHEST
+    cdef Py_ssize_t i
+    for i in range(n):
+        variance += weights[i] * x[i] * x[i]
+    if variance <= 0:
+        return 0
+    t = score / variance
+    best = exponent(curve, t, score, weights, x, n)
+    if fabs(best - t * score) <= NEARLY_NORMAL * t * score:
+        return best
+    inner = low + GOLDEN * (high - low)
+    best = exponent(curve, t * exp(inner), score, weights, x, n)
+    for _ in range(SECTIONS):
+        trial = low + high - inner
+        other = exponent(curve, t * exp(trial), score, weights, x, n)
+        if other > best:
+            best, inner, trial = other, trial, inner
+        if trial < inner:
+            low = trial
+        else:
+            high = trial
+    return max(best, 0)
+
+
+cdef double tail_statistic(const Shape *shape, const CellSums *sums, Curve curve) noexcept nogil:
+    """After `plain_statistic`. Where every pattern is tested, each cell is a contrast by itself."""
+    cdef const double *x = sums.direction
+    cdef double total = 0, one = 1
+    cdef Py_ssize_t cell
+    if sums.product:
+        for cell in range(shape.cells):
+            total += sums.residuals[cell] * x[cell]
+        return rate(curve, total, sums.weights, x, shape.cells)
+    for cell in range(shape.cells):
+        total += rate(curve, sums.weights[cell] * x[cell], sums.weights + cell, &one, 1)
+    return total
+
+
+def add_by_cell(const int32_t[:, ::1] cells, const double[:, ::1] values, double[:, :, ::1] sums):
+    """Add values[sample, kind] to sums[set, kind, cells[set, sample]], unless that cell is -1."""
+    cdef Py_ssize_t row, sample, kind
+    with nogil:
+        for row in range(cells.shape[0]):
+            for sample in range(cells.shape[1]):
+                if cells[row, sample] >= 0:
+                    for kind in range(values.shape[1]):
+                        sums[row, kind, cells[row, sample]] += values[sample, kind]
+
+
+def spread_over_samples(const double[:, ::1] values, const int32_t[:, ::1] cells, double[:, ::1] out):
+    """out[set, sample] = values[set, cells[set, sample]], or 0 where that cell is -1."""
+    cdef Py_ssize_t row, sample
+    with nogil:
+        for row in range(cells.shape[0]):
+            for sample in range(cells.shape[1]):
+                out[row, sample] = values[row, cells[row, sample]] if cells[row, sample] >= 0 else 0
+
+
+def score_tables(
+    const double[:, :, ::1] tables,
+    tuple levels,
+    const double[:, ::1] products,
+    const double[::1] ratios,
+    double[:, ::1] directions,
+    double[:, ::1] out,
+):
+    """From tables[set, (weights, residuals), cell], out[set] = the two statistics and the df.
+
+    products[set, cell] is NaN for a set whose every pattern is tested.
+    """
+    cdef Curve curve = Curve(&ratios[0], ratios.shape[0] - 1)
+    cdef Shape shape
+    cdef CellSums sums
+    cdef Py_ssize_t row
+    shape.order, shape.cells = len(levels), tables.shape[2]
+    for row in range(shape.order):
+        shape.levels[row] = levels[row]
+    with nogil:
+        for row in range(tables.shape[0]):
+            sums.weights, sums.residuals = &tables[row, 0, 0], &tables[row, 1, 0]
+            sums.product = &products[row, 0] if products[row, 0] == products[row, 0] else NULL
+            sums.direction = &directions[row, 0]
+            out[row, 0] = plain_statistic(&shape, &sums, 0)
+            out[row, 1] = tail_statistic(&shape, &sums, curve)
+            out[row, 2] = 1 if sums.product else free_cells(&shape, sums.weights)
+
+
+def contrast_rate(
+    const double[::1] ratios, double score, const double[::1] weights, const double[::1] x
+):
+    """The tail statistic of a `score`, which sums x times `weights` residuals at each place."""
+    cdef Curve curve = Curve(&ratios[0], ratios.shape[0] - 1)
+    cdef double found
+    with nogil:
+        found = rate(curve, score, &weights[0], &x[0], x.shape[0])
+    return found

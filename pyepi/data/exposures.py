@@ -1,0 +1,125 @@
+"""Treatments and environments, as variables beside those that are searched."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyepi.data import encode, labelling, planes
+from pyepi.data.bins import DEFAULT_BINS, cut
+from pyepi.data.dataset import Dataset
+from pyepi.data.labelling import Labels
+from pyepi.data.planes import Codes
+from pyepi.data.variables import Variables, Variants
+from pyepi.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_EXPOSURES = 1000
+MOST_CATEGORIES = 30
+UNEXPOSED = ("placebo", "sham", "untreated", "unexposed", "never", "none", "standard", "usual care")
+
+
+def with_exposures(data: Dataset, names: str | Iterable[str]) -> tuple[Dataset, tuple[str, ...]]:
+    """Everyone who has an outcome, with these columns among the variables; and their names there.
+
+    They may be variables already, covariates, or any column of the files that were read.
+    """
+    data = data.everyone or data
+    spelled = (
+        _as_in_file(data, str(name)) for name in ([names] if isinstance(names, str) else names)
+    )
+    exposures = tuple(dict.fromkeys(spelled))
+    if not 0 < len(exposures) <= MOST_EXPOSURES:
+        raise InputError(f"Name 1 to {MOST_EXPOSURES:,} exposures, not {len(exposures):,}.")
+    for column in data.annotations.descriptions:
+        if column.role in ("outcome", "time") and column.name in exposures:
+            raise InputError(f"{column.name!r} is the outcome, so it cannot be an exposure.")
+    data.index([name for name in exposures if name in data.variables.removed])
+    if new := [name for name in exposures if name not in data.variables.places]:
+        variables = _beside(data.variables, data.covariate_table(new))
+        genome = data.genome or (data.variables if data.variants is not None else None)
+        data = data.replace(variables=variables, genome=genome)
+    for name, count in zip(exposures, data.n_levels[data.index(exposures)], strict=True):
+        if count < 2:
+            raise InputError(f"The exposure {name!r} is the same in every sample that has it.")
+    return data, exposures
+
+
+def _as_in_file(data: Dataset, name: str) -> str:
+    covariates = data.annotations.covariates
+    if name in data.variables.places or (covariates is not None and name in covariates):
+        return name
+    found = (sheet.names[i] for sheet in data.sheets if (i := sheet.find(name)) is not None)
+    return next(found, name)
+
+
+def _beside(variables: Variables, table: pd.DataFrame) -> Variables:
+    names, count = list(table.columns), table.shape[1]
+    codes, labels, measured = [], [], dict(variables.measured)
+    for name in names:
+        places, found = encode.factorize(table[name])
+        if table[name].dtype.kind in "iuf" and len(found) > encode.MAX_UNBINNED:
+            measured[name] = table[name].to_numpy(float, na_value=np.nan)
+            places, found = cut(measured[name], DEFAULT_BINS, name)
+        elif len(found) > MOST_CATEGORIES:
+            raise InputError(
+                f"The exposure {name!r} has {len(found):,} categories, such as {found[0]!r}; the "
+                f"limit is {MOST_CATEGORIES}. Group them, or give numbers."
+            )
+        own, words = encode.as_codes((places, found))
+        codes.append(own)
+        labels.append(words)
+    more = planes.pack(np.array(codes), max(map(len, labels)))
+    origin, variants = variables.origin, variables.variants
+    return replace(
+        variables,
+        bits=planes.joined([variables.bits, more]),
+        names=[*variables.names, *names],
+        labels=[*variables.labels, *labels],
+        measured=measured,
+        beside=variables.beside.union(names),
+        variants=variants and _with_unplaced(variants, count),
+        origin=origin and replace(origin, variants=np.append(origin.variants, [-1] * count)),
+    )
+
+
+def _with_unplaced(variants: Variants, count: int) -> Variants:
+    def longer(values: Any, blank: Any) -> Any:
+        return np.append(values, np.full(count, blank, values.dtype))
+
+    return Variants(
+        longer(variants.chromosome, ""),
+        longer(variants.position, 0),
+        longer(variants.counted, ""),
+        longer(variants.other, ""),
+        variants.species,
+    )
+
+
+def recoded(variables: Variables, new: dict[int, tuple[Codes, Labels]]) -> Variables:
+    """With other codes and labels for some columns."""
+    labels = [new[i][1] if i in new else own for i, own in enumerate(variables.labels)]
+    width = max(map(len, labels))
+    bits = planes.deepened(variables.bits, width.bit_length())
+    codes = np.array([codes for codes, _ in new.values()])
+    bits[list(new)] = planes.pack(codes, 2 ** bits.shape[1] - 1)
+    return replace(variables, bits=bits, labels=labels)
+
+
+def reference_first(labels: Labels) -> list[int]:
+    """The codes of an exposure, starting with the level that the others are compared with.
+
+    >>> reference_first(("active", "placebo")), reference_first(("no", "yes"))
+    ([1, 0], [0, 1])
+    """
+
+    def is_reference(code: int) -> bool:
+        word = labelling.fold(labels[code])
+        return word in UNEXPOSED or (not word[:1].isdigit() and labelling.side(word) < 0)
+
+    return sorted(range(len(labels)), key=lambda code: not is_reference(code))

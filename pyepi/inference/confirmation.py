@@ -1,0 +1,149 @@
+"""From the sets that an adjusted screen kept to the rows of its result: rated, then refitted."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyepi.data.variables import Index
+from pyepi.engine.space import Space
+from pyepi.inference.background import Background
+from pyepi.inference.evidence import product_columns, verdict_columns
+from pyepi.inference.members import member_columns
+from pyepi.inference.rating import Rater, Ratings
+from pyepi.inference.referee import Referee
+from pyepi.inference.verdict import LEVEL, Verdict
+from pyepi.result import Columns, joined_rows, p_columns, take_rows
+from pyepi.stats.likelihoods import Gaussian
+
+REFITTED = 2000  # of the first rows, besides all that could pass
+FEWEST_REFITS, MOST_REFITS = 8, 4  # in one round; and for each row that is wanted
+# How far √(−2 ln p) of a refit may exceed that of the rating.
+SLACK_LINEAR, SLACK, SLACK_RELATED, SLACK_BINNED = 0.04, 0.15, 0.1, 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Confirmer:
+    """For the sets of one size in a space."""
+
+    background: Background
+    rater: Rater
+    space: Space
+
+    @property
+    def _order(self) -> int:
+        return self.space.orders[0]
+
+    @property
+    def _is_product(self) -> bool:
+        return self.rater.level_scores is not None
+
+    def best(self, sets: Index, top: int) -> Columns:
+        """The rows of the `top` best of ``sets[set, member]``."""
+        sets, ratings, hopes = self._rated(sets)
+        if top > REFITTED:
+            some = np.arange(min(top, len(sets)))
+            return self._rows(
+                sets[some], ratings.take(some), hopes[some] > 0, hopes[some], REFITTED
+            )
+        referee, verdicts = Referee(self.background), list[Verdict]()
+        while len(verdicts) < min(len(sets), MOST_REFITS * top + 100):
+            strengths = sorted(map(self._strength, verdicts), reverse=True)
+            needed = strengths[top - 1] if len(strengths) >= top else -1
+            count = np.count_nonzero(hopes[len(verdicts) :] >= needed)
+            if not count:
+                break
+            count = min(
+                max(count, FEWEST_REFITS), max(top - len(verdicts), top // 2, FEWEST_REFITS)
+            )
+            verdicts += self._refit(referee, sets[len(verdicts) :][:count])
+        return _best_first(self._of_verdicts(verdicts), top)
+
+    def past(self, sets: Index, log_p: float, refits: int) -> Columns:
+        """The rows of those whose ln p is at most this. The first `refits` are refitted."""
+        sets, ratings, hopes = self._rated(sets)
+        wanted = ratings.log_p <= log_p
+        near = np.flatnonzero(hopes >= math.sqrt(-2 * log_p))
+        rows = self._rows(sets[near], ratings.take(near), wanted[near], hopes[near], refits)
+        return take_rows(rows, np.flatnonzero(np.asarray(rows["score"]) >= -log_p / math.log(10)))
+
+    def _rated(self, sets: Index) -> tuple[Index, Ratings, np.ndarray]:
+        """The sets, their ratings, and the most that a refit could give each; best first."""
+        data, model = self.background.data, self.background.model
+        ratings = self.rater.rate(sets, self.background.threads)
+        slack = SLACK_LINEAR if isinstance(model.likelihood, Gaussian) else SLACK
+        if model.covariance is not None or data.variables.origin is not None:
+            slack += SLACK_RELATED
+        binned = np.isin(
+            sets, data.index(data.variables.measured.keys() & data.variables.places)
+        ).any(axis=1)
+        hopes = np.sqrt(-2 * ratings.log_p) + np.where(binned, SLACK_BINNED, slack)
+        order = np.lexsort([*data.name_ranks[sets].T[::-1], -hopes])
+        order = order[ratings.n[order] > 0]
+        return sets[order], ratings.take(order), hopes[order]
+
+    def _rows(
+        self, sets: Index, ratings: Ratings, wanted: np.ndarray, hopes: np.ndarray, refits: int
+    ) -> Columns:
+        """Of the first `refits` and any that could pass, by a refit; of other `wanted`, as rated."""
+        passing = math.sqrt(-2 * (math.log(LEVEL) - self.space.log_tests(self._order)))
+        exact = (np.arange(len(sets)) < refits) | (hopes >= passing)
+        rest = np.flatnonzero(wanted & ~exact)
+        refitted = self._of_verdicts(self._refit(Referee(self.background), sets[exact]))
+        rated = self._of_ratings(sets[rest], ratings.take(rest), refitted)
+        return _best_first(joined_rows([refitted, rated]), len(sets))
+
+    def _refit(self, referee: Referee, sets: Index) -> list[Verdict]:
+        log_tests = self.space.log_tests(self._order)
+        untested = [Verdict((*row,), log_tests, product=self._is_product) for row in sets.tolist()]
+        return referee.each(referee.review, untested, "Refitting")
+
+    def _strength(self, verdict: Verdict) -> float:
+        log_p = (verdict.joint if self._order == 1 else verdict.interaction).log_p
+        return 0 if math.isnan(log_p) else math.sqrt(-2 * log_p)
+
+    def _of_verdicts(self, verdicts: list[Verdict]) -> Columns:
+        data = self.background.data
+        sets = np.array([v.members for v in verdicts], np.intp).reshape(-1, self._order)
+        tests = [v.joint if self._order == 1 else v.interaction for v in verdicts]
+        return {
+            "variables": [tuple(data.names[i] for i in v.members) for v in verdicts],
+            "n": np.array([v.n for v in verdicts], np.int64),
+            "score": np.nan_to_num([test.log_p / -math.log(10) for test in tests]) + 0.0,
+            **(product_columns(verdicts) if self._is_product else {}),
+            "df": np.array([test.df for test in tests], np.int64),
+            **verdict_columns(verdicts, self.background.has_two_scales),
+            "refitted": np.ones(len(verdicts), bool),
+            **member_columns(data, sets),
+        }
+
+    def _of_ratings(self, sets: Index, ratings: Ratings, like: Columns) -> Columns:
+        """With the columns of `like`. Those that only a refit gives are NaN."""
+        data, count = self.background.data, len(sets)
+        log_tests = self.space.log_tests(self._order)
+        test = "p_joint" if self._order == 1 else "p_interaction"
+        known: Columns = {
+            "variables": [tuple(map(data.names.__getitem__, row)) for row in sets.tolist()],
+            "score": ratings.log_p / -math.log(10),
+            **ratings._asdict(),
+            **p_columns(
+                **{
+                    test: ratings.log_p,
+                    f"{test}_adjusted": np.minimum(ratings.log_p + log_tests, 0),
+                }
+            ),
+            "evidence": ["none"] * count,
+            "explained_by": [""] * count,
+            "log10_tests": np.full(count, log_tests / math.log(10)),
+            "refitted": np.zeros(count, bool),
+            **member_columns(data, sets),
+        }
+        return {name: known[name] if name in known else np.full(count, np.nan) for name in like}
+
+
+def _best_first(rows: Columns, top: int) -> Columns:
+    """Equal scores go by name."""
+    scores, names = np.asarray(rows["score"]).round(6).tolist(), rows["variables"]
+    return take_rows(rows, sorted(range(len(names)), key=lambda i: (-scores[i], names[i]))[:top])
