@@ -3,18 +3,16 @@
 The cohorts that use public data find it through PYEPI_TEST_DATA.
 """
 
-import json
 import math
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import click
 import numpy as np
 import pandas as pd
 
 import pyepi
-from benchmarks.shared import cohorts
+from benchmarks.shared import cohorts, traits
 from benchmarks.shared.measure import header, row
 from pyepi.data import planes
 from pyepi.inference.adjustment import Adjustment
@@ -22,12 +20,11 @@ from pyepi.inference.background import fit_background
 from pyepi.inference.refit import Refitter
 from pyepi.runtime.pool import thread_count, within_threads
 
-COHORTS = {
-    make.__name__: (title, make) for title, make in (cohorts.SIMULATED | cohorts.PUBLIC).items()
-}
+CLASSES, TRAITS = cohorts.SIMULATED | cohorts.PUBLIC, traits.SIMULATED | traits.PUBLIC
+COHORTS = {make.__name__: (title, make) for title, make in (CLASSES | TRAITS).items()}
 TRIPLES = 100  # variables, up to which Exhaustive-IGain goes beyond pairs
 MARGIN = 8  # of a planted pair's expected statistic over ln of the number of pairs, times two
-PROXY_R2 = 0.3
+PROXY_R2, LINKED_R2 = 0.3, 0.05
 
 
 def igain(data, **how):
@@ -40,19 +37,20 @@ def study(data, **how):
 
 
 SEARCHES = {"study": study, "IGain": igain, "BOOST": partial(pyepi.scan, statistic="boost")}
+# These rank by the test that gives the verdict, so a short list shows all that a long one would.
+ADJUSTED = {name: partial(pyepi.scan, statistic=name, top=5) for name in ("additive", "genotypic")}
+# What a user would get without any of the allowances.
+NAIVE = partial(pyepi.scan, statistic="boost", background=False)
+NAIVE_TRAITS = partial(pyepi.scan, statistic="additive", transform="none", background=False, top=5)
+
+
+def searches_of(name):
+    return {"study": study} | ADJUSTED if COHORTS[name][0] in TRAITS else SEARCHES
 
 
 def interactions(result):
     rows = zip(result.columns["variables"], result.columns["evidence"], strict=True)
     return [members for members, evidence in rows if evidence == "interaction"]
-
-
-def false_findings(name, seed):
-    """Whether each search reports an interaction, and whether BOOST does by the tables alone."""
-    cohort = COHORTS[name][1](np.random.default_rng([seed, 0]))
-    data, _ = cohort.draw(np.zeros(len(cohort.values)))
-    searches = SEARCHES | {"tables": partial(SEARCHES["BOOST"], background=False)}
-    return {key: bool(interactions(search(data, threads=1))) for key, search in searches.items()}
 
 
 def planted(cohort, rng):
@@ -70,65 +68,72 @@ def planted(cohort, rng):
 
 @within_threads
 def known_null(data, pair, truth, kinship, threads):
-    """ln p of the pair's interaction, given the true terms and the true relationships alone."""
+    """ln p of the pair's genotypic and additive tests, given only the true terms and kinship."""
     if truth:
-        data = data.adjusted_for(pd.DataFrame(truth))
+        given = [] if data.covariates is None else [data.covariates]
+        data = data.adjusted_for(pd.concat([*given, pd.DataFrame(truth)], axis=1))
     background = fit_background(data, Adjustment(0, kinship, main_effects=False, threads=threads))
-    return Refitter(background).models(tuple(pair))[1].interaction().log_p
+    refitter, members = Refitter(background), tuple(pair.tolist())
+    models = refitter.models(members)[1]
+    return [refitter.interaction(members, models, product).log_p for product in (False, True)]
 
 
-def found_pair(name, seed):
-    """Whether each search reports the pair or its proxies, and whether the true null would."""
+def trial(name, seed, planting=True):
+    """For each search: is there a false interaction? Is the pair found? Would the true null find it?
+
+    An interaction is false unless it has a SNP in LD with each member of the pair.
+    """
     rng = np.random.default_rng([seed, 1])
     cohort = COHORTS[name][1](rng)
     pair, log_odds = planted(cohort, rng)
-    data, truth = cohort.draw(log_odds)
-    log_p = known_null(data, pair, truth, cohort.kinship, threads=1)
+    data, truth = cohort.draw(log_odds * planting)
 
-    def is_pair(members):
-        if len(members) != 2:
-            return False
+    def r2(members):
+        """``[member of the pair, member]``"""
         codes = data.codes([*pair, *data.index(members)]).T
         values = cohorts.centred(np.where(codes == planes.MISSING, np.nan, codes))
-        close = np.corrcoef(values.T)[:2, 2:] ** 2 > PROXY_R2
-        return bool(close.diagonal().all() or close[::-1].diagonal().all())
+        return np.corrcoef(values.T)[:2, 2:] ** 2
 
-    found = {}
-    for key, search in SEARCHES.items():
+    def is_false(members):
+        return not (planting and (r2(members) > LINKED_R2).any(axis=1).all())
+
+    def is_pair(members):
+        close = r2(members) > PROXY_R2
+        return len(members) == 2 and bool(close.diagonal().all() or close[::-1].diagonal().all())
+
+    naive = NAIVE_TRAITS if COHORTS[name][0] in TRAITS else NAIVE
+    found = {"false: naive": any(map(is_false, interactions(naive(data, threads=1))))}
+    genotypic, additive = known_null(data, pair, truth, cohort.kinship, threads=1)
+    for key, search in searches_of(name).items():
         result = search(data, threads=1)
-        found[key] = any(map(is_pair, interactions(result)))
+        found[f"false: {key}"] = any(map(is_false, interactions(result)))
+        log_p = additive if key == "additive" else genotypic
         if key == "study":
             needed = result.provenance["analysed"]["log10_thresholds"][1] * math.log(10)
+            if "adjusted" in result.details["plan"]["search"]:  # it then makes both tests
+                log_p = min(genotypic, additive)
         else:
             orders = result.provenance["options"].get("max_order", 2) - 1
             needed = math.log(0.05 / orders / math.comb(data.n_variables, 2))
-        found[f"{key}, true null"] = bool(log_p <= needed)
-        if key == "IGain":  # its published score may leave the pair off the list, whatever the null
-            listed = any(map(is_pair, result.columns["variables"]))
-            found["IGain, true null and listed"] = bool(log_p <= needed) and listed
-    return found
+        if planting:
+            found[f"found: {key}"] = any(map(is_pair, interactions(result)))
+            found[f"true null: {key}"] = bool(log_p <= needed)
+    return dict(sorted(found.items(), key=lambda item: not item[0].startswith("false")))
 
 
 @click.command()
-@click.argument("part", type=click.Choice(["false", "price"]))
 @click.argument("names", nargs=-1, type=click.Choice(list(COHORTS)))
 @click.option("--runs", default=100)
 @click.option("--first-seed", default=0)
+@click.option("--plant/--no-plant", default=True, help="Plant one true pair in each cohort.")
 @click.option("--workers", type=int)
-@click.option("--keep", type=Path, help="Add each cohort's runs to this file, as a line of JSON.")
-def main(part, names, runs, first_seed, workers, keep):
-    """The percent of runs with a false interaction, or in which a planted pair is found."""
-    trial = false_findings if part == "false" else found_pair
+def main(names, runs, first_seed, plant, workers):
+    """The percent of runs with a false interaction, and in which a planted pair is found."""
     with ProcessPoolExecutor(thread_count(workers)) as processes:
-        for place, name in enumerate(names or COHORTS):
+        columns = []
+        for name in names or COHORTS:
             seeds = range(first_seed, first_seed + runs)
-            table = pd.DataFrame(processes.map(partial(trial, name), seeds))
-            if not place:
-                header("cohort", *table)
+            table = pd.DataFrame(processes.map(partial(trial, name, planting=plant), seeds))
+            if columns != list(table):
+                header("cohort", *(columns := list(table)))
             row(COHORTS[name][0], *(f"{100 * share:.3g}" for share in table.mean()))
-            if keep:
-                with keep.open("a") as file:
-                    print(
-                        json.dumps({"part": part, "cohort": name} | table.to_dict("list")),
-                        file=file,
-                    )

@@ -98,20 +98,32 @@ def clean(rng):
     return of_snps(rng, unlinked(rng, 2000, 1000), far_apart(1000), np.zeros(2000))
 
 
-def _mice(rng):
+def wide(rng):
+    """So many SNPs that their own tests decide if ancestry is sought. Here it is slight."""
+    origin = np.arange(800) % 2
+    X = rng.binomial(2, _populations(rng, 5500, 0.02)[origin]).astype(np.float32)
+    return of_snps(rng, X, far_apart(5500), rng.uniform(0, 0.4) * (2 * origin - 1))
+
+
+def mice(rng):
     X, variants = genotypes("mice/mouse_hs1940.bed")
     rows, columns = rng.permutation(len(X))[:MICE], np.arange(rng.integers(5), X.shape[1], 5)
     return X[rows], columns, variants.take(columns)
 
 
-def mice_polygenic(rng):
-    """A liability with a heritability of 0.6, from 1,000 SNPs of which most are not typed."""
-    X, typed, variants = _mice(rng)
+def polygenic(rng, X):
+    """Genetic values of variance 1, from 1,000 of these SNPs; and the kinship that they have."""
     causal = centred(X[:, rng.choice(X.shape[1], 1000, replace=False)])
     causal /= np.maximum(causal.std(axis=0), 0.1)
     genetic = causal @ rng.normal(size=1000)
-    log_odds = genetic / genetic.std() * np.sqrt(0.6 / 0.4 * np.pi**2 / 3)
-    kinship = (causal @ causal.T / 1000).astype(float)
+    return genetic / genetic.std(), (causal @ causal.T / 1000).astype(float)
+
+
+def mice_polygenic(rng):
+    """A liability with a heritability of 0.6, from 1,000 SNPs of which most are not typed."""
+    X, typed, variants = mice(rng)
+    genetic, kinship = polygenic(rng, X)
+    log_odds = genetic * np.sqrt(0.6 / 0.4 * np.pi**2 / 3)
     cohort = of_snps(rng, X[:, typed], variants, log_odds, np.zeros(len(X)), kinship)
     return replace(cohort, information=0.4 * cohort.information)  # the liability is not observed
 
@@ -122,11 +134,11 @@ def _strong_snp(rng, X):
 
 
 def mice_strong_snp(rng):
-    X, typed, variants = _mice(rng)
+    X, typed, variants = mice(rng)
     return of_snps(rng, X[:, typed], variants, _strong_snp(rng, X[:, typed])[1])
 
 
-def _human(rng, n, count=1000):
+def human(rng, n, count=1000):
     """Mosaics of the Europeans of snpStats' for_exercise, with their LD, in five regions."""
     X, variants = genotypes("for_exercise/for_exercise.bed")
     stratum = pd.read_csv(public("for_exercise/subjects.tsv"), sep="\t").stratum
@@ -143,7 +155,7 @@ def _by_region(cohort):
 
 def human_untyped(rng):
     """The cause, and every SNP with r² above 0.8 to it, is left out. So are the positions."""
-    X, _ = _human(rng, 3000)
+    X, _ = human(rng, 3000)
     column, log_odds = _strong_snp(rng, X)
     values = centred(X)
     r2 = (
@@ -155,7 +167,7 @@ def human_untyped(rng):
 
 
 def human_strong_snp(rng):
-    X, variants = _human(rng, 5000)
+    X, variants = human(rng, 5000)
     return _by_region(of_snps(rng, X, variants, _strong_snp(rng, X)[1]))
 
 
@@ -264,7 +276,7 @@ def lct_rare_cause(rng):
 
 def three_classes(rng):
     """In human LD, one SNP moves the second class, and another the third."""
-    X, variants = _human(rng, 2000)
+    X, variants = human(rng, 2000)
     first, second = _strong_snp(rng, X)[1], _strong_snp(rng, X)[1]
 
     def draw(more):
@@ -375,6 +387,7 @@ SIMULATED = {
     "clean case-control data": clean,
     "two populations, 70% and 30% cases": two_populations,
     "admixture": admixture,
+    "5,500 SNPs, slight stratification": wide,
     "30% of the rows are duplicates": duplicates,
     "500 concordant sib pairs": sib_pairs,
     "two binned measurements, r = 0.7": binned_measurements,

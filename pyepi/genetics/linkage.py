@@ -27,12 +27,6 @@ GAP = 10  # this many SNPs in a row without LD show that no haplotype spans them
 SNP_NAME = re.compile(r"(rs|snp|chr)[\W_]?\d", re.IGNORECASE)
 
 
-def r_squared(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> float:
-    """Of allele counts, over the samples that have both, as PLINK's --r2 gives it."""
-    table = np.bincount(4 * (first & 3) + (second & 3), minlength=16)  # MISSING becomes 3
-    return float(_r_squared_of_tables(table.reshape(1, 4, 4)[:, :3, :3])[0])
-
-
 def _correlation(a: Floats, b: Floats) -> float:
     a, b = a - a.sum() / max(len(a), 1), b - b.sum() / max(len(b), 1)
     return float(a @ b / max(math.sqrt((a @ a) * (b @ b)), 1e-9))
@@ -46,20 +40,24 @@ class Linkage:
         self._columns, self._bits = snps.snps_of(data)
         if not _are_genotypes(data, self._columns):
             self._columns = self._columns[:0]
+        self._is_snp = np.zeros(data.n_variables, bool)
+        self._is_snp[self._columns] = True
         self._linked: dict[tuple[int, int], bool] = {}
         self._neighbors: dict[int, dict[int, float]] = {}
 
+    def _bits_of(self, columns: Sequence[int] | NDArray[np.intp]) -> planes.Bits:
+        return self._bits[np.searchsorted(self._columns, columns)]
+
     def _copies(self, columns: Sequence[int] | NDArray[np.intp]) -> NDArray[np.uint8]:
-        bits = self._bits[np.searchsorted(self._columns, columns)]
-        return planes.unpack(bits, self.data.n_samples)
+        return planes.unpack(self._bits_of(columns), self.data.n_samples)
 
     def is_snp(self, column: int) -> bool:
-        return bool(
-            np.searchsorted(self._columns, column, "right") - np.searchsorted(self._columns, column)
-        )
+        return bool(self._is_snp[column])
 
     def r2(self, a: int, b: int) -> float:
-        return r_squared(*self._copies([a, b])) if self.is_snp(a) and self.is_snp(b) else math.nan
+        if not (self.is_snp(a) and self.is_snp(b)):
+            return math.nan
+        return float(snps.r_squared(self._bits_of([a]), self._bits_of([b]))[0])
 
     def distance(self, a: int, b: int) -> float:
         """In base pairs; infinite between chromosomes, and NaN if unknown."""
@@ -95,15 +93,15 @@ class Linkage:
         if end - start <= GAP:
             return True
         steps = np.unique(np.linspace(start, end - 1, 5 * GAP).astype(int))
-        r2 = [self.r2(*near[i : i + 2].tolist()) for i in steps]
-        return bool(np.mean(np.multiply(r2, self.data.n_samples) > CHANCE) > 0.05)
+        r2 = snps.r_squared(self._bits_of(near[steps]), self._bits_of(near[steps + 1]))
+        return bool(np.mean(r2 * self.data.n_samples > CHANCE) > 0.05)
 
     def _in_ld(self, a: int, b: int) -> bool:
         """Correlated alike in every class, and beyond ancestry: an interaction alone is not."""
+        if self.r2(a, b) < LINKED_R2 / 2:
+            return False
         copies, correlations = self._copies([a, b]), []
         both = (copies != MISSING).all(0)
-        if r_squared(*copies) < LINKED_R2 / 2:
-            return False
         outcome = self.data.outcome
         for rows in (both & (outcome.codes == k) for k in range(len(outcome.labels))):
             if rows.sum() >= 30:

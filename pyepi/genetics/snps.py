@@ -69,6 +69,24 @@ def minor_allele_frequency(counts: NDArray[np.integer]) -> NDArray[np.float64]:
     return np.minimum(copies, total - copies) / np.maximum(total, 1)
 
 
+def r_squared(first: Bits, second: Bits) -> NDArray[np.float64]:
+    """Of each SNP's copies with its partner's, over the samples that have both, as PLINK's --r2."""
+
+    def count(words: Bits) -> NDArray[np.float64]:
+        return np.asarray(np.bitwise_count(words).sum(axis=-1, dtype=float))
+
+    # The first plane stands for one copy and the second for two. Missing has every plane.
+    both = ~(np.bitwise_and.reduce(first, axis=1) | np.bitwise_and.reduce(second, axis=1))
+    first, second = first & both[:, None], second & both[:, None]
+    n, copies = count(both), np.array([1.0, 2.0])[: first.shape[1]]
+    own, other = count(first), count(second)
+    products = count(first[:, :, None] & second[:, None]) @ copies @ copies
+    spreads = [n * (each @ copies**2) - (each @ copies) ** 2 for each in (own, other)]
+    return (n * products - (own @ copies) * (other @ copies)) ** 2 / np.maximum(
+        spreads[0] * spreads[1], 1
+    )
+
+
 def hardy_weinberg(counts: Any) -> NDArray[np.float64]:
     """The exact two-sided test (Wigginton et al. 2005), from ``counts[snp, copies]``.
 

@@ -25,6 +25,7 @@ from pyepi.inference.inflation import Inflation
 from pyepi.inference.relatedness import Relatedness, are_matched_sets, relatedness_of
 from pyepi.inference.term_model import TermModel
 from pyepi.inference.terms import Role, Term
+from pyepi.inference.verdict import Group, SetTest
 from pyepi.runtime import blas, pool
 from pyepi.runtime.progress import progress_bar
 from pyepi.stats import coding
@@ -92,6 +93,11 @@ class Background:
         return inflation.of_interactions(data.with_genome(), scores)
 
     @cached_property
+    def tested(self) -> dict[tuple[Group, str], tuple[int, SetTest]]:
+        """By members and kind: the sample size and the test, of the first sets that were refitted."""
+        return {}
+
+    @cached_property
     def linkage(self) -> Linkage:
         return Linkage(self.data, self.components, self.options.window)
 
@@ -112,7 +118,7 @@ def fit_background(data: Dataset, options: Adjustment, more: Sequence[Term] = ()
     last: Background | None = data.memo.get("background")
     if last is None or not last.options.fits_like(options):
         last = data.memo["background"] = _fitted(data, options, more)
-    return replace(last, options=options)
+    return last if vars(last.options) == vars(options) else replace(last, options=options)
 
 
 def _fitted(data: Dataset, options: Adjustment, more: Sequence[Term]) -> Background:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,14 +15,14 @@ from pyepi.inference.evidence import product_columns, verdict_columns
 from pyepi.inference.members import member_columns
 from pyepi.inference.rating import Rater, Ratings
 from pyepi.inference.referee import Referee
-from pyepi.inference.verdict import LEVEL, Verdict
+from pyepi.inference.verdict import LEVEL, SetTest, Verdict
 from pyepi.result import Columns, joined_rows, p_columns, take_rows
 from pyepi.stats.likelihoods import Gaussian
 
 REFITTED = 2000  # of the first rows, besides all that could pass
 FEWEST_REFITS, MOST_REFITS = 8, 4  # in one round; and for each row that is wanted
 # How far √(−2 ln p) of a refit may exceed that of the rating.
-SLACK_LINEAR, SLACK, SLACK_RELATED, SLACK_BINNED = 0.04, 0.15, 0.1, 0.8
+SLACK_LINEAR, SLACK, SLACK_RELATED, SLACK_BINNED = 0.04, 0.15, 0.15, 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +59,24 @@ class Confirmer:
             count = min(
                 max(count, FEWEST_REFITS), max(top - len(verdicts), top // 2, FEWEST_REFITS)
             )
-            verdicts += self._refit(referee, sets[len(verdicts) :][:count])
-        return _best_first(self._of_verdicts(verdicts), top)
+            more = self._untested(sets[len(verdicts) :][:count])
+            verdicts += referee.each(partial(self._ranked, referee), more, "Refitting")
+        verdicts.sort(key=lambda verdict: -round(self._strength(verdict), 6))
+        best = referee.each(partial(self._finished, referee), verdicts[:top], "Refitting")
+        return _best_first(self._of_verdicts(best), top)
+
+    def _ranked(self, referee: Referee, verdict: Verdict) -> Verdict:
+        """With the test that ranks it. Only one that passes can change in a whole review."""
+        if self._order == 1:
+            return referee.review(verdict)
+        test = referee.interaction(verdict)
+        if verdict.passes(np.fmin(test.log_p, test.raw_log_p)):
+            return referee.review(verdict)
+        return replace(verdict, interaction=test)
+
+    @staticmethod
+    def _finished(referee: Referee, verdict: Verdict) -> Verdict:
+        return verdict if verdict.n else referee.review(replace(verdict, interaction=SetTest()))
 
     def past(self, sets: Index, log_p: float, refits: int) -> Columns:
         """The rows of those whose ln p is at most this. The first `refits` are refitted."""
@@ -91,14 +108,16 @@ class Confirmer:
         passing = math.sqrt(-2 * (math.log(LEVEL) - self.space.log_tests(self._order)))
         exact = (np.arange(len(sets)) < refits) | (hopes >= passing)
         rest = np.flatnonzero(wanted & ~exact)
-        refitted = self._of_verdicts(self._refit(Referee(self.background), sets[exact]))
+        referee = Referee(self.background)
+        refitted = self._of_verdicts(
+            referee.each(referee.review, self._untested(sets[exact]), "Refitting")
+        )
         rated = self._of_ratings(sets[rest], ratings.take(rest), refitted)
         return _best_first(joined_rows([refitted, rated]), len(sets))
 
-    def _refit(self, referee: Referee, sets: Index) -> list[Verdict]:
+    def _untested(self, sets: Index) -> list[Verdict]:
         log_tests = self.space.log_tests(self._order)
-        untested = [Verdict((*row,), log_tests, product=self._is_product) for row in sets.tolist()]
-        return referee.each(referee.review, untested, "Refitting")
+        return [Verdict((*row,), log_tests, product=self._is_product) for row in sets.tolist()]
 
     def _strength(self, verdict: Verdict) -> float:
         log_p = (verdict.joint if self._order == 1 else verdict.interaction).log_p

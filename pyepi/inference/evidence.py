@@ -16,7 +16,7 @@ from pyepi.data.dataset import Dataset
 from pyepi.engine.reducers import Found
 from pyepi.engine.space import Space
 from pyepi.inference.adjustment import Adjustment
-from pyepi.inference.verdict import LEVEL, Verdict, verdicts_of_tables
+from pyepi.inference.verdict import LEVEL, Group, Verdict, table_verdicts, verdicts_of_tables
 from pyepi.io.kinship import Kinship, recorded
 from pyepi.result import Columns, SetResult, p_columns
 from pyepi.runtime import pool
@@ -66,6 +66,22 @@ class Assessor:
     def recorded(self) -> dict[str, Any]:
         """Its options, for a provenance."""
         return {"background": self.wanted, "kinship": recorded(self.options.kinship)}
+
+    def interacting(self, pairs: Sequence[Sequence[int]], space: Space) -> list[Group]:
+        """Those of some pairs whose verdict is an interaction, the surest first."""
+        verdicts = table_verdicts(self.data, pairs, [space.log_tests(2)] * len(pairs), 1)
+        would_pass = any(verdict.evidence == "interaction" for verdict in verdicts)
+        if self.wanted and verdicts and (self.background or would_pass):
+            from pyepi.inference.referee import Referee
+
+            referee = Referee(self.background or _fitted(self.data, self.options))
+            verdicts = referee.each(referee.review, referee.promising(verdicts), "Refitting")
+        found = (verdict for verdict in verdicts if verdict.evidence == "interaction")
+        ranks = self.data.name_ranks
+        ranked = sorted(
+            found, key=lambda v: (round(v.interaction.log_p, 6), *ranks[list(v.members)])
+        )
+        return [verdict.members for verdict in ranked]
 
     def result(
         self,
@@ -173,6 +189,12 @@ def verdict_columns(verdicts: Sequence[Verdict], two_scales: bool = False) -> Co
     }
 
 
+def room_for_added(listed: int, added: int, top: int) -> tuple[int, int]:
+    """How many rows of a list stay, and how many are added. Those added take at most half of it."""
+    added = min(added, max(top - listed, top // 2))
+    return min(listed, top - added), added
+
+
 def needs_background(own: Columns) -> bool:
     """Does a row pass by its own table?"""
     return any(evidence != "none" for evidence in own["evidence"])
@@ -190,6 +212,9 @@ def summary_of(columns: Columns, provenance: dict[str, Any], method: str) -> str
         return f"Shard {shard[0]} of {shard[1]}. Merge all {shard[1]} for the result.\n{method}"
     singles = options.get("order", options.get("max_order")) == 1
     lines = [conclusion(columns, options.get("top"), singles)]
+    if added := provenance.get("added"):
+        which = "The last row is a pair" if added == 1 else f"The last {added:,} rows are pairs"
+        lines.append(f"{which} that the score would leave out, added for the test of interaction.")
     if "background" in provenance:
         from pyepi.inference.account import explained_away
 

@@ -25,6 +25,13 @@ from pyepi.stats.tails import chi2_of_f, cumulant_curve, log_chi2_tail
 
 BATCH_VALUES = 1 << 18  # sets × samples, or sets × cells: a batch stays in the cache
 FEWEST_SETS = 8
+CEILING = 1.25
+NEARLY = math.log(5)  # a refit's p may be this many times smaller than a rating's
+
+
+def ceiling_of(model: TermModel) -> float:
+    """How far a tail statistic may exceed the plain one: a likelihood ratio can, and F cannot."""
+    return 1 if isinstance(model.likelihood, Gaussian) else CEILING
 
 
 class Ratings(NamedTuple):
@@ -60,10 +67,11 @@ class Rater:
         self.data, self.scores, self.level_scores = data, model.scores, level_scores
         self.divisor, self.present = divisor, model.likelihood.present
         self.residuals = self.scores.residuals
-        residuals, weights = in_standard_units(self.residuals, self.scores.weights)
+        residuals, weights = in_standard_units(self.residuals, self.scores.expected_weights)
         self.curves = [cumulant_curve(row[self.present]) for row in residuals]
         self.values = [np.column_stack(pair) for pair in zip(weights, residuals, strict=True)]
         self.linear = model.linear(True) if isinstance(model.likelihood, Gaussian) else None
+        self.ceiling = ceiling_of(model)
         self.widths = np.full(data.n_variables, data.width)
         if data.width > 3:
             self.widths = np.array([*map(len, data.labels)])
@@ -101,13 +109,16 @@ class Rater:
         for equation in range(len(self.values)):
             contrasts, damping, free = self._contrasts(cells, shape, products, equation)
             variance = np.maximum(self.scores.variances(contrasts, equation), 1e-300)
+            if self.scores.expected_weights is not self.scores.weights:
+                weights = np.vstack([self.scores.expected_weights, self.scores.weights])
+                expected, observed = weights @ np.square(contrasts).T
+                variance = np.maximum(variance * expected / np.maximum(observed, 1e-300), 1e-300)
             score = contrasts @ self.residuals[equation]
             own = score**2 / variance
             beta, se = score / variance, variance**-0.5
             if self.linear is not None:
                 own, beta, se = self._least_squares(contrasts, variance, free, size - free)
-                damping = np.minimum(damping, 1)
-            statistic, df = statistic + own * damping, df + free
+            statistic, df = statistic + own * np.minimum(damping, self.ceiling), df + free
         has_beta = np.where((df == 1) & ~np.isnan(products[:, 0]) & (variance > 1e-200), 1, np.nan)
         log_p = log_chi2_tail(statistic / self.divisor, df)
         n = np.count_nonzero(cells >= 0, axis=1)

@@ -5,27 +5,31 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from pyepi.inference import terms
 from pyepi.inference.background import Background
+from pyepi.inference.rating import NEARLY, Rater
 from pyepi.inference.refit import Refitter
 from pyepi.inference.screening import screen_variables
 from pyepi.inference.set_models import SetModels
 from pyepi.inference.terms import Term
-from pyepi.inference.verdict import EVIDENCE, LEVEL, Group, Verdict
+from pyepi.inference.verdict import EVIDENCE, LEVEL, Group, SetTest, Verdict
 from pyepi.runtime import pool
 from pyepi.runtime.progress import progress_bar
 from pyepi.stats.likelihoods import Multinomial
 from pyepi.stats.tails import log_chi2_tail
 
 Answer = TypeVar("Answer")
+Models = tuple[SetModels, SetModels]  # of the joint test, and of the interaction test
 
 MANY_CELLS = 64  # a larger table that shows no sign of interaction is not refitted for one
 NEARBY, NEARBY_SHORTLIST = 5, 20  # variants that a set is conditioned on, and tested exactly
 NEARBY_LEVEL = 0.01
+REMEMBERED = 20_000  # tests that a background keeps
 BATCH = 256  # sets whose dosages are read at once
 ONE_LOCUS, SCALE = "one locus", "scale"
 
@@ -41,7 +45,7 @@ class Referee:
     ) -> list[Answer]:
         """Run a function, such as `review`, on many sets abreast and under a progress bar."""
         background, found = self.background, {}
-        background.inflation, background.linkage  # noqa: B018  made once, before the threads start
+        background.inflation, background.linkage, background.tested  # noqa: B018  before the threads
         with progress_bar(background.options.progress, title, len(verdicts)) as advance:
             for batch in pool.blocks(len(verdicts), BATCH):
                 self.refitter.fetch_dosages(verdict.members for verdict in verdicts[batch])
@@ -53,19 +57,27 @@ class Referee:
                     advance(1)
         return [found[place] for place in range(len(verdicts))]
 
-    def review(self, table: Verdict, models: tuple[SetModels, SetModels] | None = None) -> Verdict:
+    def promising(self, verdicts: Sequence[Verdict]) -> list[Verdict]:
+        """Of sets of one size, those whose interaction a refit could pass, by their ratings."""
+        background = self.background
+        rater = Rater(background.data, background.model, None, background.inflation.divisor)
+        ratings = rater.rate(np.array([v.members for v in verdicts]), background.threads)
+        pairs = zip(verdicts, ratings.log_p - NEARLY, strict=True)
+        return [verdict for verdict, log_p in pairs if verdict.passes(log_p)]
+
+    def review(self, table: Verdict, models: Models | None = None) -> Verdict:
         """The verdict that stands, given that of the set's own table, and any `models` at hand.
 
         The table's may be untested.
         """
-        for_joint, for_interaction = models or self.refitter.models(table.members)
+        for_joint, for_interaction = models = models or self.refitter.models(table.members)
         verdict = table
         if not (table.n and self._is_plain(for_joint)):
-            verdict = replace(verdict, n=for_joint.refit.n, joint=for_joint.joint())
+            n, joint = self._once(table, "joint", for_joint, for_joint.joint)
+            verdict = replace(verdict, n=n, joint=joint)
         hopeless = len(for_joint.cells) > MANY_CELLS and table.interaction.log_p > math.log(LEVEL)
         if table.product or not ((table.n and self._is_plain(for_interaction)) or hopeless):
-            test = self.refitter.interaction(table.members, for_interaction, table.product)
-            verdict = replace(verdict, interaction=test)
+            verdict = replace(verdict, interaction=self.interaction(table, models))
         first = table if table.n and not table.product else verdict
         if verdict.evidence == "interaction" or verdict.depends_on_scale:
             verdict = self._given_haplotypes(verdict, for_interaction)
@@ -76,6 +88,22 @@ class Referee:
             cause = self._cause(verdict, for_interaction if lost else for_joint, lost)
             verdict = replace(verdict, explained_by=cause)
         return verdict
+
+    def interaction(self, verdict: Verdict, models: Models | None = None) -> SetTest:
+        """A set's test of interaction, before any haplotype is allowed for."""
+        own = (models or self.refitter.models(verdict.members))[1]
+        test = partial(self.refitter.interaction, verdict.members, own, verdict.product)
+        return self._once(verdict, "product" if verdict.product else "interaction", own, test)[1]
+
+    def _once(
+        self, verdict: Verdict, kind: str, models: SetModels, test: Callable[[], SetTest]
+    ) -> tuple[int, SetTest]:
+        """Searches of one data set, and their follow-up, list many of the same sets."""
+        tested, key = self.background.tested, (verdict.members, kind)
+        found = tested.get(key) or (models.refit.n, test())
+        if len(tested) < REMEMBERED:
+            tested[key] = found
+        return found
 
     def _is_plain(self, models: SetModels) -> bool:
         """Would the refit only repeat the test of the set's own table?"""

@@ -15,8 +15,7 @@ from pyepi.engine.statistics.residuals import ResidualScore
 from pyepi.errors import InputError
 from pyepi.inference import products
 from pyepi.inference.background import Background
-from pyepi.inference.rating import Rater
-from pyepi.stats.likelihoods import Gaussian
+from pyepi.inference.rating import Rater, ceiling_of
 from pyepi.stats.rounding import Rounded
 from pyepi.stats.tails import chi2_at
 
@@ -24,7 +23,6 @@ MOST_CLASSES = MAX_CLASSES // 2 + 1  # a cell holds two sums for each class but 
 # The share of the residuals' variance that rounding may lose. Each stratum costs time for each set,
 # which matters less in a large cohort. Finer ones spare the rating of many sets.
 COARSE, FINE, LARGE_COHORT = 0.04, 0.012, 8000
-CEILING = 1.25  # of a likelihood ratio over a score test, as far as the screen follows it
 MARGIN_Z = 3  # standard deviations of the rounding's error, by which a cut-off is lowered
 # The least of a screen's √χ² over the exact one, as the covariates and relatives leave it.
 LEAST_ALONE, LEAST_ADJUSTED, LEAST_RELATED, LEAST_BINNED = 0.99, 0.94, 0.85, 0.8
@@ -52,8 +50,9 @@ class Screen:
     def statistic(self) -> ResidualScore:
         model = self.background.model
         loss = FINE if self.fine or self.data.n_samples >= LARGE_COHORT else COARSE
-        ceiling = 1 if isinstance(model.likelihood, Gaussian) else CEILING
-        rounded = Rounded.of(model.scores.residuals, model.scores.weights, loss, ceiling)
+        rounded = Rounded.of(
+            model.scores.residuals, model.scores.expected_weights, loss, ceiling_of(model)
+        )
         return ResidualScore(rounded, products.level_scores(self.data), self.products)
 
     @property

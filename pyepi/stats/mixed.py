@@ -22,7 +22,7 @@ import numpy as np
 from pyepi.stats import blocks, newton
 from pyepi.stats.blocks import Matrix
 from pyepi.stats.design import Floats
-from pyepi.stats.likelihoods import Gaussian
+from pyepi.stats.likelihoods import Cox, Gaussian
 from pyepi.stats.regression import Regression
 
 OWN_FLOOR = 0.02  # of τ₀, which keeps V invertible
@@ -52,6 +52,9 @@ class Scores:
         self.likelihood, self.covariance = regression.model.likelihood, covariance
         residuals, self.weights = self.likelihood.working(regression.model.fitted)
         self.roots = np.sqrt(self.weights)
+        # A Cox model's weights look at each sample's own event. A tail needs the expected ones.
+        is_cox = isinstance(self.likelihood, Cox)
+        self.expected_weights = regression.model.fitted.means if is_cox else self.weights
         self.pearson = residuals / np.where(self.roots > 0, self.roots, np.inf)
         self.columns = regression.columns
         self._parts = [self._prepare(k) for k in range(self.likelihood.equations)]

@@ -92,7 +92,7 @@ def solve(information: Floats, right: Floats) -> Floats:
     """``information⁻¹ right``, whatever the scales of the columns, and even if some repeat."""
     scale = _scale(information.diagonal())
     scaled = information * scale * scale[:, None]
-    np.fill_diagonal(scaled, 1 + RIDGE)
+    scaled.flat[:: len(scaled) + 1] = 1 + RIDGE
     return np.asarray((np.linalg.solve(scaled, (right.T * scale).T).T * scale).T, float)
 
 

@@ -7,11 +7,12 @@ So the tests compare likelihoods, never standard errors.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from pyepi.data.cells import Cells
+from pyepi.data.planes import read_only
 from pyepi.stats import newton
 from pyepi.stats.design import Design, Floats, UncertainDesign
 from pyepi.stats.likelihoods import Fitted, Likelihood, Mask
@@ -154,9 +155,7 @@ class Refit:
     def basis(self, *terms: list[int]) -> Floats:
         """``[cell, column]``: spans every function of each term's members."""
         levels = self.cells.levels
-        same = [(levels[:, None, term] == levels[:, term]).all(2) for term in terms]
-        values, vectors = np.linalg.eigh(np.sum(same, axis=0))
-        return vectors[:, values > 1e-9]
+        return _basis(levels.tobytes(), len(levels), tuple(map(tuple, terms)))
 
     def span(self, basis: Floats) -> Floats:
         """``[column of the design, direction]`` of the model with this basis."""
@@ -209,12 +208,25 @@ class Refit:
 
     def df(self, basis: Floats) -> int:
         """How many more parameters the full model has, in each equation."""
-        return self.rank(self.all_terms) - self.rank(basis)
+        return self._full_rank - self.rank(basis)
+
+    @cached_property
+    def _full_rank(self) -> int:
+        return self.rank(self.all_terms)
 
     def rank(self, basis: Floats) -> int:
         """How many parameters the model with this basis has, in each equation."""
         first, span = self._information[:1, :, :1], self.span(basis)
         return len(newton.whitener(along(span, first), first[0, :, 0].diagonal() @ span**2))
+
+
+@lru_cache(maxsize=64)
+def _basis(levels: bytes, n_cells: int, terms: tuple[tuple[int, ...], ...]) -> Floats:
+    """Most sets fill the same cells."""
+    cells = np.frombuffer(levels, np.uint8).reshape(n_cells, -1)
+    same = [(cells[:, None, list(term)] == cells[:, list(term)]).all(2) for term in terms]
+    values, vectors = np.linalg.eigh(np.sum(same, axis=0))
+    return read_only(vectors[:, values > 1e-9])
 
 
 def _shares(cells: Cells, dosages: Floats) -> Floats:

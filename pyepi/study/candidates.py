@@ -14,13 +14,12 @@ import numpy as np
 from pyepi.data.dataset import Dataset
 from pyepi.data.variables import Index
 from pyepi.inference.background import Background
-from pyepi.inference.rating import Rater
+from pyepi.inference.rating import NEARLY, Rater
 from pyepi.inference.verdict import SetTest, Verdict, table_verdicts
 from pyepi.study.plan import Plan
 
 REFITS = 200  # of the interactions, and as many of the associations
 RUNNERS_UP = {1: 5, 2: 15, 3: 3}  # refitted although they do not pass: the refit may change that
-NEARLY = math.log(5)  # a refit's p may be this many times smaller than a rating's
 
 
 class Candidate(NamedTuple):

@@ -1,8 +1,12 @@
 """Exhaustive-IGain (Zeng, Jiang and Neapolitan 2016)."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from pyepi.data.dataset import Dataset
 from pyepi.engine.checkpoint import open_checkpoint
@@ -11,12 +15,16 @@ from pyepi.engine.search import Run, search
 from pyepi.engine.space import MAX_ORDER, Space
 from pyepi.engine.statistics.tables import IGain
 from pyepi.errors import check_between, check_count
-from pyepi.inference.evidence import MAX_TOP, Assessor, ranked_sets
+from pyepi.inference.evidence import MAX_TOP, Assessor, ranked_sets, room_for_added
+from pyepi.inference.verdict import LEVEL
 from pyepi.io.kinship import Kinship
 from pyepi.methods.registry import method
 from pyepi.methods.sets.merge import shard_facts
 from pyepi.result import SetResult, provenance
 from pyepi.stats.priors import cell_prior, log_model_prior
+from pyepi.stats.tails import chi2_at
+
+HOPEFUL = 100  # a pair whose own table misses by this factor may yet pass against the background
 
 
 @method(top_only_cuts=True)
@@ -41,7 +49,9 @@ def exhaustive_igain(
 
     A set is kept if its interaction power exceeds `threshold` and it scores higher than each of
     its non-empty subsets on the same rows. Those kept are ranked by log Bayes factor. Noise often
-    passes that rule, so read the `evidence` column.
+    passes that rule, so read the `evidence` column. The rule also drops real interactions, beside a
+    strong main effect or in a large sample. So pairs that pass the test of interaction take the
+    last rows, if they are not listed already.
 
     Parameters
     ----------
@@ -57,7 +67,8 @@ def exhaustive_igain(
     prior : list of float, optional
         For BNPP, the prior probability of one model of 0, 1, ... `max_order` variables.
     paper : bool
-        Score by BDeu, give every model the same prior, and fit no background, as published.
+        Score by BDeu, give every model the same prior, add no pairs and fit no background, as
+        published.
     background : bool
         Test the rows against covariates, ancestry, main effects and relatives, if any row would
         otherwise pass or the data has covariates. Without it, a verdict is of the set's own table.
@@ -115,8 +126,23 @@ def exhaustive_igain(
     )
 
     run = Run(threads, progress, client, open_checkpoint(checkpoint, data, record), shard)
-    found, examined = search(data, space, IGain.on(data, cells, threshold), Top(top), run)
+    statistic = IGain.on(data, cells, threshold)
+    if not paper:
+        hopeful = min(math.log(LEVEL * HOPEFUL) - space.log_tests(2), -1)
+        statistic = replace(statistic, least_boost=chi2_at(hopeful, 1))
+    found, examined = search(data, space, statistic, Top(top), run)
     if shard:
         record |= shard_facts(data, space, examined)
+    scores, sets = ranked_sets(data, found.take(np.flatnonzero(found.lists == 0)))
+    pairs = ranked_sets(data, found.take(np.flatnonzero(found.lists == 1)))[1]
+    listed = set(map(tuple, sets))
+    added = assessor.interacting([pair for pair in pairs if (*pair,) not in listed], space)
+    if added:
+        kept, record["added"] = room_for_added(len(sets), len(added), top)
+        added = added[: record["added"]]
+        scores = np.append(scores[:kept], np.full(len(added), np.nan))
+        sets = [*sets[:kept], *map(list, added)]
     how = f"Exhaustive-IGain examined {{}}; score is {IGain.words}."
-    return assessor.result(ranked_sets(data, found), space, (cells, models), how, record)
+    result = assessor.result((scores, sets), space, (cells, models), how, record)
+    result.columns["score"] = np.where(np.isnan(scores), result.columns["log_bf"], scores)
+    return result
