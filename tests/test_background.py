@@ -76,7 +76,8 @@ def test_every_set_search_has_the_background_and_keeps_its_scores(mixed):
         bare, adjusted = (search(data, max_order=2, background=b) for b in (False, True))
         assert "background" not in bare.provenance
         assert adjusted.provenance["background"]["pcs"] >= 1
-        assert bare.columns["variables"] == adjusted.columns["variables"]
+        listed = len(bare) - bare.provenance.get("added", 0)  # those added depend on the verdicts
+        assert bare.columns["variables"][:listed] == adjusted.columns["variables"][:listed]
         assert len(passing(adjusted)) < len(passing(bare))
 
 
@@ -168,7 +169,7 @@ def test_an_era_with_short_follow_up_is_no_finding():
     table = pd.DataFrame({"late": late, "arm": rng.integers(2, size=3000)})
     table = table.assign(years=np.minimum(event, seen), died=event <= seen)
     data = pyepi.read(table, target="died", time="years", within=5)
-    first = pyepi.scan(data, order=1).table.iloc[0]
+    first = pyepi.scan(data, order=1, statistic="g2").table.iloc[0]
     assert (first.variables, first.evidence, first.explained_by) == (("late",), "none", "censoring")
     assert not passing(pyepi.run_study(data))
 
@@ -252,7 +253,7 @@ def test_drawn_times_keep_the_hazard_and_the_short_follow_up():
 @pytest.mark.parametrize("name", ["two_populations", "duplicates", "short_follow_up"])
 def test_a_permutation_test_is_not_fooled_where_a_shuffle_is(name):
     data = cohort(validation.COHORTS[name][1])
-    hits = pyepi.scan(data, top=3)
+    hits = pyepi.scan(data, statistic="g2", top=3)
     assert hits.columns["explained_by"][0]
     tested = pyepi.permutation_test(data, hits, permutations=39)
     assert tested.table.p_association_permutation.min() > 0.05

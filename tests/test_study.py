@@ -13,6 +13,8 @@ import pyepi
 from benchmarks.shared import confounders
 from pyepi import Dataset, InputError, simulate
 from pyepi.cli import main
+from pyepi.inference.adjustment import Adjustment
+from pyepi.inference.background import fit_background
 from pyepi.study import folder, pipeline
 from pyepi.study.plan import make_plan
 
@@ -26,8 +28,12 @@ def interactions(study):
     return [set(names) for names, evidence in rows if evidence == "interaction"]
 
 
+def plan_of(data, budget, max_order):
+    return make_plan(data, fit_background(data, Adjustment(bare=True)), budget, max_order)
+
+
 def refuse_to_search(monkeypatch):
-    monkeypatch.setattr(pipeline, "Searches", lambda *_: pytest.fail("The search began."))
+    monkeypatch.setattr(pipeline, "run_searches", lambda *_: pytest.fail("The search began."))
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +44,7 @@ def xor():
 @pytest.mark.parametrize("budget", [0.01, 0.3, 10])
 def test_the_plan_keeps_to_its_budget_and_to_five_percent(budget):
     data = simulate.sample(None, cases=1000, snps=20_000).data
-    plan = make_plan(data, budget, 5)
+    plan = plan_of(data, budget, 5)
     searches = [step for step in plan.steps if step.order > 1]
     assert sum(step.seconds for step in searches) <= 60 * budget
     assert (searches[0].sets == math.comb(20_000, 2)) == (budget > 0.01)
@@ -50,10 +56,10 @@ def test_the_plan_keeps_to_its_budget_and_to_five_percent(budget):
 
 def test_the_budget_that_a_gap_names_closes_it():
     data = simulate.sample(None, cases=500, snps=3000).data
-    gap = make_plan(data, 0.5, 5).gaps[0]
+    gap = plan_of(data, 0.5, 5).gaps[0]
     needed = int(gap.split("A budget of ")[1].split()[0])
-    assert "triples" not in " ".join(make_plan(data, needed, 5).gaps)
-    assert "triples" in " ".join(make_plan(data, needed - 1, 5).gaps)
+    assert "triples" not in " ".join(plan_of(data, needed, 5).gaps)
+    assert "triples" in " ".join(plan_of(data, needed - 1, 5).gaps)
 
 
 def test_nothing_depends_on_threads_back_end_or_order(monkeypatch):
@@ -164,7 +170,7 @@ def test_the_bootstrap_is_an_option(xor):
 def test_the_folder_loads_back_whole_and_replicates(xor, tmp_path):
     study = run(xor.data, out=tmp_path / "s")
     assert [path.name for path in tmp_path.iterdir()] == ["s"]
-    assert {path.name for path in (tmp_path / "s").iterdir()} == set(folder.FILES)
+    assert {path.name for path in (tmp_path / "s").iterdir()} == {*folder.FILES} - {"findings.subgroups.tsv"}
     loaded = pyepi.load(tmp_path / "s/study.json")
     assert (loaded.summary, loaded.provenance) == (study.summary, study.provenance)
     for name in ("table", "hits", "cells", "singles", "plan", "qc"):

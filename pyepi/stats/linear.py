@@ -92,7 +92,8 @@ class LinearTests:
             columns = np.vstack([columns, mean**2])
         variances = _fitted(squares, columns, rows)
         standard = (residuals / np.sqrt(usual * variances))[rows]
-        return _Scale(residuals, float(y @ residuals), usual, variances, cumulant_curve(standard))
+        total = max(float(y @ residuals), 1e-14 * float(y @ y))
+        return _Scale(residuals, total, usual, variances, cumulant_curve(standard))
 
     def estimates(self, question: Question, scales: int = 2) -> list[Estimate]:
         """On the model's scale, and then on the raw one if that is another."""

@@ -140,8 +140,8 @@ def _untested(candidate: Candidate, plan: Plan) -> Verdict:
 def _outcome(data: Dataset) -> dict[str, Any]:
     """Its kind and name, and its classes. Those of survival are at the horizon."""
     outcome = data.outcome
-    named = (column.name for column in data.annotations.descriptions if column.role == "outcome")
-    facts: dict[str, Any] = {"kind": "classes", "name": next(named, "the outcome")}
+    named = {column.role: column.name for column in data.annotations.descriptions}
+    facts: dict[str, Any] = {"kind": "classes", "name": named.get("outcome", "the outcome")}
     if isinstance(outcome, Measurements):
         spread = {"mean": float(outcome.values.mean()), "sd": float(outcome.values.std())}
         facts = {"kind": "measurement", "name": outcome.name, **spread}
@@ -159,6 +159,8 @@ def _outcome(data: Dataset) -> dict[str, Any]:
             "events": int(followed.codes.sum()),
         }
         facts["landmark"] = followed.landmark
+        facts["horizon"] = followed.horizon if followed.horizon < math.inf else None
+        facts["time"] = named.get("time", "time")
     return {"outcome": facts, "classes": list(classes), "class_sizes": sizes.tolist()}
 
 

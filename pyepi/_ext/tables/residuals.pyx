@@ -8,9 +8,13 @@ is the cumulant function of one residual. For normal residuals the two are equal
 A *curve* tables 2 K(u) / u² at even steps of u / (1 + |u|), from -1 to 1.
 """
 
-from libc.math cimport exp, fabs
-from libc.stdint cimport int32_t
+from libc.math cimport copysign, exp, fabs
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
+
+cdef enum:
+    MOST_FREE = 64
+    MOST_LEVELS = 256
 
 cdef int MOST_SWEEPS = 500  # close LD needs hundreds, and unlinked variables three
 cdef double SETTLED = 1e-6  # a sweep that takes out less than this share is the last
@@ -19,14 +23,26 @@ cdef double NEARLY_NORMAL = 0.02
 cdef double GOLDEN = 0.6180339887498949
 cdef double LOWEST = -4, HIGHEST = 1.5  # ln of t, over its value for normal residuals
 cdef int SECTIONS = 12
+cdef double FAR = 31  # K(u) / u is then nearly the most extreme residual
 
 
 cdef int free_cells(const Shape *shape, const double *weights) noexcept nogil:
-    """The degrees of freedom, at least 1. They are exact unless the occupied cells fall apart."""
+    """The degrees of freedom, at least 1.
+
+    A contrast is fixed by its values in the *free* cells, which share no level with the heaviest.
+    Each other cell that is empty constrains it. Past MOST_FREE, those constraints are left out.
+    """
     cdef int[MAX_ORDER] level, heaviest
+    cdef uint64_t[MAX_ORDER][MOST_LEVELS] with_level  # a bit for each free cell that has it
+    cdef uint64_t[MOST_FREE] basis
+    cdef uint64_t row
     cdef Py_ssize_t cell, best = 0
-    cdef int axis, count = 0
+    cdef int axis, i, count = 0, rank = 0
     cdef bint is_free
+    if shape.order == 1:
+        for cell in range(shape.cells):
+            count += weights[cell] > 0
+        return max(count - 1, 1)
     if shape.order == 2:
         return free_in_pair(shape.levels[0], shape.levels[1], weights)
     for cell in range(shape.cells):
@@ -35,17 +51,41 @@ cdef int free_cells(const Shape *shape, const double *weights) noexcept nogil:
     for axis in range(shape.order - 1, -1, -1):
         level[axis], heaviest[axis] = 0, best % shape.levels[axis]
         best //= shape.levels[axis]
-    for cell in range(shape.cells):  # the cells that share no level with the heaviest
+        for i in range(shape.levels[axis]):
+            with_level[axis][i] = 0
+    for cell in range(shape.cells):
         is_free = weights[cell] > 0
         for axis in range(shape.order):
             is_free &= level[axis] != heaviest[axis]
+        if is_free and count < MOST_FREE:
+            for axis in range(shape.order):
+                with_level[axis][level[axis]] |= <uint64_t> 1 << count
         count += is_free
-        for axis in range(shape.order - 1, -1, -1):
-            level[axis] += 1
-            if level[axis] < shape.levels[axis]:
-                break
-            level[axis] = 0
-    return max(count, 1)
+        advance(shape, level)
+    if count > MOST_FREE:
+        return count
+    for cell in range(shape.cells):
+        if weights[cell] == 0:
+            row = ~<uint64_t> 0
+            for axis in range(shape.order):
+                if level[axis] != heaviest[axis]:
+                    row &= with_level[axis][level[axis]]
+            for i in range(rank):  # elimination, modulo 2
+                row = min(row, row ^ basis[i])
+            if row and rank < count:
+                basis[rank], rank = row, rank + 1
+        advance(shape, level)
+    return max(count - rank, 1)
+
+
+cdef inline void advance(const Shape *shape, int *level) noexcept nogil:
+    """To the levels of the next cell, or from the last to the first."""
+    cdef int axis
+    for axis in range(shape.order - 1, -1, -1):
+        level[axis] += 1
+        if level[axis] < shape.levels[axis]:
+            return
+        level[axis] = 0
 
 
 cdef int free_in_pair(int rows, int columns, const double *weights) noexcept nogil:
@@ -159,14 +199,18 @@ cdef double rate(
 cdef double tail_statistic(const Shape *shape, const CellSums *sums, Curve curve) noexcept nogil:
     """After `plain_statistic`. Where every pattern is tested, each cell is a contrast by itself."""
     cdef const double *x = sums.direction
-    cdef double total = 0, one = 1
+    cdef double total = 0, one = 1, score, weight, far
     cdef Py_ssize_t cell
     if sums.product:
         for cell in range(shape.cells):
             total += sums.residuals[cell] * x[cell]
         return rate(curve, total, sums.weights, x, shape.cells)
     for cell in range(shape.cells):
-        total += rate(curve, sums.weights[cell] * x[cell], sums.weights + cell, &one, 1)
+        # A case of little weight is still a whole sample. So no cell is lighter than its score needs.
+        score = sums.weights[cell] * x[cell]
+        far = copysign(FAR, score)
+        weight = max(sums.weights[cell], score * far / max(cumulant(curve, far), 1))
+        total += rate(curve, score, &weight, &one, 1)
     return total
 
 
