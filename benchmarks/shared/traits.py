@@ -83,7 +83,7 @@ def additive_log(rng):
 def rare_alleles(rng):
     """Most frequencies are 0.5% to 5%. The noise has heavy tails, beside a strong covariate."""
     frequency = np.r_[rng.uniform(0.25, 0.5, 20), rng.uniform(0.005, 0.05, SNPS - 20)]
-    X = rng.binomial(2, frequency, (SAMPLES, SNPS)).astype(np.float32)
+    X = rng.binomial(2, rng.permutation(frequency), (SAMPLES, SNPS)).astype(np.float32)
     age = rng.normal(size=SAMPLES)
     return of_trait(
         X,

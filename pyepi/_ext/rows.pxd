@@ -12,8 +12,8 @@ from pyepi._ext.simd cimport LANES, blend, carry_save, splat, splat_float, to_fl
 
 cdef enum:
     MAX_DEPTH = 8  # bit planes of a variable
-    BATCH = 16  # add_rows takes its samples this many at a time
-    RUN = 240  # the most batches whose counts fit a byte
+    BATCH = 8  # add_rows takes its samples this many at a time
+    RUN = 248  # the most batches whose counts fit a byte
 
 
 cdef struct Run:
@@ -111,6 +111,16 @@ cdef inline vu add_eight(vu *planes, const vu *rows, const uint32_t *samples) no
     return carry_save(planes + 2, first, second)
 
 
+cdef inline void ripple(vu *planes, int start, vu carry) noexcept nogil:
+    """Add carries to one plane, and theirs to those above it."""
+    cdef vu higher
+    cdef int plane
+    for plane in range(start, 8):
+        higher = planes[plane] & carry
+        planes[plane] ^= carry
+        carry = higher
+
+
 cdef inline void count_run(
     const vu *rows, const uint32_t *samples, Py_ssize_t n, vu *planes
 ) noexcept nogil:
@@ -118,19 +128,19 @@ cdef inline void count_run(
 
     Byte b of planes[p] ends as the count of slot 8 b + p.
     """
-    cdef vu carry, other
-    cdef Py_ssize_t i
+    cdef vu first, second
+    cdef Py_ssize_t done = 8
     cdef int plane
     for plane in range(8):
         planes[plane] = splat(0)
-    for i in range(0, n, 16):
-        carry = add_eight(planes, rows, samples + i)
-        other = add_eight(planes, rows, samples + i + 8)
-        carry = carry_save(planes + 3, carry, other)
-        for plane in range(4, 8):
-            other = planes[plane] & carry
-            planes[plane] ^= carry
-            carry = other
+    planes[3] = add_eight(planes, rows, samples)
+    while done + 8 < n:
+        first = add_eight(planes, rows, samples + done)
+        second = add_eight(planes, rows, samples + done + 8)
+        ripple(planes, 4, carry_save(planes + 3, first, second))
+        done += 16
+    if done < n:
+        ripple(planes, 3, add_eight(planes, rows, samples + done))
     transpose_bytes(planes)
 
 
@@ -166,23 +176,27 @@ cdef inline void add_rows(
         slots -= 32
 
 
-cdef inline void sum_runs(
-    const vu *rows, const Run *runs, Py_ssize_t n_runs, vu *counts, int sums,
+cdef inline void keep_counts(const vu *rows, const Run *run, vu *counts) noexcept nogil:
+    """Count a run in one chunk, into eight vectors."""
+    cdef vu[8] planes
+    cdef int plane
+    count_run(rows, run.samples, run.n, planes)
+    for plane in range(8):
+        counts[plane] = planes[plane]
+
+
+cdef inline void weigh_counts(
+    const Run *runs, const vu *counts, Py_ssize_t n_runs, int sums,
     vf *out, Py_ssize_t stride, Py_ssize_t slots,
 ) noexcept nogil:
-    """For one chunk, out[sum * stride + slot] = the values of the samples that have that slot.
+    """out[sum * stride + slot] = the values of the runs' samples that have that slot.
 
-    `sums` is even, and `counts` has room for eight vectors a run.
+    `sums` is even, and `counts` has what `keep_counts` gave for each run.
     """
-    cdef vu[8] planes
     cdef vf[4] first, second
     cdef vf count
     cdef Py_ssize_t run
     cdef int plane, byte, k
-    for run in range(n_runs):
-        count_run(rows, runs[run].samples, runs[run].n, planes)
-        for plane in range(8):
-            counts[8 * run + plane] = planes[plane]
     for k in range(0, sums, 2):
         for plane in range(min(slots, 8)):
             for byte in range(4):

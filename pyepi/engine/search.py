@@ -37,6 +37,11 @@ class Run:
     checkpoint: Checkpoint | None = None
     shard: tuple[int, int] | None = None  # (i, n), with i from 1
 
+    def __post_init__(self) -> None:
+        if self.shard:
+            check_count("The number of shards", self.shard[1], 1, MAX_SHARDS)
+            check_count("The shard", self.shard[0], 1, self.shard[1])
+
     def cores(self) -> int:
         """How many there are now."""
         if self.client is None:
@@ -62,8 +67,6 @@ def search(
     They go `into` new lists by default.
     """
     index, shards = run.shard or (1, 1)
-    check_count("The number of shards", shards, 1, MAX_SHARDS)
-    check_count("The shard", index, 1, shards)
     backend = CpuBackend(arrange(data, space.parts, statistic.groups(data)), statistic, reducer)
     work = backend.costs.work(space.boxes())  # in seconds of the reference core
     _check_can_finish(space, work * backend.slowdown(), run, shards)

@@ -23,6 +23,7 @@ REFITTED = 2000  # of the first rows, besides all that could pass
 FEWEST_REFITS, MOST_REFITS = 8, 4  # in one round; and for each row that is wanted
 # How far √(−2 ln p) of a refit may exceed that of the rating.
 SLACK_LINEAR, SLACK, SLACK_RELATED, SLACK_BINNED = 0.04, 0.15, 0.15, 0.8
+OWN_EFFECTS = 8  # half the χ² of main effects that just miss the background
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +57,7 @@ class Confirmer:
             count = np.count_nonzero(hopes[len(verdicts) :] >= needed)
             if not count:
                 break
-            count = min(
-                max(count, FEWEST_REFITS), max(top - len(verdicts), top // 2, FEWEST_REFITS)
-            )
+            count = max(top - len(verdicts), min(count, top) // 4, FEWEST_REFITS)
             more = self._untested(sets[len(verdicts) :][:count])
             verdicts += referee.each(partial(self._ranked, referee), more, "Refitting")
         verdicts.sort(key=lambda verdict: -round(self._strength(verdict), 6))
@@ -96,7 +95,9 @@ class Confirmer:
         binned = np.isin(
             sets, data.index(data.variables.measured.keys() & data.variables.places)
         ).any(axis=1)
-        hopes = np.sqrt(-2 * ratings.log_p) + np.where(binned, SLACK_BINNED, slack)
+        # A rating leaves the members' own effects in the residuals, which counts in a small sample.
+        hopes = np.sqrt(-2 * ratings.log_p) * (1 + OWN_EFFECTS / np.maximum(ratings.n, 1))
+        hopes += np.where(binned, SLACK_BINNED, slack)
         order = np.lexsort([*data.name_ranks[sets].T[::-1], -hopes])
         order = order[ratings.n[order] > 0]
         return sets[order], ratings.take(order), hopes[order]

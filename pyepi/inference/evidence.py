@@ -67,11 +67,19 @@ class Assessor:
         """Its options, for a provenance."""
         return {"background": self.wanted, "kinship": recorded(self.options.kinship)}
 
-    def interacting(self, pairs: Sequence[Sequence[int]], space: Space) -> list[Group]:
-        """Those of some pairs whose verdict is an interaction, the surest first."""
-        verdicts = table_verdicts(self.data, pairs, [space.log_tests(2)] * len(pairs), 1)
-        would_pass = any(verdict.evidence == "interaction" for verdict in verdicts)
-        if self.wanted and verdicts and (self.background or would_pass):
+    def interacting(
+        self, pairs: Sequence[Sequence[int]], listed: Sequence[Sequence[int]], space: Space
+    ) -> list[Group]:
+        """Those of some pairs that are not `listed` and have an interaction, the surest first."""
+        known = set(map(tuple, listed))
+        others = [pair for pair in pairs if (*pair,) not in known]
+        if not others:
+            return []
+        sets = [*others, *listed[:REFITTED]]
+        tables = table_verdicts(self.data, sets, [space.log_tests(len(s)) for s in sets], 1)
+        verdicts = tables[: len(others)]
+        would_pass = any(verdict.evidence != "none" for verdict in tables)
+        if self.wanted and (self.background or would_pass):
             from pyepi.inference.referee import Referee
 
             referee = Referee(self.background or _fitted(self.data, self.options))

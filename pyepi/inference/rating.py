@@ -19,7 +19,7 @@ from pyepi.data.variables import Index
 from pyepi.inference.term_model import TermModel
 from pyepi.runtime import pool
 from pyepi.stats.design import Floats
-from pyepi.stats.likelihoods import Gaussian
+from pyepi.stats.likelihoods import Gaussian, Mask
 from pyepi.stats.rounding import in_standard_units
 from pyepi.stats.tails import chi2_of_f, cumulant_curve, log_chi2_tail
 
@@ -117,7 +117,9 @@ class Rater:
             own = score**2 / variance
             beta, se = score / variance, variance**-0.5
             if self.linear is not None:
-                own, beta, se = self._least_squares(contrasts, variance, free, size - free)
+                own, beta, se = self._least_squares(
+                    contrasts, variance, free, size - free, cells >= 0
+                )
             statistic, df = statistic + own * np.minimum(damping, self.ceiling), df + free
         has_beta = np.where((df == 1) & ~np.isnan(products[:, 0]) & (variance > 1e-200), 1, np.nan)
         log_p = log_chi2_tail(statistic / self.divisor, df)
@@ -139,19 +141,20 @@ class Rater:
         return contrasts, tail / np.maximum(plain, 1e-300), df
 
     def _least_squares(
-        self, contrasts: Floats, variance: Floats, df: Floats, lower: Floats
+        self, contrasts: Floats, variance: Floats, df: Floats, lower: Floats, rows: Mask
     ) -> tuple[Floats, Floats, Floats]:
         """F as a χ², and the raw scale's estimate and error. `lower` counts the lower terms."""
-        assert self.linear is not None
+        linear = self.linear
+        assert linear is not None
         size = variance / self.scores.weights.max()
-        spare = np.maximum(self.linear.spare - df - lower + 1, 1)
-
-        def fit(scale: int) -> tuple[Floats, Floats]:
-            assert self.linear is not None
-            own = self.linear.scales[scale]
-            beta = contrasts @ own.residuals / size
-            left = np.maximum(own.total - beta**2 * size, 1e-14 * own.total)
-            return beta, np.sqrt(self.linear.widening * left / spare / size)
-
-        beta, se = fit(0)
-        return chi2_of_f((beta / se) ** 2, df, spare), *fit(-1)
+        absent = np.count_nonzero(self.present) - np.count_nonzero(rows, axis=1)
+        if self.scores.covariance is not None:  # as in the refit, everyone then gives the variance
+            absent[:] = 0
+        spare = np.maximum(linear.spare - absent - df - lower + 1, 1)
+        fits = []
+        for scale in linear.scales:
+            total = rows @ scale.residuals**2 if absent.any() else scale.total
+            beta = contrasts @ scale.residuals / size
+            left = np.maximum(total - beta**2 * size, 1e-14 * scale.total)
+            fits.append((beta, np.sqrt(linear.widening * left / spare / size)))
+        return chi2_of_f(np.divide(*fits[0]) ** 2, df, spare), *fits[-1]

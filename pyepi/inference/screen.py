@@ -16,13 +16,14 @@ from pyepi.errors import InputError
 from pyepi.inference import products
 from pyepi.inference.background import Background
 from pyepi.inference.rating import Rater, ceiling_of
+from pyepi.stats.likelihoods import Gaussian
 from pyepi.stats.rounding import Rounded
 from pyepi.stats.tails import chi2_at
 
 MOST_CLASSES = MAX_CLASSES // 2 + 1  # a cell holds two sums for each class but the first
 # The share of the residuals' variance that rounding may lose. Each stratum costs time for each set,
 # which matters less in a large cohort. Finer ones spare the rating of many sets.
-COARSE, FINE, LARGE_COHORT = 0.04, 0.012, 8000
+COARSEST, COARSE, FINE, LARGE_COHORT = 0.06, 0.04, 0.012, 8000
 MARGIN_Z = 3  # standard deviations of the rounding's error, by which a cut-off is lowered
 # The least of a screen's √χ² over the exact one, as the covariates and relatives leave it.
 LEAST_ALONE, LEAST_ADJUSTED, LEAST_RELATED, LEAST_BINNED = 0.99, 0.94, 0.85, 0.8
@@ -49,7 +50,11 @@ class Screen:
     @cached_property
     def statistic(self) -> ResidualScore:
         model = self.background.model
-        loss = FINE if self.fine or self.data.n_samples >= LARGE_COHORT else COARSE
+        # Ancestry and relatives blur the screen too, and so leave less of its margin to rounding.
+        is_plain = isinstance(model.likelihood, Gaussian) and model.covariance is None
+        loss = COARSEST if is_plain and not self.background.pcs else COARSE
+        if self.fine or self.data.n_samples >= LARGE_COHORT:
+            loss = FINE
         rounded = Rounded.of(
             model.scores.residuals, model.scores.expected_weights, loss, ceiling_of(model)
         )

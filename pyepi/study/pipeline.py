@@ -124,7 +124,9 @@ def analyse(
         ],
     }
     study = SetResult(findings, "", record, PRINTED, details)
-    record["cautions"] = _cautions(study) + plan.gaps + _unrefitted(study, searches.candidates)
+    record["cautions"] = (
+        _cautions(study, adjustment.exposures) + plan.gaps + _unrefitted(study, searches.candidates)
+    )
     study.summary = wording.summary(study)
     return study
 
@@ -234,14 +236,15 @@ def _adjusted_inflation(background: Background) -> float | None:
     return None if math.isnan(value) else value
 
 
-def _cautions(study: Result) -> list[str]:
+def _cautions(study: Result, exposures: tuple[str, ...]) -> list[str]:
     facts, singles, lines = study.provenance["analysed"], study.details["singles"], []
     if "g2" in singles:
         shares = np.divide(facts["class_sizes"], facts["samples"])
         explained = np.divide(singles["g2"], 2 * facts["samples"] * -(shares @ np.log(shares)))
     else:  # of the variance, taking −2 ln p for the deviance
         explained = -np.expm1(2 * math.log(10) * np.divide(singles["log10_p"], facts["samples"]))
-    if suspects := [singles["variable"][i] for i in np.flatnonzero(explained > RESTATES)[:5]]:
+    strongest = [singles["variable"][i] for i in np.flatnonzero(explained > RESTATES)]
+    if suspects := [name for name in strongest if name not in exposures][:5]:
         lines.append(
             f"The outcome can largely be read off {wording.listed(suspects)}. Exclude any "
             "variable that restates the outcome or follows from it."

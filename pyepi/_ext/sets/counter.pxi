@@ -13,13 +13,20 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from pyepi._ext.arena cimport Arena
-from pyepi._ext.rows cimport BATCH, RUN, Run, add_rows, finish_rows, set_slots, sum_runs
+from pyepi._ext.rows cimport (
+    BATCH, RUN, Run, add_rows, finish_rows, keep_counts, set_slots, weigh_counts,
+)
 from pyepi._ext.sets.tile cimport Arrays
 from pyepi._ext.simd cimport LANES, list_bits, popcount, splat, splat_float, to_float, vf, vu
 
 
 cdef enum:
     MAX_MASKS = 128  # a split into more cells is always counted sample by sample
+    SCRIBBLED = 32  # past the end of a list, by `list_bits` and by padding
+    # Pairs are summed for so many first members at once, unless the samples are too many to gain.
+    AHEAD = 6
+    AHEAD_LEVELS = 18
+    AHEAD_SAMPLES = 16384
 
 
 cdef struct Group:
@@ -45,7 +52,7 @@ cdef class Counter:
     cdef const uint8_t[:, ::1] codes
     cdef const float[:, ::1] values  # [stratum, sum], whole numbers
     cdef bint summing
-    cdef int strata, classes, depth
+    cdef int strata, classes, depth, ahead
     cdef Py_ssize_t words
     # The last variables, from the highest position down.
     cdef Py_ssize_t top, bottom, n_groups, row_stride
@@ -60,6 +67,7 @@ cdef class Counter:
     cdef uint32_t *sizes
     cdef vu *bytes
     cdef Run *runs
+    cdef Py_ssize_t *run_starts  # by cell and stratum
 
     def __init__(
         self, Arrays data, Py_ssize_t bottom, Py_ssize_t top, Py_ssize_t most_cells, values=None
@@ -73,17 +81,20 @@ cdef class Counter:
         self.bottom, self.top, self.row_stride = bottom, top, 64 * self.words + 1
         self.arena = Arena()
         self.selected = <uint64_t *> self.arena.take(8 * self.words)
+        self.ahead = AHEAD if self.summing and self.row_stride < AHEAD_SAMPLES else 1
+        most_cells = max(most_cells, AHEAD_LEVELS if self.summing else 1)
         self.context, self.finer = self.new_split(most_cells), self.new_split(most_cells)
-        cdef Py_ssize_t listed = self.row_stride + BATCH * (self.strata + 2)
-        self.members = <uint32_t *> self.arena.take(4 * listed)
+        cdef Py_ssize_t lists = min(most_cells, MAX_MASKS) * self.strata if self.summing else 0
+        cdef Py_ssize_t listed = self.ahead * self.row_stride, runs = listed // RUN + lists
+        self.members = <uint32_t *> self.arena.take(4 * (listed + BATCH * lists + SCRIBBLED))
+        self.runs = <Run *> self.arena.take(runs * sizeof(Run))
+        self.run_starts = <Py_ssize_t *> self.arena.take((lists + 1) * sizeof(Py_ssize_t))
         self.form_groups()
         cdef Py_ssize_t slots = max(self.slots_above(-1), 1), lines = most_cells * self.classes
         self.rows = <vu *> self.arena.take((slots + 31) // 32 * self.row_stride * sizeof(vu))
         self.sizes = <uint32_t *> self.arena.take(4 * lines)
-        cdef Py_ssize_t runs = self.row_stride // RUN + self.strata
         cdef Py_ssize_t bytes = 8 * runs if self.summing else lines * min(8, (slots + 3) // 4)
         self.bytes = <vu *> self.arena.take(bytes * sizeof(vu))
-        self.runs = <Run *> self.arena.take(runs * sizeof(Run))
         with nogil:
             self.fill_rows()
 
@@ -241,41 +252,81 @@ cdef class Counter:
     cdef void sum_by_cell(
         self, const Split *split, const uint64_t *samples, Py_ssize_t slots, vf *out
     ) noexcept nogil:
-        """For full cells: count each stratum, and weigh the counts."""
-        cdef Py_ssize_t stride = self.stride, cell, n_runs, chunk, run
+        """For full cells: count each stratum, and weigh the counts.
+
+        All the cells take a stratum in turn, so that its rows stay in the nearest cache.
+        """
+        cdef Py_ssize_t stride = self.stride, strata = self.strata, cell, chunk, run, first, n_runs
+        cdef const Py_ssize_t *starts = self.run_starts
+        cdef const Run *runs = self.runs
+        cdef const vu *rows = self.rows
         cdef float total
         cdef int k
+        self.list_runs(split, samples)
+        for chunk in range((slots + 31) // 32):
+            for k in range(strata):
+                for cell in range(split.cells):
+                    for run in range(starts[cell * strata + k], starts[cell * strata + k + 1]):
+                        keep_counts(rows, runs + run, self.bytes + 8 * run)
+            for cell in range(split.cells):
+                first = starts[cell * strata]
+                n_runs = starts[(cell + 1) * strata] - first
+                weigh_counts(
+                    runs + first, self.bytes + 8 * first, n_runs, self.classes,
+                    out + cell * self.classes * stride + 1 + 32 * chunk, stride, slots - 32 * chunk,
+                )
+            rows += self.row_stride
         for cell in range(split.cells):
-            n_runs = self.list_runs(samples, split.masks + cell * self.words)
             for k in range(self.classes):
                 total = 0
-                for run in range(n_runs):
-                    total += self.runs[run].n * self.runs[run].values[k]
-                out[k * stride] = splat_float(total)
-            for chunk in range((slots + 31) // 32):
-                sum_runs(
-                    self.rows + chunk * self.row_stride, self.runs, n_runs, self.bytes,
-                    self.classes, out + 1 + 32 * chunk, stride, slots - 32 * chunk,
-                )
-            out += self.classes * stride
+                for run in range(starts[cell * strata], starts[(cell + 1) * strata]):
+                    total += runs[run].n * runs[run].values[k]
+                out[(cell * self.classes + k) * stride] = splat_float(total)
 
-    cdef inline Py_ssize_t list_runs(
-        self, const uint64_t *some, const uint64_t *mask
-    ) noexcept nogil:
-        """Fill `runs` with the samples that are in both, and say how many runs there are."""
+    cdef inline void list_runs(self, const Split *split, const uint64_t *samples) noexcept nogil:
+        """Fill `runs` with these samples, by cell and then by stratum."""
         cdef uint32_t *out = self.members
         cdef uint32_t zeros = self.row_stride - 1
-        cdef Py_ssize_t n_runs = 0, n, i
+        cdef Py_ssize_t n_runs = 0, cell, n, i
+        cdef const uint64_t *mask
         cdef int k
-        for k in range(self.strata):
-            n = list_both(some, mask, self.class_words[k], self.class_words[k + 1], out)
-            for i in range(BATCH):
-                out[n + i] = zeros
-            for i in range((n + RUN - 1) // RUN):
-                self.runs[n_runs] = Run(out + i * RUN, min(n - i * RUN, RUN), &self.values[k, 0])
-                n_runs += 1
-            out += (n + BATCH - 1) // BATCH * BATCH
-        return n_runs
+        for cell in range(split.cells):
+            mask = split.masks + cell * self.words
+            for k in range(self.strata):
+                n = list_both(samples, mask, self.class_words[k], self.class_words[k + 1], out)
+                for i in range(BATCH):
+                    out[n + i] = zeros
+                for i in range((n + RUN - 1) // RUN):
+                    self.runs[n_runs] = Run(out + i * RUN, min(n - i * RUN, RUN), &self.values[k, 0])
+                    n_runs += 1
+                self.run_starts[cell * self.strata + k + 1] = n_runs
+                out += (n + BATCH - 1) // BATCH * BATCH
+
+    cdef Py_ssize_t count_ahead(
+        self, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t slots, vf *out
+    ) noexcept nogil:
+        """Without a context, a block for each counted level of one variable or more, from `first`.
+
+        Gives the position after the last that it took.
+        """
+        cdef Split *split = &self.finer
+        cdef Py_ssize_t position = first
+        cdef int level
+        if not self.summing or self.minors(first) > AHEAD_LEVELS:
+            self.count_levels(&self.context, first, slots, out, self.block)
+            return first + 1
+        split.cells = 0
+        while position < min(stop, first + self.ahead):
+            if split.cells + self.minors(position) > AHEAD_LEVELS:
+                break
+            for level in range(1, self.minors(position) + 1):
+                self.select(
+                    self.context.samples, position, level, split.masks + split.cells * self.words
+                )
+                split.cells += 1
+            position += 1
+        self.sum_by_cell(split, self.context.samples, slots, out)
+        return position
 
     cdef void sum_by_sample(
         self, const Split *split, const uint64_t *samples, Py_ssize_t slots, vf *out

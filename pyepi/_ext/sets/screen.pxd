@@ -253,7 +253,12 @@ cdef inline Sums visit_cells(
 cdef inline Sums visit(const Sets *sets, int classes, Mode mode) noexcept nogil:
     """One loop, compiled again with constants for the usual shapes."""
     cdef vf[9] registers
+    cdef Sets pairs
     if sets.v_levels == 3 and sets.z_levels == 3:
+        if classes == 2 and sets.contexts == 1 and mode != STORE:
+            pairs = sets[0]
+            pairs.contexts = 1
+            return visit_cells(&pairs, registers, 3, 3, 2, mode)
         if classes == 2:
             return visit_cells(sets, registers, 3, 3, 2, mode)
         if classes == 3:

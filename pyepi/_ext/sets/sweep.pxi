@@ -48,7 +48,8 @@ cdef class Sweep:
         )
         block = cells * self.counter.classes * (self.counter.slots_above(-1) + 1) * sizeof(vf)
         self.whole = <vf *> self.arena.take(block)
-        self.by_u = <vf *> self.arena.take(block * (levels[0] + 1))
+        ahead = AHEAD_LEVELS if order == 2 and self.counter.summing else 0
+        self.by_u = <vf *> self.arena.take(block * max(levels[0] + 1, ahead))
         if order > 2:
             for v in range(self.low[1], self.high[1]):
                 v_missing |= tile.data.missing[v]
@@ -78,14 +79,19 @@ cdef class Sweep:
     cdef int pairs(self) except -1 nogil:
         cdef Split *context = &self.counter.context
         cdef Py_ssize_t slots = self.counter.slots_above(self.low[0]), v
+        cdef Py_ssize_t counted = self.low[0]
+        cdef const vf *minor = NULL
         self.counter.set_context(NULL, 0, slots)
         self.counter.count(context, context.samples, slots, self.whole)
         for v in range(self.low[0], self.high[0]):
             if self.stop[0]:
                 break
-            self.positions[0], slots = v, self.counter.slots_above(v)
-            self.counter.count_levels(context, v, slots, self.by_u, self.counter.block)
-            self.hand_over(v, 1, self.whole, self.by_u, self.counter.block)
+            if v == counted:
+                slots, minor = self.counter.slots_above(v), self.by_u
+                counted = self.counter.count_ahead(v, self.high[0], slots, self.by_u)
+            self.positions[0] = v
+            self.hand_over(v, 1, self.whole, minor, self.counter.block)
+            minor += self.counter.minors(v) * self.counter.block
         return 0
 
     cdef int within_context(self) except -1 nogil:

@@ -135,8 +135,7 @@ def exhaustive_igain(
         record |= shard_facts(data, space, examined)
     scores, sets = ranked_sets(data, found.take(np.flatnonzero(found.lists == 0)))
     pairs = ranked_sets(data, found.take(np.flatnonzero(found.lists == 1)))[1]
-    listed = set(map(tuple, sets))
-    added = assessor.interacting([pair for pair in pairs if (*pair,) not in listed], space)
+    added = assessor.interacting(pairs, sets, space)
     if added:
         kept, record["added"] = room_for_added(len(sets), len(added), top)
         added = added[: record["added"]]
