@@ -1,6 +1,5 @@
 """The error for a user's mistake, and the checks that every layer makes with it."""
 
-import difflib
 import importlib
 import numbers
 from collections.abc import Collection, Iterable
@@ -13,6 +12,8 @@ class InputError(ValueError):
 
 def suggestion(wrong: str, choices: Iterable[str]) -> str:
     """A sentence that offers the near misses of `wrong`, or else the first few choices."""
+    import difflib
+
     folded = {choice.casefold(): choice for choice in choices}
     near = difflib.get_close_matches(wrong.casefold(), folded, n=3)
     if near:

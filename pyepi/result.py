@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import json
 import math
 from collections.abc import Iterable, Sequence
@@ -127,6 +126,8 @@ class Result:
         return "\n".join([self.summary, "", *lines, *self._rest()]) if len(self) else self.summary
 
     def _repr_html_(self) -> str:
+        import html
+
         table = _frame(dict(self._preview())).to_html(index=False, border=0) if len(self) else ""
         lines = "".join(f"<p>{html.escape(line)}</p>" for line in self.summary.splitlines())
         return lines + table + "".join(f"<p>{line}</p>" for line in self._rest())

@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import importlib.util
 import inspect
 import json
 import pkgutil
@@ -167,7 +168,7 @@ def test_a_new_parameter_reaches_the_command(tmp_path):
     assert output.split() == ["max_p", "0.25", "max_p", "0.75"]
 
 
-def test_a_command_imports_no_other_command_or_method(tmp_path):
+def modules_of_a_scan(tmp_path):
     pyepi.simulate.write(pyepi.simulate.sample(None, cases=20, snps=3), tmp_path / "study.bed")
     script = """if True:
         import sys, pyepi.cli
@@ -175,7 +176,22 @@ def test_a_command_imports_no_other_command_or_method(tmp_path):
         print(*sys.modules)
     """
     output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    loaded = set(output.split())
+    return set(output.split())
+
+
+def test_a_scan_of_a_bed_imports_no_other_reader_and_no_large_library(tmp_path):
+    readers = ["searched", "tables", "several", "oxford", "rqtl", "vcf", "bed_writer"]
+    readers += ["sheets.measurements", "sheets.header", "sheets.typed", "sheets.sample_lists"]
+    unneeded = {f"pyepi.io.{name}" for name in readers}
+    unneeded |= {"pyepi.genetics.panel", "pyepi.inference.background", "pyepi.report"}
+    unneeded |= {"pandas", "scipy", "matplotlib", "rich", "chardet", "numpy.random"}
+    unneeded |= {"zipfile", "html", "secrets", "statistics"}
+    assert all(map(importlib.util.find_spec, unneeded))
+    assert not modules_of_a_scan(tmp_path) & unneeded
+
+
+def test_a_command_imports_no_other_command_or_method(tmp_path):
+    loaded = modules_of_a_scan(tmp_path)
     assert {m for m in loaded if "cli.commands." in m} == {"pyepi.cli.commands.searches"}
     others = (pyepi.mbs, pyepi.relieff, pyepi.dasso_mb, pyepi.beam, pyepi.power, pyepi.run_study)
     assert not loaded & {function.__module__ for function in others}

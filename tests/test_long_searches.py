@@ -232,6 +232,7 @@ def test_a_cluster_that_loses_a_worker(data, whole):
 @pytest.mark.skipif(sys.platform != "linux", reason="control groups are Linux's")
 def test_default_threads_respect_affinity_and_quota(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(48)))
+    monkeypatch.setattr(pool, "_quotas", pool._quotas.__wrapped__)
     monkeypatch.setattr(pool, "CGROUP", tmp_path)
     monkeypatch.setattr(pool, "MEMBERSHIP", tmp_path / "self")
     files = {

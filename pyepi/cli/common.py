@@ -104,11 +104,11 @@ def check_out(out: Path | None, inputs: dict[str, Any]) -> None:
     inputs : dict
         The values of the command's other options. Not even --force replaces a file among them.
     """
+    if out is None:
+        return
     from pyepi.io import output, saved
     from pyepi.io.text import kind_of
 
-    if out is None:
-        return
     output.check_writable(out)
     if output.is_stream(out):
         return

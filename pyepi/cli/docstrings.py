@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import pyepi
@@ -23,12 +24,18 @@ class Entry(NamedTuple):
 
 def entry(function: Function, name: str) -> Entry:
     """The entry of `name` under Parameters, which is empty if there is none."""
+    return _entries(function).get(name, Entry())
+
+
+@cache
+def _entries(function: Function) -> dict[str, Entry]:
     docstring = f"{inspect.getdoc(function)}\n"
     section = docstring.partition("Parameters\n----------\n")[2].partition("\n---")[0]
-    for names, kind, text in _ENTRY.findall(section):
-        if name in names.split(", "):
-            return Entry(kind, " ".join(text.split()))
-    return Entry()
+    return {
+        name: Entry(kind, " ".join(text.split()))
+        for names, kind, text in _ENTRY.findall(section)
+        for name in names.split(", ")
+    }
 
 
 def choices(function: Function, name: str) -> list[str]:

@@ -12,26 +12,27 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pyepi.data import labelling
+from pyepi.data.patterns import Pattern
 
 MOST_SPELLINGS = 255
 ALIKE_COLUMNS = 3  # so many columns in one notation are no coincidence
 _COMMON = ("letters", "one letter", "allele numbers", "other digits")  # others need a certain one
 
 # What genotyping software and people write for a failed call, folded. A full stop folds to "".
-FAILED = re.compile(
+FAILED = Pattern(
     r"[-–—]*|0|-[19]|9|n|nc|nd|u|x|\?+|no[ _-]?(call|amp|result|data)|undet(ermined)?|und|invalid"
     r"|fail(ed|ure)?|unk(nown)?|missing|uncalled|not[ _](called|typed|done)|bad|-/-|\?/\?"
 )
 # Those of them that nothing but genotyping uses.
-NO_CALL = re.compile(r"no[ _-]?(call|amp)|undet(ermined)?|uncalled|--|00|nn")
+NO_CALL = Pattern(r"no[ _-]?(call|amp)|undet(ermined)?|uncalled|--|00|nn")
 _ANSWERS = ("NY", "FT", "FM", "LR", "HL")  # yes and no, left and right, and so on
-_ZYGOSITY = re.compile(r"homoz|heteroz|allele|wild.?type", re.IGNORECASE)
+_ZYGOSITY = Pattern(r"homoz|heteroz|allele|wild.?type", re.IGNORECASE)
 _ONE_LETTER_CALLS = frozenset("ACGTRYSWKMHB")  # IUPAC's codes, and those of crosses
-_MARKER = re.compile(
+_MARKER = Pattern(
     r"(.*[\W_])?(rs\d+|snp[\W_]?\d*|geno(type)?\d*|apoe)([\W_].*)?|(chr)?(\d+|[xy])[:_]\d{3,}.*",
     re.IGNORECASE,
 )
-_NO_MARKER = re.compile(
+_NO_MARKER = Pattern(
     r"(.*[\W_])?(race|ethnic\w*|ancestry|pop(ulation)?|state|province|country|region|site"
     r"|cent(er|re)|group|arm|sequence|gleason|grade|stage|score|blood|abo|sex)\d*([\W_].*)?",
     re.IGNORECASE,

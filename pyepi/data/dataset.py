@@ -403,7 +403,7 @@ class Dataset:
         return data.replace(everyone=everyone, among=self.among)
 
     def with_target(self, y: Any) -> Dataset:
-        """The same variables, not copied, with another `y`: measurements, or places in `classes`."""
+        """The same variables, not copied, with another `y`: numbers, or places in `classes`."""
         if isinstance(self.outcome, Measurements):
             if np.shape(y) != self.y.shape or np.isnan(y).any():
                 raise InputError(f"y must have a number for each of {self.n_samples:,} samples.")

@@ -4,20 +4,22 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from pyepi.data.patterns import Pattern
+
 Labels = tuple[str, ...]
 
 GENOTYPES = ("0", "1", "2")
 ALLELES = ("ACGT", "AB", "DI")  # bases, an array's two probes, and deletion and insertion
 
-_CASE = re.compile(
+_CASE = Pattern(
     r"y|yes|t|true|cases?|aff|affected|pos|positive|\+|diseased?|sick|ill|patients?|dead|died"
     r"|deaths?|deceased|events?|present|abnormal|malignant|tumou?r|cancer"
 )
-_CONTROL = re.compile(
+_CONTROL = Pattern(
     r"n|no|f|false|controls?|ctrl|ctl|con|unaff|unaffected|neg|negative|-|healthy|well|alive|living"
     r"|survived|censored|absent|none|normal|benign|(no|not|without)\b.+|non.+"
 )
-_NEGATION = re.compile(r"(un|non?|not)[ _-]?")
+_NEGATION = Pattern(r"(un|non?|not)[ _-]?")
 # The two values of a column, each in its several spellings.
 _SYNONYMS = [
     ("no n false 0", "yes y true 1"),
@@ -29,8 +31,8 @@ _SYNONYMS = [
     ("alive living 0", "dead died death deceased 1"),
     ("female females f woman women", "male males m man men"),
 ]
-_LETTERS = re.compile(r"([ACGTBDI0N.?-])[/|_: ]?([ACGTBDI0N.?-])")
-_DIGITS = re.compile(r"([0-9.])[/|]([0-9.])")
+_LETTERS = Pattern(r"([ACGTBDI0N.?-])[/|_: ]?([ACGTBDI0N.?-])")
+_DIGITS = Pattern(r"([0-9.])[/|]([0-9.])")
 
 
 def fold(text: str) -> str:

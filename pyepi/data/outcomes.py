@@ -49,7 +49,6 @@ class Outcome:
         return ", ".join(f"{name}: {n:,}" for name, n in zip(self.labels, self.sizes, strict=True))
 
 
-@dataclass(frozen=True, eq=False)
 class Classes(Outcome):
     """The class of each sample. Of two classes, 1 is the cases."""
 
@@ -66,7 +65,6 @@ class Classes(Outcome):
         return self.of(self.codes[rows], self.labels)
 
 
-@dataclass(frozen=True, eq=False)
 class NoOutcome(Outcome):
     """For data that is only checked or converted."""
 

@@ -38,7 +38,7 @@ def pack(codes: Codes, width: int) -> Bits:
 
 
 def deepened(bits: Bits, depth: int) -> Bits:
-    """A copy with at least so many planes. The further ones are set only where a value is missing."""
+    """A copy with at least so many planes. Further ones are set only where a value is missing."""
     if depth <= bits.shape[1]:
         return bits.copy()
     missing = np.bitwise_and.reduce(bits, axis=1, keepdims=True)

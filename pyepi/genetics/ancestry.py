@@ -1,14 +1,20 @@
 """Principal components of the genotypes, which stand in for ancestry."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data.dataset import Dataset
 from pyepi.errors import InputError, check_count
-from pyepi.genetics.panel import Panel, Snps
 from pyepi.runtime import pool
 from pyepi.runtime.pool import within_threads
 from pyepi.runtime.progress import progress_bar
+
+if TYPE_CHECKING:
+    from pyepi.genetics.panel import Panel, Snps
 
 Floats = NDArray[np.float64]
 
@@ -49,6 +55,8 @@ def principal_components(
     >>> components.shape, bool(abs(np.corrcoef(components[:, 0], origin)[0, 1]) > 0.95)
     ((400, 1), True)
     """
+    from pyepi.genetics.panel import Panel
+
     return components_of(Panel(data, pool.thread_count(threads), progress), count, seed)
 
 

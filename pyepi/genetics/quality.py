@@ -14,7 +14,6 @@ from pyepi.data.dataset import Dataset
 from pyepi.data.regions import hemizygous
 from pyepi.errors import InputError, check_between, check_count
 from pyepi.genetics import snps, species
-from pyepi.genetics.panel import Panel
 from pyepi.result import Columns, Result, provenance
 from pyepi.runtime.pool import thread_count, within_threads
 
@@ -207,6 +206,7 @@ def qc(
     details: dict[str, Columns] = {"removed": dict(log.removed)}
     if relatives:
         from pyepi.genetics.kinship import find_relatives
+        from pyepi.genetics.panel import Panel
 
         found = find_relatives(Panel(passed, threads, progress))
         details["relatives"] = found.columns([samples[row] for row in rows.tolist()])

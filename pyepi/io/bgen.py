@@ -78,7 +78,7 @@ def _in_order_of(own: list[str], sheet: Sheet, count: int, path: Path) -> Sheet:
     rows = np.arange(len(sheet))
     if own:
         found = joining.match(joining.Identity(own, None), joining.identity_of(sheet))
-        rows = found.rows if found.count else rows  # a biobank's own IDs are placeholders
+        rows = found.rows if found.n_matched else rows  # a biobank's own IDs are placeholders
     if len(sheet) != count or not np.array_equal(np.sort(rows), np.arange(count)):
         raise InputError(
             f"The {len(sheet):,} samples of {sheet.source} are not the {count:,} samples of {path}."

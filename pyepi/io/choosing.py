@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +15,14 @@ from pyepi.data.labelling import GENOTYPES
 from pyepi.data.regions import hemizygous, in_regions
 from pyepi.data.variables import Index, Origin, Variables, Variants, all_different, genome_sample
 from pyepi.errors import InputError, check_between, suggestion
-from pyepi.io.sheets.columns import listing
+from pyepi.io.sheets.remarks import listing
 from pyepi.io.source import DosageFiles, Sites, Source
 
 NEARLY_ALL = 0.9  # this share of a file's variants shows ancestry as well as all of them do
 DEFAULT_MIN_INFO = 0.3  # the usual limit on MaCH's r², from Li et al. (2010)
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     """Which variants to read. The fields are parameters of `pyepi.read`."""
 
     columns: list[str]
@@ -31,14 +31,13 @@ class Choice:
     chr_set: int | str | None = None
     min_info: float = DEFAULT_MIN_INFO
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         check_between("min_info", self.min_info, 0, 1)
         if self.chr_set is not None:
             ChromosomeSet.parse(self.chr_set)
 
 
-@dataclass(frozen=True)
-class Chosen:
+class Chosen(NamedTuple):
     variables: Variables
     genome: Variables | None  # a sample of all the variants, if `variables` are only a part
     notes: list[str]

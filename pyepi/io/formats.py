@@ -1,4 +1,7 @@
-"""Which reader a file needs, by its suffix or, for plain text, its first lines."""
+"""Which reader a file needs, by its suffix or, for plain text, its first lines.
+
+A reader is imported only when its format is met, so that a command starts quickly.
+"""
 
 import importlib
 import itertools
@@ -9,8 +12,6 @@ from typing import Any
 from pyepi.data.frames import is_frame
 from pyepi.errors import InputError, suggestion
 from pyepi.io.genotypes import read_fam
-from pyepi.io.oxford import read_sample
-from pyepi.io.several import Several
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Source
 from pyepi.io.text import companion, kind_of, lines_of
@@ -86,6 +87,8 @@ def _open_text(path: Path) -> Source | None:
 
 
 def _open_several(paths: Sequence[Any]) -> Source:
+    from pyepi.io.several import Several
+
     parts = [source for source in map(open_genotypes, paths) if source]
     if not parts or len(parts) < len(paths):
         raise InputError(
@@ -98,7 +101,7 @@ def _open_several(paths: Sequence[Any]) -> Source:
 def read_sheet(
     table: Any, worksheet: str | None, known_ids: Collection[str] = (), encoding: str | None = None
 ) -> Sheet:
-    from pyepi.io import tables  # not on the way to a .bed, where start-up time counts
+    from pyepi.io import oxford, tables
 
     if is_frame(table):
         return tables.from_frame(table)
@@ -113,5 +116,5 @@ def read_sheet(
     if kind in (".fam", ".tfam"):
         return read_fam(path)
     if kind == ".sample":
-        return read_sample(path)
+        return oxford.read_sample(path)
     return tables.read_table(path, worksheet, known_ids, encoding)

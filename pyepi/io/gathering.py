@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,14 +11,12 @@ from pyepi.io import formats
 from pyepi.io.request import Request
 from pyepi.io.sheets import clusters, joining, spelling
 from pyepi.io.sheets.joining import Identity
-from pyepi.io.sheets.sample_lists import chosen_rows
 from pyepi.io.sheets.sheet import Sheet, locate
 
 MOST_SLIPS = 2  # rows that repeat an ID; more are taken for repeated measurements
 
 
-@dataclass(frozen=True)
-class Gathered:
+class Gathered(NamedTuple):
     main: Sheet  # the table, or the samples of the genotype file
     has_genotypes: bool
     phenotypes: list[Sheet]
@@ -50,6 +47,8 @@ def gather(request: Request, genotyped: Sheet | None) -> Gathered:
         identity = joining.identify(main, request.id_column, (), needed)
     notes, rows = list(main.notes), np.arange(len(main))
     if identity and listed:
+        from pyepi.io.sheets.sample_lists import chosen_rows
+
         rows, more = chosen_rows(identity, request.samples, request.exclude_samples)
         notes += more
 

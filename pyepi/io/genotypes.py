@@ -68,6 +68,11 @@ def read_fam(path: Path) -> Sheet:
     return pedigree(path, sample_rows(path, fields_of(path, width, skip=header)), further)
 
 
+def is_fam(sheet: Sheet) -> bool:
+    """Does it come from a .fam or a .ped, in which the format names the columns?"""
+    return sheet.target is not None and sheet.names == list(FAM_COLUMNS)
+
+
 def pedigree(source: object, rows: Iterable[Row], further: Sequence[str] = ()) -> Sheet:
     """The six columns of a .fam, and any `further` ones. Sex 0 is unknown."""
     known = (

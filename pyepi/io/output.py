@@ -1,39 +1,32 @@
 """Writing files: checked before the work, whole or not at all after it."""
 
-import bz2
 import csv
-import gzip
+import importlib
 import io
-import lzma
 import os
 import re
-import secrets
-import shutil
+import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from pyepi.data.patterns import Pattern
 from pyepi.errors import InputError
 from pyepi.io import workbooks
 from pyepi.io.cells import CodedTable, as_plain_text
-from pyepi.io.text import kind_of
+from pyepi.io.text import COMPRESSIONS, kind_of
 from pyepi.result import Columns, as_text, joined_rows
 
 Table = Columns | CodedTable | Iterator[Columns]  # the last is one table, some rows at a time
 
-COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
-    ".gz": lambda file: gzip.GzipFile("", "wb", 6, file, mtime=0),  # the same bytes on each run
-    ".bz2": partial(bz2.BZ2File, mode="wb"),
-    ".xz": partial(lzma.LZMAFile, mode="wb"),
-}
+COMPRESSED = (".gz", ".bz2", ".xz")
 # Suffixes that promise something other than a table in text. Any other name gets a TSV.
-GENOTYPE_SUFFIXES = re.compile(
+GENOTYPE_SUFFIXES = Pattern(
     r"\.(bed|bim|t?fam|pgen|pvar|psam|t?ped|map|t?raw|vcf|bcf|b?gen|sample|hmp)"
 )
-OTHER_SUFFIXES = re.compile(
+OTHER_SUFFIXES = Pattern(
     r"\.(xls[xmb]?|ods|json|parquet|feather|arrow|h5|arff|sav|dta|sas7bdat|xpt|rds|rdata|pkl|np[yz]"
     r"|html?|xml|pdf|png|svg|jpe?g|docx?|zip|zst|tar|7z)"
 )
@@ -99,10 +92,11 @@ def atomic(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
 def keep_permissions(old: Path, new: Path) -> None:
     """Give `new` the mode and the group of the file that it is to replace, if there is one."""
     if old.exists():
+        status = old.stat()
         with suppress(OSError):  # some file systems have neither
-            shutil.copymode(old, new)
+            new.chmod(stat.S_IMODE(status.st_mode))
             if hasattr(os, "chown"):
-                os.chown(new, -1, old.stat().st_gid)
+                os.chown(new, -1, status.st_gid)
 
 
 def is_stream(path: Path) -> bool:
@@ -116,7 +110,7 @@ def _descriptor(path: Path) -> int | None:
 
 
 def _draft(path: Path) -> Path:
-    return path.resolve().with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    return path.resolve().with_name(f".{path.name}.{os.urandom(4).hex()}.part")
 
 
 def separator_of(path: Path) -> str:
@@ -167,15 +161,22 @@ def save_table(table: Table, path: Path) -> None:
     if suffix == ".xlsx":
         with atomic(path, "wb") as file:
             workbooks.write_workbook(*_typed_rows(table), file, path)
-    elif suffix in COMPRESSORS:
+    elif suffix in COMPRESSED:
         with (
             atomic(path, "wb") as file,
-            io.TextIOWrapper(COMPRESSORS[suffix](file), "utf-8", newline="") as text,
+            io.TextIOWrapper(_compressing(file, suffix), "utf-8", newline="") as text,
         ):
             write_table(table, text, separator_of(path))
     else:
         with atomic(path) as file:
             write_table(table, file, separator_of(path))
+
+
+def _compressing(file: IO[bytes], suffix: str) -> Any:
+    library = importlib.import_module(COMPRESSIONS[suffix])
+    if suffix == ".gz":
+        return library.GzipFile("", "wb", 6, file, mtime=0)  # the same bytes on each run
+    return library.open(file, "wb")
 
 
 def _typed_rows(table: Table) -> tuple[list[str], Iterator[Any]]:

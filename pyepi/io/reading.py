@@ -15,13 +15,11 @@ from pyepi.errors import InputError
 from pyepi.io import formats
 from pyepi.io.choosing import DEFAULT_MIN_INFO, fetch_chosen
 from pyepi.io.gathering import gather
-from pyepi.io.request import Request
+from pyepi.io.request import Request, SampleList
 from pyepi.io.roles import Covariates, read_clusters, read_target
-from pyepi.io.searched import from_table
 from pyepi.io.sheets import clusters
 from pyepi.io.sheets.columns import as_list, refuse_unclear
 from pyepi.io.sheets.remarks import described_as_written
-from pyepi.io.sheets.sample_lists import SampleList
 from pyepi.io.sheets.sheet import Sheet
 
 if TYPE_CHECKING:
@@ -190,6 +188,8 @@ def read_all(request: Request) -> Reading:
             everyone = Dataset.of(chosen.variables, target.survival, annotations, chosen.genome)
             data = data.replace(everyone=everyone)
     else:
+        from pyepi.io.searched import from_table
+
         adjusted = [] if request.covariates and request.columns else covariates.names
         taken = [*target.names, *as_list(request.id_column), *adjusted, *grouped]
         data, searched, more = from_table(tables.sheets, request, target, annotations, taken)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 from pyepi.data.bins import DEFAULT_BINS, Bins
 from pyepi.data.encode import MAX_LEVELS
@@ -12,12 +12,12 @@ from pyepi.errors import InputError, check_count
 from pyepi.io.choosing import Choice
 from pyepi.io.sheets.columns import as_list
 from pyepi.io.sheets.options import EVERY_COLUMN, CellOptions
-from pyepi.io.sheets.sample_lists import SampleList
 from pyepi.io.text import check_encoding
 
+SampleList = str | Path | Iterable[object] | None
 
-@dataclass(frozen=True, kw_only=True)
-class Request:
+
+class Request(NamedTuple):
     """See `pyepi.read`. A list is None where leaving it out differs from an empty one."""
 
     path: Any
@@ -58,7 +58,7 @@ class Request:
             *("worksheet", "encoding", "id_column", "samples", "exclude_samples", "cluster"),
             *("target", "time", "within", "require_outcome", "missing_level"),
         )
-        return cls(
+        request = cls(
             path=paths[0] if len(paths) == 1 else given["path"],
             phenotypes=_several(given["phenotypes"]),
             covariate_files=_several(given["covariate_file"]),
@@ -78,8 +78,11 @@ class Request:
             own_bins={name: own for name, own in bins.items() if name != EVERY_COLUMN},
             **{name: given[name] for name in as_given},
         )
+        request._check()
+        return request
 
-    def __post_init__(self) -> None:
+    def _check(self) -> None:
+        self.choice.check()
         check_count("bins", self.bins, 2, MAX_LEVELS - 1)
         if self.encoding is not None:
             check_encoding(self.encoding)

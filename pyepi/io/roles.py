@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from pyepi.data.planes import MISSING
 from pyepi.data.variables import Index
 from pyepi.errors import InputError
 from pyepi.io.gathering import Gathered
+from pyepi.io.genotypes import is_fam
 from pyepi.io.request import Request
 from pyepi.io.sheets import clusters, leaks, outcome
 from pyepi.io.sheets.columns import is_named_id
@@ -20,8 +22,7 @@ from pyepi.io.sheets.remarks import Report, described, described_as_written, lis
 from pyepi.io.sheets.sheet import Sheet, locate
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     """The outcome of every row, MISSING where it has none."""
 
     outcome: Outcome
@@ -97,7 +98,7 @@ def _timed(events: Target, survival: Survival, time: outcome.Column) -> Target:
 def _noted(target: Target, notes: list[str]) -> Target:
     if lost := np.count_nonzero(target.events.codes == MISSING):
         notes = [*notes, f"Dropped {lost:,} samples with no outcome."]
-    return replace(target, notes=(*notes,))
+    return target._replace(notes=(*notes,))
 
 
 def _expected_sheet(tables: Gathered, target: str | None) -> Sheet:
@@ -132,7 +133,9 @@ def read_clusters(tables: Gathered, request: Request, target: Target) -> list[cl
     """The columns that group the rows. The first gives the clusters."""
     if request.cluster is False:
         return []
-    found = [each for sheet in tables.sheets for each in clusters.by_name(sheet, tables.person)]
+    # The columns of a .fam have fixed names, none of which is that of a cluster.
+    own_names = [sheet for sheet in tables.sheets if not is_fam(sheet)]
+    found = [each for sheet in own_names for each in clusters.by_name(sheet, tables.person)]
     found = [each for each in found if each.name not in target.names]
     if request.cluster is not None:
         own = clusters.Grouping(*locate(tables.sheets, request.cluster), "one cluster")

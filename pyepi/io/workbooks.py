@@ -4,7 +4,6 @@ import itertools
 import math
 import re
 import sys
-import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
@@ -64,6 +63,8 @@ def write_workbook(
 
 def rows_of(path: Path) -> Iterator[list[str]]:
     """The header and the rows of such a workbook, as text."""
+    import zipfile
+
     try:
         with path.open("rb") as file:
             book = library(path).load_workbook(file, read_only=True)

@@ -46,8 +46,10 @@ def within_threads(function: Callable[Options, Answer]) -> Callable[Options, Ans
     return limited
 
 
-def _quotas() -> Iterator[int]:
+@functools.cache
+def _quotas() -> list[int]:
     """The CPU quotas, in cores, of this process's control groups and of those above them."""
+    quotas = []
     for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else []:
         _, controllers, path = line.split(":", 2)
         group = Path(path.lstrip("/"))
@@ -55,7 +57,8 @@ def _quotas() -> Iterator[int]:
             files = [folder / name for name in ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
             words = [word for file in files if file.exists() for word in file.read_text().split()]
             if len(words) == 2 and words[0].isdigit():
-                yield math.ceil(int(words[0]) / int(words[1]))
+                quotas.append(math.ceil(int(words[0]) / int(words[1])))
+    return quotas
 
 
 def run(

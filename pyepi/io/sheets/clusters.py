@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pyepi.data.annotations import Clusters
 from pyepi.data.encode import MAX_UNBINNED, column_blocks, merge
+from pyepi.data.patterns import Pattern
 from pyepi.data.planes import MISSING, Codes
 from pyepi.data.variables import Index
 from pyepi.errors import InputError
@@ -24,13 +25,13 @@ NEARLY_ALL = 0.9  # of the sets, as some lose their case or their controls
 
 PERSON, MATCHED = "one person", "one matched set"
 
-_LONG_ID = re.compile(r".{3,}id", re.IGNORECASE)
-_NO_PERSON = re.compile(
+_LONG_ID = Pattern(r".{3,}id", re.IGNORECASE)
+_NO_PERSON = Pattern(
     r"site|cent(er|re)|hosp|clinic|ward|region|countr|batch|plate|visit|^(fid|s|index|#)$",
     re.IGNORECASE,
 )
-_MEASURED = re.compile(r"(\b|_)(age|bmi|weight|height|year|dose|score)s?(\b|_)", re.IGNORECASE)
-_PERHAPS_SET = re.compile(r"pair|set|match|subclass|strat(um|a)([\W_]?id)?", re.IGNORECASE)
+_MEASURED = Pattern(r"(\b|_)(age|bmi|weight|height|year|dose|score)s?(\b|_)", re.IGNORECASE)
+_PERHAPS_SET = Pattern(r"pair|set|match|subclass|strat(um|a)([\W_]?id)?", re.IGNORECASE)
 
 
 class Grouping(NamedTuple):

@@ -4,7 +4,6 @@ A number is a code if it is one that people use as such, and the rest of its col
 is not a value. Where the rest shows neither, it is doubtful, and the user is asked.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from pyepi.data.encode import MAX_UNBINNED
 from pyepi.data.labelling import GENOTYPES, Labels, label
+from pyepi.data.patterns import Pattern
 
 Floats = NDArray[np.float64]
 
@@ -21,8 +21,8 @@ PLINK_MISSING = "-9"
 SURVEY_NEGATIVES = frozenset([-1, -2, -3, -7, -8, -9, -10, -121, -818])
 SURVEY_DIGITS = frozenset([7, 8, 9])  # refused, not applicable and unknown, as in NHANES and SEER
 LONGEST_SCALE = 4  # the highest answer beside which those digits are surely codes
-_NINES = re.compile(r"-9|-?9{2,7}(\.9+)?")
-_BESIDE_NINES = re.compile(r"-?(7{2,7}|8{2,7}|9{1,6}[678])")  # 77, 888, 998
+_NINES = Pattern(r"-9|-?9{2,7}(\.9+)?")
+_BESIDE_NINES = Pattern(r"-?(7{2,7}|8{2,7}|9{1,6}[678])")  # 77, 888, 998
 
 NEIGHBOURS = 10  # the values next to a number, which show what is usual there
 WIDE_GAP = 3  # times the widest step among the neighbours

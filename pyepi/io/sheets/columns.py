@@ -31,7 +31,6 @@ from pyepi.io.sheets.remarks import (
     described_codes,
     remarks_on,
 )
-from pyepi.io.sheets.remarks import listing as listing
 from pyepi.io.sheets.sheet import Sheet
 
 LIKE_AN_ID = "like an ID"

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyepi.data.patterns import Pattern
 from pyepi.errors import InputError
 from pyepi.io.sheets import spelling
 from pyepi.io.sheets.sheet import Sheet, locate
@@ -19,7 +20,7 @@ from pyepi.io.sheets.sheet import Sheet, locate
 SHOWN = 5  # IDs in a message
 PAIRS = (("FID", "IID"), ("ID_1", "ID_2"))  # family and individual, in PLINK's and Oxford's files
 UNNAMED = ("(column 1)", "Unnamed: 0")  # the row names of R and pandas
-_WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(\.0+)?")
+_WHOLE_NUMBER = Pattern(r"0*([0-9]+?)(\.0+)?")
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,13 @@ class Identity:
         return Identity([self.individual[i] for i in rows], family)
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(NamedTuple):
     rows: NDArray[np.intp]  # for each of our samples, its row in the other file, or -1
     keys: list[str]  # the other file's IDs, as they were compared
     how: list[str]  # what it took, beyond comparing them as they are
 
     @property
-    def count(self) -> int:
+    def n_matched(self) -> int:
         return int(np.count_nonzero(self.rows >= 0))
 
 
@@ -122,7 +122,7 @@ def match(ours: Identity, theirs: Identity) -> Match:
                 continue  # 007 and 7 are two samples here
         places = {name: row for row, name in enumerate(there) if name}
         found = Match(np.array([places.get(name, -1) for name in here]), there, how)
-        if found.count > best.count:
+        if found.n_matched > best.n_matched:
             best = found
         if len(np.unique(best.rows[best.rows >= 0])) == everyone:
             break
@@ -241,7 +241,7 @@ def join(main: Identity, sheet: Sheet, id_column: str | None) -> tuple[Sheet, st
     refuse_repeats(sheet, found.keys)
     how = "".join(f", {way}" for way in found.how)
     note = (
-        f"Matched {found.count:,} of {len(found.rows):,} samples to {sheet.source} by "
+        f"Matched {found.n_matched:,} of {len(found.rows):,} samples to {sheet.source} by "
         f"{sheet.names[column]}{how}"
     )
     unused = np.setdiff1d(np.arange(len(sheet)), found.rows)
@@ -274,18 +274,18 @@ def _best_column(main: Identity, sheet: Sheet, id_column: str | None) -> tuple[i
     columns = _id_columns(sheet, id_column)
     matches = {column: match(main, identity_of(sheet, column)) for column in columns}
     declared = id_column is not None or _pair_columns(sheet)[1] is not None
-    by_place = not declared and not any(found.count for found in matches.values())
+    by_place = not declared and not any(found.n_matched for found in matches.values())
     if by_place and (first := _row_names(sheet)):
         matches = {column: match(main, identity_of(sheet, column)) for column in first}
     if not matches:
         raise InputError(f"{sheet.source} has no column of sample IDs. Name it with --id-column.")
-    best = max(matches, key=lambda column: matches[column].count)
-    if not matches[best].count:
+    best = max(matches, key=lambda column: matches[column].n_matched)
+    if not matches[best].n_matched:
         raise _no_match(main, sheet, best)
     # Where no heading says which it is, a column that matches half as many is still a rival.
-    least = matches[best].count / 2 if by_place else matches[best].count
+    least = matches[best].n_matched / 2 if by_place else matches[best].n_matched
     for column, found in matches.items():
-        if found.count >= least and not np.array_equal(found.rows, matches[best].rows):
+        if found.n_matched >= least and not np.array_equal(found.rows, matches[best].rows):
             raise InputError(
                 f"{sheet.source}: both {sheet.names[best]!r} and {sheet.names[column]!r} could be "
                 "the sample IDs. Choose with --id-column."

@@ -19,9 +19,9 @@ from pyepi.data.encode import MAX_UNBINNED, merge
 from pyepi.data.labelling import GENOTYPES, fold, label
 from pyepi.errors import InputError
 from pyepi.io.sheets import codes, quantities, spelling
-from pyepi.io.sheets.measurements import Texts, read_numbers
 
 if TYPE_CHECKING:
+    from pyepi.io.sheets.measurements import Texts
     from pyepi.io.sheets.sheet import Sheet
 
 TYPES = ("number", "category", "genotype")  # that a user can state
@@ -118,6 +118,8 @@ def interpret(sheet: Sheet, column: int, as_number: bool) -> Meaning:
 
 def _texts(sheet: Sheet, column: int, declared: Declared) -> tuple[Texts, list[str]]:
     """The texts of a column without those that its format declares as missing; and those."""
+    from pyepi.io.sheets.measurements import Texts  # plain numbers, as in a .fam, never get here
+
     places, texts = sheet.distinct(column)
     absent = []
     if sheet.plink:
@@ -139,6 +141,8 @@ def _numbers(values: NDArray[np.float64]) -> Meaning:
 
 
 def _measurement(column: Texts, wanted: bool, stated: bool) -> Meaning | None:
+    from pyepi.io.sheets.measurements import read_numbers
+
     if not stated and not any(map(_may_be_a_number, column.texts)) and column.texts:
         return None
     if wanted and _are_dates(column.texts):

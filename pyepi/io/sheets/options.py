@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from pyepi.errors import InputError, check_choice
 from pyepi.io.sheets import spelling
@@ -15,8 +15,7 @@ from pyepi.io.sheets.sheet import Sheet
 EVERY_COLUMN = "*"
 
 
-@dataclass(frozen=True)
-class CellOptions:
+class CellOptions(NamedTuple):
     """Each mapping is by the name of a column, in any letter case."""
 
     types: Mapping[str, str]

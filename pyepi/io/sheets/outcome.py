@@ -12,6 +12,7 @@ from pyepi.data.bins import Bins, cut
 from pyepi.data.encode import MAX_CLASSES, MAX_UNBINNED, Levels
 from pyepi.data.labelling import Labels, fold, label
 from pyepi.data.outcomes import Measurements, Survival
+from pyepi.data.patterns import Pattern
 from pyepi.data.planes import MISSING, Codes
 from pyepi.errors import InputError, check_between, suggestion
 from pyepi.io.sheets import codes, quantities, spelling
@@ -22,12 +23,12 @@ from pyepi.io.sheets.sheet import Sheet
 
 CASE_CONTROL = ("control", "case")
 USUAL_NAMES = ("class", "phenotype", "pheno", "pheno1")
-_FOLLOW_UP = re.compile(
+_FOLLOW_UP = Pattern(
     r"surviv|relaps|recur|death|died|vital|follow.?up|(\b|_)(os|dss|dfs|rfs|pfs)(\b|_)",
     re.IGNORECASE,
 )
-_NO_OUTCOME = re.compile(rf"{spelling.NO_VALUE.pattern}|n\.?d")
-_NO_EVENT = re.compile(r"(is[\W_]?)?(censored|cnsr|alive|living|survived)", re.IGNORECASE)
+_NO_OUTCOME = Pattern(rf"{spelling.NO_VALUE.pattern}|n\.?d")
+_NO_EVENT = Pattern(r"(is[\W_]?)?(censored|cnsr|alive|living|survived)", re.IGNORECASE)
 
 Classed = tuple[Codes, Labels, list[str]]  # classes by sample, their names, and notes
 

@@ -2,11 +2,11 @@
 
 import datetime
 import math
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyepi.data import labelling
+from pyepi.data.patterns import Pattern
 from pyepi.io.sheets import spelling
 
 YEAR = 365.25  # days
@@ -23,29 +23,29 @@ DAYS_IN = {unit: days for unit, (_, days) in _PERIODS.items()}
 _PERIOD_OF = {word: unit for unit, (words, _) in _PERIODS.items() for word in words.split()}
 
 # What may follow a number without a space. Any other letters make it a name, such as ward 12B.
-_UNIT = re.compile(
+_UNIT = Pattern(
     r"[%‰$€£¥]|°[cf]?|([kcdmμunpf]?(g|l|m|mol|u|iu|eq|gy|pa)|mmhg|bpm|lbs?|oz|in|ft|k?cal|cc|ms)"
     r"[23]?(/\S+)?"
 )
-_QUANTITY = re.compile(
+_QUANTITY = Pattern(
     r"(?P<bound>[<>]=?|[≤≥])? ?(?P<money>[$€£¥])? ?"
     r"(?P<number>[-+−]?[0-9.,]([0-9.,']| (?=[0-9]{3}))*([eE][-+]?[0-9]+)?)"
     r"(?P<plus> ?\+)?(?P<space> ?)(?P<unit>([^\W\d]|[%‰°$€£¥/])\S{0,15})?"
 )
 _SIXTIETHS = r"([0-5][0-9](?:\.[0-9]+)?)"
-_CLOCK = re.compile(rf"(?:([0-9]{{1,6}}) days?,? )?([0-9]{{1,6}}):{_SIXTIETHS}(?::{_SIXTIETHS})?")
+_CLOCK = Pattern(rf"(?:([0-9]{{1,6}}) days?,? )?([0-9]{{1,6}}):{_SIXTIETHS}(?::{_SIXTIETHS})?")
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _TIME_OF_DAY = r"(?:[ t:][0-9]{1,2}:[0-9]{2}.*)?"
-_YEAR_FIRST = re.compile(rf"([0-9]{{4}})[-/.]([0-9]{{1,2}})[-/.]([0-9]{{1,2}}){_TIME_OF_DAY}")
-_YEAR_LAST = re.compile(
+_YEAR_FIRST = Pattern(rf"([0-9]{{4}})[-/.]([0-9]{{1,2}})[-/.]([0-9]{{1,2}}){_TIME_OF_DAY}")
+_YEAR_LAST = Pattern(
     rf"([0-9]{{1,2}})[-/.]([0-9]{{1,2}})[-/.]([0-9]{{4}}|[0-9]{{2}}){_TIME_OF_DAY}"
 )
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
 _DAY, _YEAR = r"(?P<day>[0-9]{1,2})", rf"(?P<year>[0-9]{{4}}|[0-9]{{2}}){_TIME_OF_DAY}"
 _NAMED_MONTH = [
-    re.compile(rf"{_DAY}[-/. ]*{_MONTH}[-/, ]*{_YEAR}"),
-    re.compile(rf"{_MONTH} {_DAY},? {_YEAR}"),
+    Pattern(rf"{_DAY}[-/. ]*{_MONTH}[-/, ]*{_YEAR}"),
+    Pattern(rf"{_MONTH} {_DAY},? {_YEAR}"),
 ]
 
 

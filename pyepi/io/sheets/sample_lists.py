@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.errors import InputError
+from pyepi.io.request import SampleList
 from pyepi.io.sheets import joining, limits, spelling
 from pyepi.io.sheets.columns import as_list
 from pyepi.io.sheets.joining import Identity
 from pyepi.io.text import lines_of
-
-SampleList = str | Path | Iterable[object] | None
 
 _DIVIDER = re.compile(r'[\s,;"]+')
 
@@ -97,7 +96,7 @@ def _readings(lines: list[str], data: Identity) -> Iterator[tuple[NDArray[np.int
     if len(places := np.flatnonzero(~alone)):
         first, second = [words[i][0] for i in places], [words[i][1] for i in places]
         ways = Identity(second, first), Identity(first, None)
-        yield places, max(ways, key=lambda way: joining.match(data, way).count)
+        yield places, max(ways, key=lambda way: joining.match(data, way).n_matched)
 
 
 def _is_heading(line: str) -> bool:

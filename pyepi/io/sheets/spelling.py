@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 
+from pyepi.data.patterns import Pattern
 from pyepi.io.cells import from_plain_text
 
 MISSING_WORDS = frozenset(
@@ -13,12 +14,12 @@ MISSING_WORDS = frozenset(
 DASHES = frozenset("-–—")
 
 # Each is matched against folded text. These are never a value, whatever the column holds:
-NO_ANSWER = re.compile(
+NO_ANSWER = Pattern(
     r"do(es)? ?n.?t know( ?/ ?(not sure|refused))?|no (answer|response)|no[ _-]?call"
     r"|(prefer(red|s)? not|refused?|declined?) to (answer|say|state|respond)|not (answered|asked)"
 )
 # These may be a category of their own, but they are no number and no outcome:
-NO_VALUE = re.compile(
+NO_VALUE = Pattern(
     rf"{NO_ANSWER.pattern}|unk(nown)?|missing|refused|refusal|declined|not sure|unsure|dk|[–—]"
     r"|not[ _](known|available|recorded|applicable|done|measured|tested|stated|reported|assessed"
     r"|ascertained|evaluated)|undetermined|\[(unknown|not evaluated|discrepancy)\]"
@@ -29,24 +30,24 @@ _PERSON = (
     r"|donor|animal|mouse|child"
 )
 _NUMBERED = r"[\W_]?(id|identifier|name|no\.?|nr\.?|num(ber)?)"
-_PERSON_ID = re.compile(
+_PERSON_ID = Pattern(
     rf"(.*[\W_])?({_PERSON}){_NUMBERED}|patient|subj(ect)?|participant|individual|person"
     r"|id|iid|pid|rid|eid|mrn|seqn|(record|sample)[\W_]?id",
     re.IGNORECASE,
 )
-_ID = re.compile(
+_ID = Pattern(
     rf"{_PERSON_ID.pattern}|(.*[\W_])?(ids?|iid|fid|eid|identifier|mrn|barcode|uuid)"
     rf"|(samp(le)?|specimen|record|study|case|row|serial|nhs|chart){_NUMBERED}"
     r"|sample|s|sid|uid|taxa|<trait>|accession|#|index",
     re.IGNORECASE,
 )
-_SET = re.compile(
+_SET = Pattern(
     r"(.*[\W_])?(match(ed|ing)?[\W_]?(set|pair|group|id|no|num(ber)?)|(pair|set)[\W_]?(id|no|num"
     r"(ber)?)|risk[\W_]?set|twin[\W_]?pair)([\W_]?id)?",
     re.IGNORECASE,
 )
 _NUMBER = {
-    mark: re.compile(
+    mark: Pattern(
         rf"[+-]?((\d+|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?",
         re.IGNORECASE | re.ASCII,
     )
@@ -78,7 +79,7 @@ def number(text: str, decimal: str = ".") -> float:
 
 def plain_number(text: str) -> float:
     """A quick `number` for digits with no comma or space: NaN if empty, infinite for other text."""
-    if text[-1:].isdigit() and "_" not in text:
+    if text[-1:].isdigit() and not text[0].isalpha() and "_" not in text:
         try:
             return float(text)
         except ValueError:

@@ -24,7 +24,6 @@ from pyepi.inference.evidence import MAX_TOP, Assessor, ranked_sets
 from pyepi.inference.resampling import MAX_DRAWS, Shuffle, resampled_p
 from pyepi.io.kinship import Kinship
 from pyepi.methods.registry import method
-from pyepi.methods.selectors.relieff import relieff
 from pyepi.result import Columns, Members, SetSelection, provenance
 from pyepi.stats.priors import cell_prior, log_model_prior
 from pyepi.stats.scores import Floats, Tables
@@ -181,6 +180,8 @@ def _best_accuracy(data: Dataset, options: _Options, order: SampleOrder) -> floa
 def _validate(data: Dataset, options: _Options, order: SampleOrder, run: Run) -> _Validation:
     """Filter the variables, deal the folds, and cross-validate each fold's best sets."""
     if options.filter is not None and options.filter < data.n_variables:
+        from pyepi.methods.selectors.relieff import relieff
+
         ranked = relieff(
             data,
             keep=options.filter,
