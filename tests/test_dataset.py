@@ -88,8 +88,7 @@ def test_refusals():
     for column in (np.linspace(0, 1, 300).round(2), np.arange(300), 20 + np.arange(300) % 60):
         with pytest.raises(InputError, match="looks continuous"):
             Dataset(np.column_stack([X, column]), y)
-        with pytest.raises(InputError, match="Bin it first"):
-            Dataset(X, column)
+        np.testing.assert_array_equal(Dataset(X, column).y, column)
     with pytest.raises(InputError, match="different orders"):
         Dataset(pd.DataFrame(X), pd.Series(y)[::-1])
 

@@ -95,7 +95,6 @@ def test_any_file_of_a_set_or_its_prefix_will_do(tmp_path):
         ("s.fam", lambda x: [*x[:-1], x[0]], "line 1 and again on line 131"),
         ("s.fam", lambda x: [s[:-1] + "2" for s in x], "no controls"),
         ("s.fam", lambda x: [s[:-1] + "-9" for s in x], "no phenotype"),
-        ("s.fam", lambda x: [f"{s}.{i}" for i, s in enumerate(x)], "looks continuous. Bin it"),
     ],
 )
 def test_a_damaged_set_is_refused(file, change, message, tmp_path):

@@ -117,7 +117,6 @@ BROKEN = {
     "Did you mean 'dead'": CLEAN.replace("died", "dead"),
     "only the class 'yes'": as_csv(CLINIC.assign(died="yes")),
     "line 9, column 'died': no other sample": line(9, lambda s: s + "s"),
-    "looks continuous. Bin it": as_csv(CLINIC.assign(died=CLINIC["cost"])),
     "the limit is 32 classes": as_csv(CLINIC.assign(died=CLINIC["patient id"])),
     "may mark decimals or thousands": "n;died\n1,234;yes\n987;no\n",
     "no column to search": as_csv(CLINIC[["site", "died"]]),
@@ -155,9 +154,9 @@ def test_choosing_binning_and_missing():
         missing="none",
         missing_level=True,
     )
-    assert data.names == ["age", "drug", "stage"]
+    assert data.names == ["age", "cost", "drug", "stage"]
     assert data.labels[0] == ("<=40", "(40, 65.5]", ">65.5", "missing")
-    assert data.labels[1] == ("high dose", "low dose", "missing")
+    assert data.labels[2] == ("high dose", "low dose", "missing")
     expected = np.where(CLINIC["age"].isna(), 3, np.digitize(CLINIC["age"], [40, 65.5], right=True))
     np.testing.assert_array_equal(data.codes([0])[0], expected)
     np.testing.assert_array_equal(data.covariates["cost"], CLINIC["cost"])

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MALE, FEMALE = 1, 2
+MOST_SETS = 0.9  # of matched sets are whole, as some lose their case or their controls
 SEXES = {"1": MALE, "m": MALE, "male": MALE, "2": FEMALE, "f": FEMALE, "female": FEMALE}
 
 
@@ -33,6 +34,9 @@ class RawColumns(Protocol):
 
     def values(self, column: int) -> NDArray[Any]:
         """A column as floats with NaN, or else as text with None."""
+
+    def categories(self, column: int) -> list[str]:
+        """The levels of a column in their order; none if it is one of numbers."""
 
     def text(self, column: int) -> list[str]: ...
 
@@ -53,6 +57,21 @@ class Clusters:
         codes = codes.copy()
         codes[codes < 0] = len(found) + np.arange(np.count_nonzero(codes < 0))
         return cls(name, codes)
+
+
+def count_matched_sets(sizes: NDArray[np.intp], cases: NDArray[np.intp]) -> int:
+    """How many clusters are sets of cases and their matched controls; 0 unless nearly all are.
+
+    Such sets hold the same number of cases, and a control too. Rows that stand alone say nothing.
+
+    Parameters
+    ----------
+    sizes, cases : array of int
+        The rows of each cluster, and how many of them are cases.
+    """
+    mixed = cases[(cases > 0) & (cases < sizes)]
+    alike = int(np.bincount(mixed, minlength=1).max())
+    return alike if alike >= MOST_SETS * np.count_nonzero(sizes > 1) else 0
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -87,10 +87,14 @@ class Dataset:
             X = np.array(X, dtype=object)
         if X.ndim != 2 or 0 in X.shape:
             raise InputError(f"X must have samples in rows and variables in columns: {X.shape}.")
-        if np.ndim(y) != 1 or len(y) != len(X):
-            raise InputError(f"y must have one value for each of the {len(X):,} rows of X.")
-        if hasattr(X, "iloc") and hasattr(y, "iloc") and _reordered(X.index, y.index):
-            raise InputError("X and y index the same samples in different orders. Use y[X.index].")
+        for what, values in {"y": y, "time": time, "clusters": clusters}.items():
+            if values is None and what != "y":
+                continue
+            if np.ndim(values) != 1 or len(values) != len(X):
+                raise InputError(
+                    f"{what} must have one value for each of the {len(X):,} rows of X."
+                )
+        _check_order({"X": X, "y": y, "time": time, "clusters": clusters, "covariates": covariates})
         if names is None:
             names = getattr(X, "columns", [f"X{i}" for i in range(X.shape[1])])
         names = [str(name) for name in names]
@@ -102,8 +106,6 @@ class Dataset:
         packed = Dataset._packed(bits, outcome, names, labels, None, Annotations(None, own))
         packed = packed.replace(variables=dataclasses.replace(packed.variables, plain=plain))
         if clusters is not None:
-            if np.ndim(clusters) != 1 or len(clusters) != len(X):
-                raise InputError(f"clusters must have one value for each of the {len(X):,} rows.")
             name = str(getattr(clusters, "name", None) or "clusters")
             known = Annotations(clusters=Clusters.of(name, clusters)).take(
                 np.flatnonzero(outcome.codes != MISSING)
@@ -405,7 +407,8 @@ class Dataset:
     def with_target(self, y: Any) -> Dataset:
         """The same variables, not copied, with another `y`: numbers, or places in `classes`."""
         if isinstance(self.outcome, Measurements):
-            if np.shape(y) != self.y.shape or np.isnan(y).any():
+            y = np.asarray(y)
+            if y.shape != self.y.shape or y.dtype.kind not in "biuf" or np.isnan(y).any():
                 raise InputError(f"y must have a number for each of {self.n_samples:,} samples.")
             return self.replace(outcome=Measurements.of(y, self.outcome.name))
         codes = np.array(y, np.uint8)
@@ -471,5 +474,13 @@ def _unpickled(parts: dict[str, Any]) -> Dataset:
     return Dataset._joined(**parts)
 
 
-def _reordered(first: pd.Index, second: pd.Index) -> bool:
-    return not first.equals(second) and set(first) == set(second)
+def _check_order(given: dict[str, Any]) -> None:
+    """Rows are paired by position, so the indexes of pandas must not say otherwise."""
+    indexes = [(name, values.index) for name, values in given.items() if hasattr(values, "iloc")]
+    for name, index in indexes[1:]:
+        first, usual = indexes[0]
+        if not index.equals(usual) and set(index) == set(usual):
+            raise InputError(
+                f"{first} and {name} index the same samples in different orders. "
+                f"Use {name}.loc[{first}.index]."
+            )

@@ -50,8 +50,17 @@ def factorize(values: Any) -> Levels:
     return _sorted(places, list(seen))
 
 
+def are_numbers(found: Iterable[Any]) -> bool:
+    """A database's decimals count too, though they are not `numbers.Real`."""
+    return all(isinstance(v, numbers.Number) and not isinstance(v, complex) for v in found)
+
+
+def is_categorical(values: Any) -> bool:
+    return hasattr(getattr(values, "dtype", None), "categories")
+
+
 def _sorted(places: NDArray[np.intp], found: list[Any]) -> Levels:
-    if all(isinstance(value, numbers.Real) for value in found):
+    if are_numbers(found):
         return merge(places, found, sorted(found))
     return merge(places, [labelling.label(value) for value in found])
 
@@ -70,7 +79,7 @@ def as_codes(levels: Levels) -> tuple[Codes, Labels]:
 
 def _looks_continuous(found: list[Any]) -> bool:
     """Many fractions, or very many whole numbers that cannot be codes counted from 0 or 1."""
-    if len(found) <= MAX_UNBINNED or not all(isinstance(value, numbers.Real) for value in found):
+    if len(found) <= MAX_UNBINNED or not are_numbers(found):
         return False
     return any(value % 1 for value in found) or (len(found) > MAX_CLASSES and min(found) >= 10)
 
@@ -78,8 +87,7 @@ def _looks_continuous(found: list[Any]) -> bool:
 def encode_column(values: Any, name: str, table: Notations) -> tuple[Codes, Labels, bool]:
     """The codes of one column, the label of each code, and whether they are typed genotypes."""
     places, found = factorize(values)
-    categorical = hasattr(getattr(values, "dtype", None), "categories")
-    if len(found) > MAX_LEVELS or (_looks_continuous(found) and not categorical):
+    if len(found) > MAX_LEVELS or (_looks_continuous(found) and not is_categorical(values)):
         raise InputError(
             f"{name} has {len(found):,} different values: it looks continuous, or like an ID. "
             f"A variable has at most {MAX_LEVELS} levels. Bin it or leave it out, or let "
@@ -105,25 +113,32 @@ def encode_outcome(y: Any, time: Any = None) -> Outcome:
     places, found = factorize(y)
     if time is not None:
         return _survival(as_classes((places, found)), time)
-    are_numbers = all(isinstance(value, numbers.Real) for value in found)
-    if _looks_continuous(found) or (are_numbers and len(found) > MAX_CLASSES):
+    many_numbers = are_numbers(found) and len(found) > MAX_CLASSES
+    if _looks_continuous(found) or (many_numbers and not is_categorical(y)):
         values = np.array([*found, np.nan], float)[places]
         return Measurements.of(values, str(getattr(y, "name", None) or "y"))
     return Classes(*as_classes((places, found)))
 
 
+def with_censored(codes: Codes, labels: Labels) -> tuple[Codes, Labels]:
+    """Where all had the event, such as 1 or "dead", add the class of the censored."""
+    if len(labels) == 1 and (labels[0] == "1" or labelling.side(labels[0]) > 0):
+        return np.where(codes == MISSING, codes, 1), ("censored", *labels)
+    return codes, labels
+
+
 def _survival(events: tuple[Codes, Labels], time: Any) -> Survival:
-    codes, labels = events
-    if labels in (("1",), ("True",)):  # nobody was censored
-        codes, labels = np.where(codes == MISSING, codes, 1), ("censored", *labels)
-    if len(labels) != 2:
+    codes, labels = with_censored(*events)
+    if len(labels) != 2 or not labelling.tells_case(*labels):
         raise InputError("With a time, y must be 1 for the event and 0 for the censored.")
     places, found = factorize(time)
-    if len(places) != len(codes) or not all(isinstance(value, numbers.Real) for value in found):
-        raise InputError(f"time must have a number for each of the {len(codes):,} rows.")
+    if not are_numbers(found):
+        raise InputError(f"time must hold numbers, such as of days, and not {found[0]!r}.")
     if not found or found[0] < 0 or found[-1] == np.inf:
         raise InputError("Times must be finite, and 0 or more.")
     codes = np.where(places < 0, MISSING, codes).astype(np.uint8)
+    if not (codes == 1).any():
+        raise InputError("No sample has both the event and a time.")
     return Survival(codes, labels, np.array([*found, np.nan], float)[places])
 
 

@@ -10,9 +10,11 @@ import numpy as np
 
 from pyepi.data import encode, labelling, planes
 from pyepi.data.bins import DEFAULT_BINS, cut
+from pyepi.data.copies import amounts_of, is_copy
 from pyepi.data.dataset import Dataset
+from pyepi.data.encode import Levels
 from pyepi.data.labelling import Labels
-from pyepi.data.planes import Codes
+from pyepi.data.planes import MISSING, Codes
 from pyepi.data.variables import Variables, Variants
 from pyepi.errors import InputError
 
@@ -31,7 +33,7 @@ def with_exposures(data: Dataset, names: str | Iterable[str]) -> tuple[Dataset, 
     """
     data = data.everyone or data
     spelled = (
-        _as_in_file(data, str(name)) for name in ([names] if isinstance(names, str) else names)
+        _known_as(data, str(name)) for name in ([names] if isinstance(names, str) else names)
     )
     exposures = tuple(dict.fromkeys(spelled))
     if not 0 < len(exposures) <= MOST_EXPOSURES:
@@ -41,30 +43,67 @@ def with_exposures(data: Dataset, names: str | Iterable[str]) -> tuple[Dataset, 
             raise InputError(f"{column.name!r} is the outcome, so it cannot be an exposure.")
     data.index([name for name in exposures if name in data.variables.removed])
     if new := [name for name in exposures if name not in data.variables.places]:
-        variables = _beside(data.variables, data.covariate_table(new))
+        variables = _beside(data, new)
         genome = data.genome or (data.variables if data.variants is not None else None)
         data = data.replace(variables=variables, genome=genome)
+        _refuse_copies(data, new)
     for name, count in zip(exposures, data.n_levels[data.index(exposures)], strict=True):
         if count < 2:
             raise InputError(f"The exposure {name!r} is the same in every sample that has it.")
     return data, exposures
 
 
-def _as_in_file(data: Dataset, name: str) -> str:
+def _known_as(data: Dataset, name: str) -> str:
+    """The name of the variable, covariate or column that is meant, in whatever letter case."""
     covariates = data.annotations.covariates
-    if name in data.variables.places or (covariates is not None and name in covariates):
+    others = [] if covariates is None else list(map(str, covariates.columns))
+    written = next((s.names[i] for s in data.sheets if (i := s.find(name)) is not None), None)
+    for exact in (name, written):
+        if exact is not None and exact in data.variables.places:
+            return exact
+    if name in others:
         return name
-    found = (sheet.names[i] for sheet in data.sheets if (i := sheet.find(name)) is not None)
-    return next(found, name)
+    key = labelling.fold(name.strip())
+    alike = [other for other in others if labelling.fold(other) == key]
+    if not alike and written is None:
+        alike = [other for other in data.names if labelling.fold(other) == key]
+    return alike[0] if len(alike) == 1 else written or name
 
 
-def _beside(variables: Variables, table: pd.DataFrame) -> Variables:
-    names, count = list(table.columns), table.shape[1]
+def _levels(data: Dataset, name: str, values: pd.Series) -> Levels:
+    """In the order that they would have as a variable."""
+    places, found = encode.factorize(values)
+    present = set(found)
+    for sheet in data.sheets:
+        if (column := sheet.find(name)) is not None:
+            order = [level for level in sheet.categories(column) if level in present]
+            if len(order) == len(found):
+                return encode.merge(places, found, order)
+    return places, found
+
+
+def _refuse_copies(data: Dataset, names: list[str]) -> None:
+    """Of the outcome, among these variables."""
+    amounts = amounts_of(data.outcome)
+    if amounts is None:
+        return
+    for name, codes in zip(names, data.codes(data.index(names)), strict=True):
+        values = data.variables.measured.get(name, np.where(codes == MISSING, np.nan, codes))
+        if is_copy(values, amounts):
+            raise InputError(f"{name!r} is the outcome in another coding, so it is no exposure.")
+
+
+def _beside(data: Dataset, names: list[str]) -> Variables:
+    """The variables, and then these columns."""
+    variables, table, count = data.variables, data.covariate_table(names), len(names)
     codes, labels, measured = [], [], dict(variables.measured)
     for name in names:
-        places, found = encode.factorize(table[name])
-        if table[name].dtype.kind in "iuf" and len(found) > encode.MAX_UNBINNED:
-            measured[name] = table[name].to_numpy(float, na_value=np.nan)
+        places, found = _levels(data, name, table[name])
+        is_numeric = encode.are_numbers(found) and not encode.is_categorical(table[name])
+        if not found:
+            raise InputError(f"The exposure {name!r} is missing for every sample.")
+        if is_numeric and len(found) > encode.MAX_UNBINNED:
+            measured[name] = np.array([*found, np.nan], float)[places]
             places, found = cut(measured[name], DEFAULT_BINS, name)
         elif len(found) > MOST_CATEGORIES:
             raise InputError(

@@ -36,7 +36,7 @@ class Outcome:
 
     @cached_property
     def sizes(self) -> NDArray[np.intp]:
-        return read_only(np.bincount(self.codes))
+        return read_only(np.bincount(self.codes, minlength=len(self.labels)))
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         return replace(self, codes=self.codes[rows])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pyepi.data.annotations import Clusters
+from pyepi.data.annotations import Clusters, count_matched_sets
 from pyepi.data.dataset import Dataset
 from pyepi.data.outcomes import Classes
 from pyepi.errors import InputError
@@ -21,7 +21,6 @@ DENSE_SNPS = 500  # fewer unlinked SNPs measure only close kinship
 PEDIGREE = 3  # relatives for each sample, on average, from where distant kinship matters too
 WEAKEST = 0.05  # relationship that a sparse matrix keeps
 MOST_ENTRIES = 25_000_000  # in the blocks of a sparse matrix
-MATCHED = 0.9  # of the clusters have the same number of cases, and a control too
 COMPARED = 200  # variables, at most, in which rows must agree to be copies of one record
 UNLIKELY, MOST_COPIES = 20, 10  # times the pairs that chance makes identical; copies of a usual row
 IDENTICAL = "identical rows"
@@ -40,8 +39,7 @@ def are_matched_sets(data: Dataset) -> bool:
     if clusters is None or not isinstance(data.outcome, Classes) or data.n_classes != 2:
         return False
     sizes, cases = np.bincount(clusters.codes), np.bincount(clusters.codes, data.y).astype(int)
-    mixed = cases[(cases > 0) & (cases < sizes)]
-    return np.bincount(mixed, minlength=1).max() >= max(MATCHED * np.sum(sizes > 1), 1)
+    return count_matched_sets(sizes, cases) > 0
 
 
 def relatedness_of(data: Dataset, panel: Panel, kinship: Kinship) -> Relatedness:

@@ -80,7 +80,7 @@ def gather(request: Request, genotyped: Sheet | None) -> Gathered:
 
 def _identify(main: Sheet, request: Request, person: int | None, needed: bool) -> Identity | None:
     """The IDs of a table's rows: each row's own if there are any, and else the person's."""
-    ignored = main.find_all(request.exclude)
+    ignored = main.find_all([*request.exclude, *filter(None, (request.target, request.time))])
     asked = request.cluster is not None
     if person is None:
         return joining.identify(main, request.id_column, ignored, needed, repeats=asked)

@@ -116,7 +116,7 @@ def read(
         Columns whose values are names of categories. They are never binned, and never genotypes.
     types : dict, optional
         By column, "number", "category" or "genotype". In a "number", no value is taken for a code
-        of a missing one.
+        of a missing one. It also makes a target with few values, such as a score, a measurement.
     levels : dict, optional
         By column, its categories in their order.
     missing : value, list of values or dict, optional
@@ -190,14 +190,14 @@ def read_all(request: Request) -> Reading:
     else:
         from pyepi.io.searched import from_table
 
-        adjusted = [] if request.covariates and request.columns else covariates.names
+        adjusted = [] if request.columns else covariates.names
         taken = [*target.names, *as_list(request.id_column), *adjusted, *grouped]
         data, searched, more = from_table(tables.sheets, request, target, annotations, taken)
         descriptions += searched
         notes += more
     if data is not None:
         data = data.replace(notes=(*notes,)).annotated(descriptions=(*descriptions,))
-        if covariates.names and request.covariates and request.columns:
+        if covariates.names and request.columns:
             data = data.adjusted_for(covariates.names)  # what is named in both has both roles
         elif covariates.names:
             data = data.with_covariates(covariates.names)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyepi.data.description import ColumnDescription
-from pyepi.data.outcomes import Classes, Measurements, NoOutcome, Outcome, Survival
+from pyepi.data.outcomes import Classes, NoOutcome, Outcome, Survival
 from pyepi.data.planes import MISSING
 from pyepi.data.variables import Index
 from pyepi.errors import InputError
@@ -20,6 +20,8 @@ from pyepi.io.sheets import clusters, leaks, outcome
 from pyepi.io.sheets.columns import is_named_id
 from pyepi.io.sheets.remarks import Report, described, described_as_written, listing, remarks_on
 from pyepi.io.sheets.sheet import Sheet, locate
+
+EVENT_AND_TIME = "For survival, --target says whether the event happened, and --time when."
 
 
 class Target(NamedTuple):
@@ -63,42 +65,71 @@ def read_target(tables: Gathered, request: Request) -> Target:
 def _read_target(tables: Gathered, request: Request) -> Target:
     expected = _expected_sheet(tables, request.target)
     sheet, column = _find_target(expected, tables, request.target)
-    name = sheet.names[column]
     bins = next((b for own, b in request.own_bins.items() if sheet.find(own) == column), None)
     meaning = outcome.meaning_of(sheet, column, binned=bins is not None, case=request.case)
-    found, description = outcome.Column(sheet, column, meaning), described(name, "outcome", meaning)
-    if bins is None and not request.case and not request.time and outcome.is_measurement(found):
+    found = outcome.Column(sheet, column, meaning)
+    if not request.case:
+        outcome.refuse_ids(found, request.id_column, "target")
+    description = described(found.name, "outcome", meaning)
+    if bins is None and not request.case and outcome.is_measurement(found):
+        if request.time is not None:
+            raise InputError(f"{found.name!r} is a measurement, and no event. {EVENT_AND_TIME}")
         measurements, notes = outcome.measurements_of(found)
-        return _noted(Target(measurements, None, ((sheet, column),), (description,)), notes)
+        return _noted(Target(measurements, None, ((sheet, column),), (description,), (*notes,)))
     plink = tables.has_genotypes or expected.find("IID") is not None
     y, labels, notes = outcome.classes_of(found, plink=plink, bins=bins, case=request.case)
     if len(labels) == 2:
         said = [description.remarks, f"the {'event' if request.time else 'case'} is {labels[1]}"]
         description = description._replace(remarks="; ".join(filter(None, said)))
-    target = Target(Classes(y, labels), None, ((sheet, column),), (description,))
+    target = Target(Classes(y, labels), None, ((sheet, column),), (description,), (*notes,))
     if request.time is not None:
-        if not request.case:
-            outcome.check_event(name, labels)
-        time = outcome.times(*locate(tables.sheets, request.time))
-        survival, more = outcome.timed(y, labels, time, request.within)
-        target, notes = _timed(target, survival, time), notes + more
-    outcome.check_classes(target.outcome.codes, target.outcome.labels, sheet, column)
-    return _noted(target, notes)
+        if plink and bins is None and not (tables.has_genotypes and sheet is tables.main):
+            _refuse_unclear_zero(found)
+        target = _timed(target, tables, request)
+    if not isinstance(target.outcome, Survival):
+        outcome.check_classes(target.outcome.codes, target.outcome.labels, sheet, column)
+    return _noted(target)
 
 
-def _timed(events: Target, survival: Survival, time: outcome.Column) -> Target:
-    columns = (*events.columns, (time.sheet, time.column))
-    descriptions = (*events.descriptions, described(time.name, "time", time.meaning))
-    if survival.horizon == np.inf:
-        return Target(survival, None, columns, descriptions)
-    classes = Classes(survival.by_horizon(), survival.horizon_labels)
-    return Target(classes, survival, columns, descriptions)
+def _refuse_unclear_zero(event: outcome.Column) -> None:
+    """To PLINK, 0 beside 1 and 2 is missing. In a table of survival, it is as often censored."""
+    name, meaning = event.name, event.meaning
+    if meaning.type == "number" and meaning.levels.tolist() == [0, 1, 2]:
+        raise InputError(
+            f"{event.sheet.source}: in {name!r}, 0 may mean censored, or missing as in PLINK. Say "
+            f"which: --categorical '{name}' with the event in --case, or --missing-in '{name}=0'."
+        )
 
 
-def _noted(target: Target, notes: list[str]) -> Target:
+def _timed(events: Target, tables: Gathered, request: Request) -> Target:
+    """From the classes of the event to survival."""
+    from pyepi.io.sheets import survival
+
+    assert request.time is not None
+    time = survival.times(*locate(tables.sheets, request.time))
+    outcome.refuse_ids(time, request.id_column, "time")
+    if (time.sheet, time.column) in events.columns:
+        raise InputError(f"{time.name!r} cannot be both the event and its time. {EVENT_AND_TIME}")
+    codes, labels = events.outcome.codes, events.outcome.labels
+    if not request.case:
+        survival.check_event(events.names[0], labels)
+    timed, notes = survival.timed(codes, labels, time, request.within)
+    target = Target(
+        timed,
+        columns=(*events.columns, (time.sheet, time.column)),
+        descriptions=(*events.descriptions, described(time.name, "time", time.meaning)),
+        notes=(*events.notes, *notes),
+    )
+    if request.within is None or request.within == np.inf:
+        return target
+    classes = Classes(timed.by_horizon(), timed.horizon_labels)
+    return target._replace(outcome=classes, survival=timed)
+
+
+def _noted(target: Target) -> Target:
     if lost := np.count_nonzero(target.events.codes == MISSING):
-        notes = [*notes, f"Dropped {lost:,} samples with no outcome."]
-    return target._replace(notes=(*notes,))
+        return target._replace(notes=(*target.notes, f"Dropped {lost:,} samples with no outcome."))
+    return target
 
 
 def _expected_sheet(tables: Gathered, target: str | None) -> Sheet:
@@ -195,10 +226,7 @@ class Covariates:
         meaning = sheet.unbinned(column)
         if not named_type and meaning.type == "category" and meaning.is_scattered:
             return self._set_aside(described(name, "set aside", meaning), "like an ID or free text")
-        events = target.events
-        leak = leaks.of_covariate(meaning, events.codes[target.followed], events.labels)
-        if isinstance(events, Measurements) and meaning.type == "number":
-            leak = leaks.COPY if leaks.restates(meaning.values, events.y[target.followed]) else None
+        leak = leaks.of_covariate(meaning, target.events.take(target.followed))
         if leak and (named or leak == leaks.DECIDES):
             raise InputError(
                 f"{sheet.source}: the covariate {name!r} is {leak}, so adjusting for it would "

@@ -10,19 +10,22 @@ import numpy as np
 
 from pyepi.data.annotations import Annotations
 from pyepi.data.calls import is_marker_name
+from pyepi.data.copies import amounts_of, is_copy, is_cut
 from pyepi.data.dataset import Dataset
 from pyepi.data.description import ColumnDescription
 from pyepi.data.labelling import GENOTYPES
-from pyepi.data.outcomes import Measurements, Survival
+from pyepi.data.outcomes import Survival
 from pyepi.data.variables import Variables, genome_sample
 from pyepi.io.choosing import NEARLY_ALL
 from pyepi.io.request import Request
 from pyepi.io.roles import Target
-from pyepi.io.sheets import leaks, outcome
+from pyepi.io.sheets import leaks
 from pyepi.io.sheets.columns import Encoder
 from pyepi.io.sheets.sheet import Sheet, locate
+from pyepi.io.sheets.survival import follow_up_notes
 
 MAX_RAW_COLUMNS = 2000  # a wider table does not keep a second, raw copy of its genotypes
+RECODED = f"{leaks.COPY} (name it in --categorical to search it)"
 
 
 class Searched(NamedTuple):
@@ -77,7 +80,7 @@ def from_table(
     left = _without_leaks(data.replace(everyone=everyone), encoder)
     notes = encoder.notes
     if left is not None and isinstance(target.events, Survival):
-        notes += outcome.follow_up_notes(left.names)
+        notes += follow_up_notes(left.names)
     return Searched(left, list(encoder.descriptions.values()), notes)
 
 
@@ -106,13 +109,32 @@ def _genome(table: Sheet, columns: list[int], searched: set[int]) -> Variables |
     return variables.take_columns(np.array(found, np.intp))
 
 
+def _may_decide(encoder: Encoder, column: int) -> bool:
+    """A marker, or a column that the user asked for, is searched however well it predicts."""
+    is_marker = encoder.is_typed(column) or is_marker_name(encoder.sheet.names[column])
+    return is_marker or encoder.is_wanted(column)
+
+
+def _copies_of_amounts(data: Dataset, encoder: Encoder) -> dict[int, str]:
+    """The variables that repeat a measured outcome or a survival time, each with the reason."""
+    amounts, reasons = amounts_of(data.outcome), dict[int, str]()
+    if amounts is None:
+        return reasons
+    for i, column in enumerate(encoder.kept):
+        if data.names[i] in data.variables.measured:
+            if is_copy(data.variables.measured[data.names[i]], amounts):
+                reasons[i] = leaks.COPY
+        # The columns of 0, 1 and 2 of a wide table, which are its genotypes, have no description.
+        elif column in encoder.descriptions and not _may_decide(encoder, column):
+            [codes] = data.codes([i])
+            if is_cut(codes, amounts):
+                reasons[i] = RECODED
+    return reasons
+
+
 def _without_leaks(data: Dataset, encoder: Encoder) -> Dataset | None:
     """Without the variables that give the outcome away; None if that is all of them."""
-    reasons: dict[int, str] = {}
-    if isinstance(data.outcome, Measurements):
-        for name, values in data.variables.measured.items():
-            if leaks.restates(values, data.y):
-                reasons[data.variables.places[name]] = leaks.COPY
+    reasons = _copies_of_amounts(data.everyone or data, encoder)
     for each in filter(None, (data.everyone, data)):
         counts = each.counts.copy()
         if encoder.missing_level:
@@ -123,12 +145,12 @@ def _without_leaks(data: Dataset, encoder: Encoder) -> Dataset | None:
             reasons.setdefault(i, leaks.recorded_only_for(each.classes[alone[i]]))
         for i in np.flatnonzero(leaks.decide(counts)).tolist():
             column, name = encoder.kept[i], data.names[i]
-            if encoder.is_wanted(column) or encoder.is_typed(column) or is_marker_name(name):
+            if _may_decide(encoder, column):
                 continue
             # With the outcome's own labels, it may be a marker that is never wrong.
             recoded = column not in encoder.measured and each.labels[i] != each.classes
             if recoded and leaks.copies(counts[i : i + 1])[0]:
-                reasons.setdefault(i, f"{leaks.COPY} (name it in --categorical to search it)")
+                reasons.setdefault(i, RECODED)
             elif each is data and i not in reasons:
                 encoder.report.add(
                     "These decide the outcome; --exclude any that follow from it", name

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi.data.annotations import Clusters
+from pyepi.data.annotations import MOST_SETS, Clusters, count_matched_sets
 from pyepi.data.encode import MAX_UNBINNED, column_blocks, merge
 from pyepi.data.patterns import Pattern
 from pyepi.data.planes import MISSING, Codes
@@ -21,7 +21,7 @@ from pyepi.io.sheets.sheet import Sheet
 FEWEST_NAMED = 5  # groups; with fewer, even a column named like an ID is a category
 FEWEST_UNNAMED = 20  # groups; so many do not hold one case each by chance
 LARGEST_SET = 11  # rows of a usual matched set: a case and ten controls
-NEARLY_ALL = 0.9  # of the sets, as some lose their case or their controls
+NEARLY_ALL = 0.9  # of the rows have a group
 
 PERSON, MATCHED = "one person", "one matched set"
 
@@ -166,7 +166,7 @@ def by_cases(sheet: Sheet, y: Codes, spoken: Collection[int]) -> Iterator[Groupi
             if len(rows) < NEARLY_ALL * len(known):
                 continue
             sizes, cases = np.bincount(groups), np.bincount(groups, y[rows]).astype(np.intp)
-            if _are_matched(sizes, cases):
+            if _are_plainly_sets(sizes, cases):
                 yield Grouping(sheet, column, MATCHED)
             elif _are_people(sizes, cases) and _are_names(sheet, column):
                 yield Grouping(sheet, column, PERSON)
@@ -174,8 +174,7 @@ def by_cases(sheet: Sheet, y: Codes, spoken: Collection[int]) -> Iterator[Groupi
 
 def _is_measurement(sheet: Sheet, column: int) -> bool:
     """Matching on age puts a case beside each control of that age, and it is still a variable."""
-    numbers = sheet.plain(column)
-    return bool(_MEASURED.search(sheet.names[column]) or (numbers > np.floor(numbers)).any())
+    return bool(_MEASURED.search(sheet.names[column])) or sheet.has_fractions(column)
 
 
 def _are_names(sheet: Sheet, column: int) -> bool:
@@ -191,8 +190,7 @@ def _are_people(sizes: NDArray[np.intp], cases: NDArray[np.intp]) -> bool:
     return min(several.sum(), (~several).sum()) >= FEWEST_UNNAMED / 2
 
 
-def _are_matched(sizes: NDArray[np.intp], cases: NDArray[np.intp]) -> bool:
-    usual = np.bincount(cases).argmax()
-    alike = np.count_nonzero((cases == usual) & (sizes > cases))
-    small = np.median(sizes) <= LARGEST_SET
-    return bool(usual and small and alike >= max(FEWEST_UNNAMED, NEARLY_ALL * len(sizes)))
+def _are_plainly_sets(sizes: NDArray[np.intp], cases: NDArray[np.intp]) -> bool:
+    """Without a name to say so, matched sets must be many and small, and fill the column."""
+    enough = count_matched_sets(sizes, cases) >= max(FEWEST_UNNAMED, MOST_SETS * len(sizes))
+    return enough and bool(np.median(sizes) <= LARGEST_SET)

@@ -65,6 +65,11 @@ def find(tally: Tally, scale: bool) -> Found:
     return Found(sorted(certain))
 
 
+def nines(tally: Tally) -> list[float]:
+    """Only the plainest of the codes: -9 and 999, and not a survey's -1 or 7."""
+    return [code for code in find(tally, scale=False).certain if _is_long_code(code)]
+
+
 def possible(values: Sequence[float]) -> list[float]:
     """Of a few rising numbers, those that may be codes, although `find` lets them stand.
 
@@ -207,6 +212,7 @@ def _spike(tally: Tally) -> Found:
         return Found()
     for i in np.flatnonzero(np.isin(values, [-9999, -999, -99, -9, 99, 999, 9999])).tolist():
         near = np.r_[counts[max(0, i - NEIGHBOURS) : i], counts[i + 1 : i + 1 + NEIGHBOURS]]
-        if counts[i] > SPIKE * near.max():
+        no_ties = near.max() == 1 and _has_fractions(values)
+        if counts[i] > SPIKE * near.max() or (no_ties and counts[i] >= OFTEN):
             return Found(doubtful=[float(values[i])])
     return Found()

@@ -1,19 +1,15 @@
 """Columns that give the outcome away: copies of it, and those recorded in one class only."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi.data.bins import ranks
+from pyepi.data.copies import FEWEST_IN_CLASS, FEWEST_ROWS, amounts_of, is_copy
 from pyepi.data.encode import MAX_UNBINNED
-from pyepi.data.planes import MISSING, Codes
+from pyepi.data.outcomes import Outcome
+from pyepi.data.planes import MISSING
 from pyepi.io.sheets.meaning import Meaning
 
-FEWEST_ROWS = 20  # with fewer, a column can follow the outcome by chance
-FEWEST_IN_CLASS = 5
 SLIPS = 0.02  # of a class may have a value in a column that was not meant for it
-SAME_ORDER = 0.995  # the rank correlation of a measurement with itself, rounded or converted
 
 COPY = "the outcome in another coding"
 DECIDES = "different in every class of the outcome, with no overlap"
@@ -34,14 +30,6 @@ def decide(counts: Counts) -> NDArray[np.bool_]:
     return apart & enough & (np.count_nonzero(sizes >= FEWEST_IN_CLASS, axis=1) > 1)
 
 
-def restates(values: NDArray[np.float64], outcome: NDArray[np.float64]) -> bool:
-    """Is a measurement the measured outcome again, in another unit or on another scale?"""
-    both = ~np.isnan(values)
-    if both.sum() < FEWEST_ROWS or not (np.ptp(values[both]) and np.ptp(outcome[both])):
-        return False
-    return bool(abs(np.corrcoef(ranks(values[both]), ranks(outcome[both]))[0, 1]) > SAME_ORDER)
-
-
 def only_class(present: Counts, sizes: Counts) -> NDArray[np.intp]:
     """From ``present[variable, class]``, the one class in which each is recorded, or -1."""
     best = present.argmax(axis=1)
@@ -58,8 +46,11 @@ def recorded_only_for(label: str) -> str:
     return f"recorded only where the outcome is {label!r}"
 
 
-def of_covariate(meaning: Meaning, y: Codes, classes: Sequence[str]) -> str | None:
+def of_covariate(meaning: Meaning, outcome: Outcome) -> str | None:
     """Why no model can adjust for this covariate, if none can."""
+    y, classes, amounts = outcome.codes, outcome.labels, amounts_of(outcome)
+    if amounts is not None and meaning.type == "number" and is_copy(meaning.values, amounts):
+        return COPY
     known = y != MISSING
     rows = known & (meaning.places >= 0)
     shape = (len(meaning.levels), len(classes))

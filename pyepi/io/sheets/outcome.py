@@ -1,6 +1,5 @@
 """From a column of a sheet to the outcome of each sample."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,24 +10,24 @@ from pyepi.data import encode, labelling
 from pyepi.data.bins import Bins, cut
 from pyepi.data.encode import MAX_CLASSES, MAX_UNBINNED, Levels
 from pyepi.data.labelling import Labels, fold, label
-from pyepi.data.outcomes import Measurements, Survival
+from pyepi.data.outcomes import Measurements
 from pyepi.data.patterns import Pattern
 from pyepi.data.planes import MISSING, Codes
-from pyepi.errors import InputError, check_between, suggestion
-from pyepi.io.sheets import codes, quantities, spelling
+from pyepi.data.variables import Floats
+from pyepi.errors import InputError, suggestion
+from pyepi.io.sheets import codes, spelling
 from pyepi.io.sheets.codes import PLINK_MISSING
+from pyepi.io.sheets.columns import is_named_id
 from pyepi.io.sheets.meaning import Declared, Meaning
-from pyepi.io.sheets.remarks import listing, remarks_on
+from pyepi.io.sheets.remarks import remarks_on
 from pyepi.io.sheets.sheet import Sheet
 
 CASE_CONTROL = ("control", "case")
 USUAL_NAMES = ("class", "phenotype", "pheno", "pheno1")
-_FOLLOW_UP = Pattern(
-    r"surviv|relaps|recur|death|died|vital|follow.?up|(\b|_)(os|dss|dfs|rfs|pfs)(\b|_)",
-    re.IGNORECASE,
-)
+SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median", "sd", "stdev")
+MOST_SUMMARIES = 10  # rows at the foot of a table
+LABEL_COLUMNS = 3  # from the left, in which such a row is named
 _NO_OUTCOME = Pattern(rf"{spelling.NO_VALUE.pattern}|n\.?d")
-_NO_EVENT = Pattern(r"(is[\W_]?)?(censored|cnsr|alive|living|survived)", re.IGNORECASE)
 
 Classed = tuple[Codes, Labels, list[str]]  # classes by sample, their names, and notes
 
@@ -48,6 +47,9 @@ def meaning_of(sheet: Sheet, column: int, *, binned: bool, case: Sequence[str]) 
     meaning = sheet.meaning(column, as_number=binned)
     declared = sheet.declared.get(sheet.names[column], Declared())
     if meaning.type == "number":
+        if declared.type == "number" and len(meaning.levels) <= MAX_UNBINNED and not case:
+            # The type is then how a score is made a measurement, and says nothing of its 999.
+            return meaning.without(codes.nines(codes.Tally(meaning.levels, meaning.counts)))
         return meaning
     signs = "+" in meaning.levels or "+" in meaning.spellings
     spared = {fold(text) for text in (*case, *declared.order)}
@@ -62,6 +64,20 @@ def meaning_of(sheet: Sheet, column: int, *, binned: bool, case: Sequence[str]) 
     return meaning.without(unknown)
 
 
+def refuse_ids(given: Column, id_column: str | None, role: str) -> None:
+    """Numbered samples would pass for a measurement. `role` is what the column was given as."""
+    (sheet, column, meaning), name = given, given.name
+    most = MAX_UNBINNED if meaning.type == "number" else MAX_CLASSES
+    if len(meaning.levels) <= most or sheet.declared.get(name, Declared()).type is not None:
+        return
+    chosen = id_column is not None and sheet.find(id_column) == column
+    if chosen or (is_named_id(sheet, column) and not sheet.has_fractions(column)):
+        raise InputError(
+            f"{sheet.source}: {name!r} holds IDs, so it cannot be the {role}. If it is a "
+            f"measurement after all, give --type '{name}=number'."
+        )
+
+
 def is_measurement(target: Column) -> bool:
     """Many different numbers are one. So are a few, if the user gave their type as number."""
     declared = target.sheet.declared.get(target.name, Declared())
@@ -72,7 +88,26 @@ def is_measurement(target: Column) -> bool:
 def measurements_of(target: Column) -> tuple[Measurements, list[str]]:
     """The outcome, and notes."""
     notes = [f"{target.name} is a measurement.", *_notes_on(target)]
-    return Measurements.of(target.meaning.values, target.name), notes
+    values = target.meaning.values.copy()
+    for row in _summary_rows(target.sheet, values):
+        values[row] = np.nan
+        notes.append(f"Line {target.sheet.lines[row]} sums up the others, and is no sample.")
+    return Measurements.of(values, target.name), notes
+
+
+def _summary_rows(sheet: Sheet, values: Floats) -> list[int]:
+    """The totals and means under a spreadsheet: named so, or the sum of many positive numbers."""
+    last = np.flatnonzero(~np.isnan(values))[-MOST_SUMMARIES:].tolist()
+    rows = set[int]()
+    for column in range(min(len(sheet.names), LABEL_COLUMNS)):
+        cells = sheet.cells[:, column]
+        named = (row for row in last if fold(sheet.texts[cells[row]]).rstrip(":") in SUMMARIES)
+        rows.update(row for row in named if np.count_nonzero(cells == cells[row]) == 1)
+    above = values[: last[-1]]
+    is_sum = np.isclose(np.nansum(above), values[last[-1]], rtol=1e-9, atol=0)
+    if is_sum and np.count_nonzero(above > 0) > MAX_UNBINNED and not (above < 0).any():
+        rows.add(last[-1])
+    return sorted(rows)
 
 
 def _notes_on(target: Column) -> list[str]:
@@ -126,7 +161,11 @@ def _check_discrete(sheet: Sheet, column: int, levels: Levels) -> None:
     name = sheet.names[column]
     start = f"{sheet.source}: the target {name!r} has {len(found):,} different values"
     if len(found) > MAX_CLASSES:
-        raise InputError(f"{start}; the limit is {MAX_CLASSES} classes. Choose one with --case.")
+        words = [text for text in map(label, found) if np.isnan(spelling.number(text))]
+        remedy = "Choose one with --case."
+        if 0 < len(words) < len(found) - MAX_UNBINNED:
+            remedy += f" If it is a measurement: {words[0]!r} is not a number."
+        raise InputError(f"{start}; the limit is {MAX_CLASSES} classes. {remedy}")
     sizes = np.bincount(places[places >= 0], minlength=1)
     if len(found) > 2 and sizes.min() == 1 and sizes.sum() >= 10 * len(found):
         row = int((places == sizes.argmin()).argmax())
@@ -176,56 +215,6 @@ def _against_the_rest(levels: Levels, is_case: list[bool]) -> tuple[Codes, Label
     names = tuple(" or ".join(side) if 0 < len(side) <= 3 else "other" for side in sides)
     names = CASE_CONTROL if names[0] == names[1] else names
     return np.append(is_case, MISSING).astype(np.uint8)[places], names
-
-
-def timed(
-    event: Codes, classes: Labels, times: Column, within: float | None
-) -> tuple[Survival, list[str]]:
-    """The survival outcome, and notes."""
-    horizon, time = np.inf if within is None else within, times.meaning.values
-    if within is not None:
-        check_between("within", within, 0, np.inf)
-    if len(classes) != 2:
-        raise InputError(f"Say with --case which value is the event: {listing(classes)}.")
-    # A sample that was followed past the horizon is free of the event until then, at least.
-    unknown = (event == MISSING) & (time > horizon)
-    event = np.where(unknown, 0, np.where(np.isnan(time), MISSING, event)).astype(np.uint8)
-    notes = [f"The event is {classes[1]!r}, timed by {times.name}."]
-    notes += [f"{remark}: {times.name}." for remark in remarks_on(times.meaning)]
-    if within is not None and (censored := np.count_nonzero((event == 0) & (time < within))):
-        notes.append(
-            f"{censored:,} samples were censored before {within:g}. Count-based searches take the "
-            "others, and verdicts come from a Cox model of everyone."
-        )
-    return Survival(event, classes, time, horizon), notes
-
-
-def times(sheet: Sheet, column: int) -> Column:
-    where = f"{sheet.source}: {sheet.names[column]!r}"
-    if any(map(quantities.is_date, sheet.distinct(column)[1])):
-        raise InputError(f"{where} holds dates. Give the time from entry to each, such as in days.")
-    meaning = sheet.meaning(column, as_number=True)
-    if meaning.type != "number" or (meaning.levels < 0).any():
-        raise InputError(f"{where} must hold times of 0 or more.")
-    if meaning.converted:
-        raise InputError(f"{where} has times in several units. Write them all in one.")
-    return Column(sheet, column, meaning)
-
-
-def check_event(name: str, classes: Labels) -> None:
-    """Where the user has not named the event, the column must do so."""
-    if len(classes) == 2 and (not labelling.tells_case(*classes) or _NO_EVENT.fullmatch(name)):
-        raise InputError(
-            f"Say with --case which value of {name!r} is the event: {listing(classes)}."
-        )
-
-
-def follow_up_notes(names: Sequence[str]) -> list[str]:
-    """A warning about variables that, by their names, are outcomes themselves."""
-    later = [name for name in names if _FOLLOW_UP.search(name)]
-    if not later:
-        return []
-    return [f"If these are known only after follow-up, --exclude them: {listing(later)}."]
 
 
 def check_classes(y: Codes, classes: Sequence[str], sheet: Sheet, column: int) -> None:

@@ -163,6 +163,10 @@ class Sheet:
         """The `plain_numbers` of a column."""
         return self.plain_numbers[self.cells[:, column]]
 
+    def has_fractions(self, column: int) -> bool:
+        numbers = self.plain(column)
+        return bool((numbers > np.floor(numbers)).any())
+
     def text(self, column: int) -> list[str]:
         return [self.texts[cell] for cell in self.cells[:, column].tolist()]
 
@@ -230,6 +234,11 @@ class Sheet:
         if meaning.type == "date" and meaning.has_many_levels:
             return self.meaning(column, as_number=True)
         return meaning
+
+    def categories(self, column: int) -> list[str]:
+        """The levels of a column in their order; none if it is one of numbers."""
+        meaning = self.unbinned(column)
+        return [] if meaning.type == "number" else meaning.levels
 
     def values(self, column: int) -> NDArray[Any]:
         """A column as floats with NaN, or else as text with None."""
