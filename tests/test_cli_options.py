@@ -182,6 +182,7 @@ def modules_of_a_scan(tmp_path):
 def test_a_scan_of_a_bed_imports_no_other_reader_and_no_large_library(tmp_path):
     readers = ["searched", "tables", "several", "oxford", "rqtl", "vcf", "bed_writer"]
     readers += ["sheets.measurements", "sheets.header", "sheets.typed", "sheets.sample_lists"]
+    readers += ["sheets.encoder", "sheets.survival"]
     unneeded = {f"pyepi.io.{name}" for name in readers}
     unneeded |= {"pyepi.genetics.panel", "pyepi.inference.background", "pyepi.report"}
     unneeded |= {"pandas", "scipy", "matplotlib", "rich", "chardet", "numpy.random"}

@@ -123,7 +123,7 @@ def _beside(data: Dataset, names: list[str]) -> Variables:
         measured=measured,
         beside=variables.beside.union(names),
         variants=variants and _with_unplaced(variants, count),
-        origin=origin and replace(origin, variants=np.append(origin.variants, [-1] * count)),
+        origin=origin and origin._replace(variants=np.append(origin.variants, [-1] * count)),
     )
 
 

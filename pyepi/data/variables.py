@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,8 +51,7 @@ class DosageReader(Protocol):
     def dosages(self, variants: Index, samples: Index) -> Floats: ...
 
 
-@dataclass(frozen=True, eq=False)
-class Origin:
+class Origin(NamedTuple):
     """Where imputed variables and their samples lie in the files that they were read from."""
 
     files: DosageReader
@@ -148,7 +147,7 @@ class Variables:
             labels=[self.labels[i] for i in columns],
             variants=self.variants and self.variants.take(columns),
             measured={name: self.measured[name] for name in self.measured.keys() & names},
-            origin=self.origin and replace(self.origin, variants=self.origin.variants[columns]),
+            origin=self.origin and self.origin._replace(variants=self.origin.variants[columns]),
         )
 
     def take_rows(self, rows: Index) -> Variables:
@@ -157,7 +156,7 @@ class Variables:
             bits=planes.take_samples(self.bits, rows),
             n_samples=len(rows),
             measured={name: values[rows] for name, values in self.measured.items()},
-            origin=self.origin and replace(self.origin, samples=self.origin.samples[rows]),
+            origin=self.origin and self.origin._replace(samples=self.origin.samples[rows]),
         )
 
 

@@ -20,7 +20,7 @@ from pyepi.io.choosing import NEARLY_ALL
 from pyepi.io.request import Request
 from pyepi.io.roles import Target
 from pyepi.io.sheets import leaks
-from pyepi.io.sheets.columns import Encoder
+from pyepi.io.sheets.encoder import Encoder
 from pyepi.io.sheets.sheet import Sheet, locate
 from pyepi.io.sheets.survival import follow_up_notes
 

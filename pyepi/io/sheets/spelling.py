@@ -57,8 +57,9 @@ _NUMBER = {
 
 def tidy(text: str) -> str:
     """Without stray spaces, and empty if it is a usual way to write a missing value."""
-    text = " ".join(text.strip("\0").split())  # fixed-width exports pad with NUL
-    text = from_plain_text(text)
+    if not text.isalnum():  # most IDs are, and need nothing
+        text = " ".join(text.strip("\0").split())  # fixed-width exports pad with NUL
+        text = from_plain_text(text)
     return "" if text.casefold() in MISSING_WORDS else text
 
 
