@@ -36,7 +36,7 @@ class Outcome:
 
     @cached_property
     def sizes(self) -> NDArray[np.intp]:
-        return read_only(np.bincount(self.codes))
+        return read_only(np.bincount(self.codes, minlength=len(self.labels)))
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         return replace(self, codes=self.codes[rows])
@@ -49,7 +49,6 @@ class Outcome:
         return ", ".join(f"{name}: {n:,}" for name, n in zip(self.labels, self.sizes, strict=True))
 
 
-@dataclass(frozen=True, eq=False)
 class Classes(Outcome):
     """The class of each sample. Of two classes, 1 is the cases."""
 
@@ -66,7 +65,6 @@ class Classes(Outcome):
         return self.of(self.codes[rows], self.labels)
 
 
-@dataclass(frozen=True, eq=False)
 class NoOutcome(Outcome):
     """For data that is only checked or converted."""
 
