@@ -11,9 +11,20 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pyepi.inference.verdict import LEVEL
+from pyepi.inference.verdict import LEVEL, OTHER_SCALE
 from pyepi.io.output import atomic, check_writable
-from pyepi.report import findings, scans, wording
+from pyepi.report import (
+    effects,
+    findings,
+    forest,
+    network,
+    phrases,
+    scans,
+    survival,
+    tables,
+    wording,
+)
+from pyepi.report.tables import Row
 from pyepi.result import Result, format_p
 from pyepi.runtime.progress import amount
 
@@ -22,7 +33,7 @@ if TYPE_CHECKING:
 
 DESCRIBED = {"interaction": 20, "association": 6}  # findings of each kind that get a section
 OUTCOMES = 4  # classes that get a cell plot
-WIDE, HALF = 8.6, 4.3  # inches
+WIDE, HALF, TALL = 8.6, 4.3, 12  # inches
 
 
 def write_report(study: Result, path: str | Path) -> None:
@@ -36,7 +47,7 @@ def write_report(study: Result, path: str | Path) -> None:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters |= {"p": _p, "ratio": _ratio, "amount": amount, "rows": wording.rows}
+    environment.filters |= {"p": _p, "amount": amount, "rows": wording.rows}
     found = wording.rows(study.columns)
     described = [
         _section(study, row)
@@ -47,6 +58,13 @@ def write_report(study: Result, path: str | Path) -> None:
         study=study,
         **study.provenance,
         wording=wording,
+        effects=effects,
+        phrases=phrases,
+        outcome=tables.outcome_of(study),
+        exposures=wording.exposures(study),
+        adjusted_singles=tables.single_test(study) == tables.ADJUSTED,
+        pattern_threshold=_pattern_threshold(study),
+        other_scale=OTHER_SCALE,
         level=f"{LEVEL:.0%}",
         nouns=wording.NOUNS,
         found=found,
@@ -67,23 +85,50 @@ def _pictures(study: Result) -> dict[str, str]:
     if "cooling" in study.details:
         plots["cooling"] = (scans.plot_cooling, HALF, 3.2)
     if nodes := {name for members in study.columns["variables"] if members[1:] for name in members}:
-        plots["network"] = (findings.plot_network, WIDE, min(1.4 + 0.3 * len(nodes), 5))
+        plots["network"] = (network.plot_network, WIDE, min(1.4 + 0.3 * len(nodes), 5))
     return {name: _picture(partial(plot, study), *size) for name, (plot, *size) in plots.items()}
 
 
-def _section(study: Result, finding: wording.Row) -> dict[str, Any]:
-    down, across = (math.prod(map(len, side.values())) for side in findings.sides(study, finding))
-    if len(finding["variables"]) == 1:
-        size = HALF + 0.8, min(0.8 + 0.26 * down, 12)
-    else:
-        size = min(2.4 + 0.95 * across, WIDE), min(1.3 + 0.55 * down, 12)
-    draw = partial(findings.plot_cells, study, finding=int(finding["finding"]))
-    outcomes = study.provenance["analysed"]["classes"][1:][:OUTCOMES]
+def _section(study: Result, finding: Row) -> dict[str, Any]:
     return finding | {
         "sentences": wording.explain(study, finding),
-        "cells": wording.cells_of(study, finding),
-        "pictures": [_picture(partial(draw, outcome=outcome), *size) for outcome in outcomes],
+        "has_product": bool(effects.product_term(study, finding)),
+        "cells": tables.cells_of(study, finding),
+        "comparisons": tables.comparisons_of(study, finding),
+        "figures": _figures(study, finding),
     }
+
+
+def _figures(study: Result, finding: Row) -> dict[str, list[str]]:
+    """A finding's pictures, by their form."""
+    number, figures = int(finding["finding"]), {}
+    if comparisons := tables.comparisons_of(study, finding):
+        lines = sum(len(subgroups) + 1 for subgroups in comparisons)
+        draw = partial(forest.plot_subgroups, study, finding=number)
+        figures["subgroups"] = [_picture(draw, WIDE - 1, 0.8 + 0.28 * lines)]
+    if tables.rows_of(study, "curves", finding):
+        draw = partial(survival.plot_survival, study, finding=number)
+        figures["curves"] = [_picture(draw, WIDE - 1, 3.4)]
+    if tables.cells_of(study, finding):
+        form = findings.form_of(study, finding)
+        down, across = (math.prod(map(len, s.values())) for s in findings.sides(study, finding))
+        width, height = {
+            "intervals": (HALF + 0.8, min(0.8 + 0.26 * down, TALL)),
+            "lines": (min(3.4 + 0.2 * down * across + 0.6 * max(down, across), WIDE), 3.2),
+            "grid": (min(2.4 + 0.95 * across, WIDE), min(1.3 + 0.55 * down, TALL)),
+        }[form]
+        draw = partial(findings.plot_cells, study, finding=number)
+        outcomes = study.provenance["analysed"]["classes"][1:][:OUTCOMES] or [None]
+        figures[form] = [_picture(partial(draw, outcome=own), width, height) for own in outcomes]
+    return figures
+
+
+def _pattern_threshold(study: Result) -> float | None:
+    """log10 of the p that an exposure's genotypic test had to reach, if one was refitted."""
+    for hit in tables.rows(study.details["hits"]):
+        if hit.get("test") == "genotypic" and len(hit["variables"]) == 2:
+            return math.log10(LEVEL) - float(hit["log10_tests"])
+    return None
 
 
 def _picture(draw: Callable[[Axes], object], width: float, height: float) -> str:
@@ -103,7 +148,3 @@ def _picture(draw: Callable[[Axes], object], width: float, height: float) -> str
 
 def _p(log10_p: float) -> str:
     return "–" if math.isnan(log10_p) else format_p(log10_p)
-
-
-def _ratio(value: float) -> str:
-    return f"{value:.2f}" if 0.01 <= value < 1000 else f"{value:.2g}"

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from pyepi.errors import InputError
 from pyepi.report import style
-from pyepi.result import Columns, Result
+from pyepi.report.tables import ADJUSTED, single_test, table_of
+from pyepi.result import Columns, Result, take_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,20 +21,31 @@ NAMED = 25  # strongest variables that a plot without positions shows
 LOG_P = "−log10 p"
 
 
-def table_of(study: Result, name: str) -> Columns:
-    if not isinstance(study, Result) or study.provenance["method"] != "study":
-        raise InputError("This needs the result of pyepi.run_study, or its study.json loaded.")
-    return study.details[name]
-
-
 def is_placed(study: Result) -> bool:
     return bool(np.any(table_of(study, "singles").get("position", 0)))
+
+
+def _drawn(study: Result) -> tuple[Columns, NDArray[np.float64], str]:
+    """The single variables, their heights, and what those are. An exposure is off the genome."""
+    singles, test = table_of(study, "singles"), single_test(study)
+    if is_placed(study) and "" in singles["chromosome"]:
+        singles = take_rows(singles, np.flatnonzero(np.asarray(singles["chromosome"]) != ""))
+    title = f"{LOG_P}, against the background" if test == ADJUSTED else LOG_P
+    return singles, -np.asarray(singles[test]), title
 
 
 def plot_manhattan(study: Result, ax: Axes | None = None) -> Axes:
     """Each variable's own test along the genome, with the members of the findings marked.
 
-    Without positions, the strongest variables are shown by name.
+    Without positions, the strongest variables are shown by name. The tests are those against the
+    background, if the study made any.
+
+    Parameters
+    ----------
+    study : Result
+        Of `run_study`.
+    ax : matplotlib axes, optional
+        By default those of a new figure.
 
     Examples
     --------
@@ -43,8 +55,8 @@ def plot_manhattan(study: Result, ax: Axes | None = None) -> Axes:
     >>> plot_manhattan(study, Figure().add_subplot()).get_xlabel()
     'Chromosome'
     """
-    singles, ax = table_of(study, "singles"), style.styled(ax)
-    names, heights = singles["variable"], -np.asarray(singles["log10_p"])
+    singles, heights, title = _drawn(study)
+    names, ax = singles["variable"], style.styled(ax)
     threshold = -study.provenance["analysed"]["log10_thresholds"][0]
     line = {"color": style.MUTED, "linestyle": "--", "linewidth": 1}
     top = 1.12 * max(heights[0], threshold)
@@ -57,16 +69,16 @@ def plot_manhattan(study: Result, ax: Axes | None = None) -> Axes:
         colours = np.array([style.BLUE, style.SKY])[band[shown] % 2]
         ax.scatter(along[shown], heights[shown], 7, colours, linewidths=0, rasterized=True)
         ax.axhline(threshold, **line, label="Threshold")  # type: ignore[arg-type]
-        ax.set(ylabel=LOG_P, ylim=(0, top))
+        ax.set(ylabel=title, ylim=(0, top))
         x, y = along, heights
     else:
         rows = named_rows(study)
         names, x = [names[row] for row in rows], heights[rows]
-        y = np.arange(len(names))
+        y = np.arange(len(names), dtype=float)
         ax.barh(y, x, 0.55, color=style.SKY)
         ax.axvline(threshold, **line, label="Threshold")  # type: ignore[arg-type]
         ax.set_yticks(y, map(style.label, names), fontsize="small")
-        ax.set(xlabel=LOG_P, xlim=(0, top), ylim=(len(y) - 0.4, -0.6))
+        ax.set(xlabel=title, xlim=(0, top), ylim=(len(y) - 0.4, -0.6))
         ax.grid(False, axis="y")
     marked = [(row, members[name]) for row, name in enumerate(names) if name in members]
     for verdict, look in style.VERDICTS.items():
@@ -114,23 +126,34 @@ def _distinct(x: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.intp
 
 
 def plot_qq(study: Result, ax: Axes | None = None) -> Axes:
-    """The single-variable p-values against those that chance would give, with a 95% band."""
+    """The single-variable p-values against those that chance would give, with a 95% band.
+
+    The tests are those of `plot_manhattan`.
+
+    Parameters
+    ----------
+    study : Result
+        Of `run_study`.
+    ax : matplotlib axes, optional
+        By default those of a new figure.
+    """
     from scipy.special import betaincinv
 
-    heights, ax = -np.asarray(table_of(study, "singles")["log10_p"]), style.styled(ax)
-    count = len(heights)
+    _, heights, title = _drawn(study)
+    count, ax = len(heights), style.styled(ax)
     ranks = np.unique(np.geomspace(1, count, 1500).round())
     expected = -np.log10((ranks - 0.5) / count)
     low, high = -np.log10(betaincinv(ranks, count + 1 - ranks, [[0.975], [0.025]]))
     ax.fill_between(expected, low, high, color=style.FAINT, label="Chance (95%)", rasterized=True)
     ax.plot(expected[[0, -1]], expected[[0, -1]], color=style.MUTED, linewidth=1)
     ax.scatter(expected, heights[ranks.astype(int) - 1], 10, style.BLUE, lw=0, rasterized=True)
-    ax.set(xlabel=f"Expected {LOG_P}", ylabel=f"Observed {LOG_P}", xlim=(0, None), ylim=(0, None))
+    ax.set(xlabel=f"Expected {LOG_P}", xlim=(0, None), ylim=(0, None))
+    ax.set_ylabel(f"Observed {title}".replace(", ", ",\n"))
     facts = study.provenance["analysed"]
     if facts["inflation"]:
-        text = f"λ = {facts['inflation']:.2f} as drawn"
+        text = f"λ = {facts['inflation']:.2f} unadjusted"
         if adjusted := facts.get("inflation_adjusted"):
-            text += f"\nλ = {adjusted:.2f} against the background"
+            text += f"\nλ = {adjusted:.2f} given the background\nand its main effects"
         ax.text(0.04, 0.96, text, transform=ax.transAxes, va="top", fontsize="small")
     style.legend_above(ax)
     return ax

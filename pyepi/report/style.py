@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from pyepi.io.output import atomic, check_writable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
 # Okabe and Ito's colours, which stay apart under each kind of colour blindness.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
@@ -46,6 +47,13 @@ def label(text: str, width: int = 32) -> str:
 
 def legend_above(ax: Axes) -> None:
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False, fontsize="small")
+
+
+def legend_beside(ax: Axes, lines: Mapping[Line2D, str], title: str) -> None:
+    """The space before each line's label keeps a user's leading _ from hiding it."""
+    labels = [f" {text}" for text in lines.values()]
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
+    ax.legend(list(lines), labels, title=title, **place, frameon=False, fontsize="small")
 
 
 def styled(ax: Axes | None) -> Axes:

@@ -1,37 +1,31 @@
 """A study's findings in plain words, for the terminal and the report alike."""
 
 import bisect
-import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
-from pyepi.followup.cells import label
+from pyepi.followup.findings import ON_SCALE
 from pyepi.inference.account import explained_away
 from pyepi.inference.verdict import LEVEL
-from pyepi.result import Columns, Result, format_p
-
-Row = dict[str, Any]
+from pyepi.report import effects, tables
+from pyepi.report.phrases import counted
+from pyepi.report.phrases import listed as listed
+from pyepi.report.tables import Row
+from pyepi.report.tables import rows as rows
+from pyepi.result import Result, format_p
 
 BOOTSTRAP = "p_interaction_bootstrap"
 NOUNS = {1: "variables", 2: "pairs", 3: "triples", 4: "sets of four", 5: "sets of five"}
 NAMED = 5  # findings of each kind in a summary
-
-
-def rows(columns: Columns) -> list[Row]:
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
-def listed(words: Sequence[str]) -> str:
-    """
-    >>> listed(["a"]), listed(["a", "b", "c"])
-    ('a', 'a, b and c')
-    """
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count or 'no':{',' if count else ''}} {noun}{'s' * (count > 1)}"
+FEW = 3  # exposures, repeats of a signal, or sizes of interactions, that are given in full
+FLAGS = {
+    "has linked members": (
+        "Some of its SNPs lie at one locus, and may tag one variant between them."
+    ),
+    "may tag one variant": (
+        "They lie at one locus, so one untyped variant could explain the pattern."
+    ),
+}
 
 
 def title(finding: Row) -> str:
@@ -39,26 +33,58 @@ def title(finding: Row) -> str:
     return (" × " if finding["evidence"] == "interaction" else " + ").join(finding["variables"])
 
 
+def exposures(study: Result) -> str:
+    """Their names, or their number if they are many. Empty if all pairs could be searched."""
+    names = tables.exposures_of(study)
+    return listed(names, "or") if len(names) <= FEW else f"one of the {len(names):,} exposures"
+
+
 def headline(study: Result) -> str:
     interactions = list(study.columns["evidence"]).count("interaction")
-    if not len(study):
-        return "No interaction and no association was found"
-    found = [counted(interactions, "interaction")]
-    if others := len(study) - interactions:
-        found.append(counted(others, "other association" if interactions else "association"))
-    return f"Found {listed(found if interactions else found[::-1])}"
+    others, partners = len(study) - interactions, exposures(study)
+    found = counted(interactions, "interaction")
+    if partners:
+        found += f" with {partners}"
+    associations = counted(others, "other association" if interactions else "association")
+    if interactions and not others:
+        return f"Found {found}"
+    if partners:
+        return f"Found {found}, and {associations}"
+    if interactions:
+        return f"Found {found} and {associations}"
+    if others:
+        return f"Found {associations} and {found}"
+    return "No interaction and no association was found"
 
 
 def summary(study: Result) -> str:
     lines = [f"{headline(study)}, at a {LEVEL:.0%} level for the whole study."]
+    findings = rows(study.columns)
     for verdict in ("interaction", "association"):
-        found = [title(row) for row in rows(study.columns) if row["evidence"] == verdict]
-        more = f"; and {len(found) - NAMED:,} more" * (len(found) > NAMED)
+        found = [row for row in findings if row["evidence"] == verdict]
+        names = [
+            f"{title(row)} (an interaction on one scale only)"
+            if row["flag"] == ON_SCALE
+            else title(row)
+            for row in found[:NAMED]
+        ]
+        if len(found) > NAMED:
+            names.append(f"and {len(found) - NAMED:,} more")
         if found:
-            lead = verdict.capitalize() + "s" * (len(found) > 1)
-            lines.append(f"{lead}: {'; '.join(found[:NAMED])}{more}.")
+            lead = verdict.capitalize() + ("s" if len(found) > 1 else "")
+            lines.append(f"{lead}: {'; '.join(names)}.")
+        if verdict == "interaction":
+            lines += [f"  {size}" for row in found[:FEW] for size in _size(study, row)]
     lines += explained(study)
     return "\n".join([*lines, adjustment(study), *study.provenance["cautions"]])
+
+
+def _size(study: Result, finding: Row) -> list[str]:
+    """For the terminal: an exposure's subgroups, or else the product term, if there is one."""
+    if subgroups := effects.of_subgroups(study, finding):
+        return subgroups
+    term = effects.product_term(study, finding)
+    return [f"The product term of {title(finding)} is {term}."] if term else []
 
 
 def explained(study: Result) -> list[str]:
@@ -70,84 +96,73 @@ def adjustment(study: Result) -> str:
     """What the verdicts allow for. A study of release 0.1.0 had covariates and components alone."""
     if "background" in study.provenance:
         return str(study.provenance["background"]["text"])
-    terms, pcs = (
-        list(study.provenance["options"]["covariates"]),
-        study.provenance["analysed"]["pcs"],
-    )
-    terms += [counted(pcs, "principal component")] * bool(pcs)
+    terms = list(study.provenance["options"]["covariates"])
+    if pcs := study.provenance["analysed"]["pcs"]:
+        terms.append(counted(pcs, "principal component"))
     return f"Adjusted for {listed(terms)}." if terms else "Not adjusted for any covariate."
-
-
-def cells_of(study: Result, finding: Row, outcome: str | None = None) -> list[Row]:
-    return [
-        cell
-        for cell in rows(study.details["cells"])
-        if cell["variables"] == finding["variables"] and outcome in (None, cell["outcome"])
-    ]
-
-
-def cases_and_size(cell: Row) -> tuple[float, int]:
-    """Of a survival outcome, the cases are those that the Kaplan-Meier risk implies."""
-    if "risk" in cell:
-        return cell["risk"] * cell["n"], cell["n"]
-    return cell["cases"], cell["cases"] + cell["controls"]
-
-
-def is_survival(study: Result) -> bool:
-    return "censoring" in study.provenance.get("background", {}).get("structure", ())
-
-
-def levels_of(study: Result, finding: Row) -> dict[str, list[str]]:
-    levels = rows(study.details["levels"])
-    return {n: [r["level"] for r in levels if r["variable"] == n] for n in finding["variables"]}
-
-
-def cases(study: Result, outcome: str) -> str:
-    """What the samples of a class are called."""
-    is_case = outcome in ("1", "case", "True") and len(study.provenance["analysed"]["classes"]) == 2
-    return "cases" if is_case else f"“{outcome}”"
 
 
 def explain(study: Result, finding: Row) -> list[str]:
     """A few sentences: what was found, how large it is, and how sure."""
-    names, interacts = finding["variables"], finding["evidence"] == "interaction"
-    if interacts:
-        others = "the other" if len(names) == 2 else "the combination of the others"
-        lines = [f"{listed(names)} interact: the effect of each depends on {others}."]
-        lines.append(_alone(study, names))
-    elif len(names) > 1:
-        lines = [f"Together, {listed(names)} are associated with the outcome."]
-        lines.append("They are not shown to interact.")
-    else:
-        lines = [f"{names[0]} is associated with the outcome by itself."]
-        if names[0] not in study.details["blanket"]["variable"]:
-            lines.append("DASSO-MB does not keep it, so other variables may tell as much.")
-    test = "p_interaction" if interacts else "p_joint"
-    lines += [
-        _extremes(study, finding),
-        f"After allowing for everything that was searched, p = "
-        f"{format_p(finding[f'log10_{test}_adjusted'])}.",
-    ]
+    interacts = finding["evidence"] == "interaction"
+    lines = _claim(study, finding)
+    lines += effects.of_subgroups(study, finding) or effects.of_cells(study, finding)
+    if term := effects.product_term(study, finding):
+        lines.append(f"The product term is {term}.")
+    if finding["flag"] != ON_SCALE:  # that verdict comes from neither of the adjusted tests
+        log10_p = finding[f"log10_p_{'interaction' if interacts else 'joint'}_adjusted"]
+        lines.append(f"After allowing for everything that was searched, p = {format_p(log10_p)}.")
     if interacts and not math.isnan(p := finding.get(BOOTSTRAP, math.nan)):
         lines.append(f"Rerunning the searches on outcomes drawn without it gives p = {p:.2g}.")
-    if repeats := finding["explains"].split("; ") * bool(finding["explains"]):
-        more = [f"{len(repeats) - 3:,} more"] * (len(repeats) > 3)
-        lines.append(f"The same signal also shows as {listed(repeats[:3] + more)}.")
-    if finding["flag"] == "has linked members":
-        lines.append("Some of its SNPs lie at one locus, and may tag one variant between them.")
-    elif finding["flag"].startswith("explained"):
+    if finding["explains"]:
+        repeats = finding["explains"].split("; ")
+        if len(repeats) > FEW:
+            repeats[FEW:] = [f"{len(repeats) - FEW:,} more"]
+        lines.append(f"The same signal also shows as {listed(repeats)}.")
+    if finding["flag"].startswith("explained"):
         lines.append(f"Their own table shows more, but that is {finding['flag']}.")
-    elif finding["flag"]:
-        lines.append("They lie at one locus, so one untyped variant could explain the pattern.")
+    lines.append(FLAGS.get(finding["flag"], ""))
     return list(filter(None, lines))
+
+
+def _claim(study: Result, finding: Row) -> list[str]:
+    """The verdict, in words."""
+    names, outcome = finding["variables"], tables.outcome_of(study)
+    target = outcome["name"] if outcome["kind"] == "measurement" else "the outcome"
+    if finding["flag"] == ON_SCALE:
+        return _on_one_scale(finding, target)
+    if finding["evidence"] == "interaction":
+        if subgroups := tables.rows_of(study, "subgroups", finding):
+            exposure, modifier = subgroups[0]["exposure"], subgroups[0]["modifier"]
+            return [f"The effect of {exposure} on {target} depends on {modifier}."]
+        others = "the other" if len(names) == 2 else "the combination of the others"
+        claim = f"{listed(names)} interact: the effect of each on {target} depends on {others}."
+        return [claim, _alone(study, names)]
+    if len(names) > 1:
+        together = f"Together, {listed(names)} are associated with {target}."
+        return [together, "They are not shown to interact."]
+    lines = [f"{names[0]} is associated with {target} by itself."]
+    if names[0] not in study.details["blanket"]["variable"]:
+        lines.append("DASSO-MB does not keep it, so other variables may tell as much.")
+    return lines
+
+
+def _on_one_scale(finding: Row, target: str) -> list[str]:
+    scales = [(finding["log10_p_raw"], "raw values"), (finding["log10_p_interaction"], "ranks")]
+    passes, fails = (f"{scale} (p = {format_p(log10_p)})" for log10_p, scale in sorted(scales))
+    return [
+        f"Whether {listed(finding['variables'])} interact depends on the scale of {target}: the "
+        f"test passes on its {passes}, but not on its {fails}.",
+        "Separate effects can look like that, for example if they multiply, so this counts only "
+        "as an association.",
+    ]
 
 
 def standing_out(study: Result) -> set[str]:
     """The variables that pass the single-variable scan."""
     singles = study.details["singles"]
     threshold = study.provenance["analysed"]["log10_thresholds"][0]
-    log10_p = singles.get("log10_p_adjusted", singles["log10_p"])
-    return set(singles["variable"][: bisect.bisect(log10_p, threshold)])
+    return set(singles["variable"][: bisect.bisect(singles[tables.single_test(study)], threshold)])
 
 
 def _alone(study: Result, names: Sequence[str]) -> str:
@@ -155,41 +170,4 @@ def _alone(study: Result, names: Sequence[str]) -> str:
     seen = [name for name in names if name in passing]
     if not seen:
         return f"Tested one at a time, {'neither' if len(names) == 2 else 'none'} stands out."
-    return f"{listed(seen)} also stand{'s' * (len(seen) == 1)} out alone."
-
-
-def _extremes(study: Result, finding: Row) -> str:
-    """The cells that lie furthest above and below the average, for their size."""
-    classes, sentences = study.provenance["analysed"]["classes"], []
-    levels = levels_of(study, finding)
-    spoken = {
-        label(cell): listed([*map(_has_level, levels, cell)]) if cell[1:] else f"“{cell[0]}”"
-        for cell in itertools.product(*levels.values())
-    }
-    for outcome in classes[1:]:
-        cells = [c for c in cells_of(study, finding, outcome) if cases_and_size(c)[1]]
-        if not cells:
-            continue
-        counts, sizes = zip(*map(cases_and_size, cells), strict=True)
-        mean = sum(counts) / sum(sizes)
-        excess = [(count - n * mean) / math.sqrt(n) for count, n in zip(counts, sizes, strict=True)]
-        high, low = (
-            f"{counts[i] / sizes[i]:.0%} of the {sizes[i]:,} with {spoken[cells[i]['cell']]}"
-            for i in (excess.index(max(excess)), excess.index(min(excess)))
-        )
-        among = f" that are “{classes[0]}” or “{outcome}”" * (len(classes) > 2)
-        text = f"Of all samples{among}, {mean:.0%} are {cases(study, outcome)}. "
-        if is_survival(study):
-            text = f"By Kaplan-Meier, the risk of the {outcome} is {mean:.0%}. "
-        sentences.append(
-            (max(excess) - min(excess), f"{text}That rises to {high}, and falls to {low}.")
-        )
-    return max(sentences)[1] if sentences else ""
-
-
-def _has_level(name: str, level: str) -> str:
-    """
-    >>> _has_level("stage", "2"), _has_level("age", "(54, 66]"), _has_level("age", ">66")
-    ('stage = 2', 'age in (54, 66]', 'age >66')
-    """
-    return name + {"<": " ", ">": " ", "(": " in "}.get(level[:1], " = ") + level
+    return f"{listed(seen)} also {'stands' if len(seen) == 1 else 'stand'} out alone."

@@ -1,0 +1,88 @@
+"""What the sentences and the plots read from a result, of this release or of 0.1.0."""
+
+from typing import Any
+
+from pyepi.errors import InputError, check_count
+from pyepi.result import Columns, Result
+
+Row = dict[str, Any]
+
+ADJUSTED = "log10_p_adjusted"  # of the single variables: against the background
+
+
+def rows(columns: Columns) -> list[Row]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def table_of(study: Result, name: str) -> Columns:
+    if not isinstance(study, Result) or study.provenance["method"] != "study":
+        raise InputError("This needs the result of pyepi.run_study, or its study.json loaded.")
+    return study.details[name]
+
+
+def numbered(result: Result, finding: int) -> Row:
+    """The finding that a user asks to plot."""
+    if not isinstance(result, Result) or result.provenance["method"] not in ("study", "follow_up"):
+        raise InputError("This needs the result of pyepi.run_study or of pyepi.follow_up.")
+    if not len(result):
+        raise InputError("This result has no finding to plot.")
+    check_count("finding", finding, 1, len(result))
+    return rows(result.columns)[finding - 1]
+
+
+def rows_of(result: Result, table: str, finding: Row) -> list[Row]:
+    """A finding's part of the cells, curves or subgroups. Empty if there is no such table."""
+    columns = result.details.get(table, {"variables": []})
+    own = (i for i, names in enumerate(columns["variables"]) if names == finding["variables"])
+    return [{name: values[i] for name, values in columns.items()} for i in own]
+
+
+def cells_of(study: Result, finding: Row, outcome: str | None = None) -> list[Row]:
+    return [cell for cell in rows_of(study, "cells", finding) if outcome in (None, cell["outcome"])]
+
+
+def comparisons_of(result: Result, finding: Row) -> list[list[Row]]:
+    """The subgroups of an exposure's pair: a list for each contrast and class."""
+    comparisons: dict[tuple[str, str], list[Row]] = {}
+    for row in rows_of(result, "subgroups", finding):
+        comparisons.setdefault((row["outcome"], row["contrast"]), []).append(row)
+    return list(comparisons.values())
+
+
+def levels_of(study: Result, finding: Row) -> dict[str, list[str]]:
+    levels = rows(study.details["levels"])
+    return {n: [r["level"] for r in levels if r["variable"] == n] for n in finding["variables"]}
+
+
+def total_and_size(cell: Row) -> tuple[float, int]:
+    """A cell's cases, or the sum of its measurements, and its samples.
+
+    Of a survival outcome, the cases are those that the Kaplan-Meier risk implies.
+    """
+    for average in ("risk", "mean"):
+        if average in cell:
+            return cell[average] * cell["n"], cell["n"]
+    return cell["cases"], cell["cases"] + cell["controls"]
+
+
+def effect_column(cell: Row) -> str:
+    """The name of what the cell's `low` and `high` are the interval of."""
+    return next(name for name in ("difference", "hazard_ratio", "odds_ratio") if name in cell)
+
+
+def outcome_of(result: Result) -> Row:
+    """The outcome's `kind` and `name`, and its other facts. Release 0.1.0 knew only classes."""
+    unrecorded = {"kind": "classes", "name": "the outcome"}
+    return dict(result.provenance.get("analysed", {}).get("outcome", unrecorded))
+
+
+def exposures_of(study: Result) -> list[str]:
+    """Those whose pairs were searched, in place of all pairs."""
+    if "exposures" not in study.details["plan"]["search"]:
+        return []
+    return list(study.provenance["options"]["exposures"])
+
+
+def single_test(study: Result) -> str:
+    """The column of the single variables that gives their order, and decides which pass."""
+    return ADJUSTED if ADJUSTED in table_of(study, "singles") else "log10_p"
