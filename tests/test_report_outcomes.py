@@ -192,6 +192,13 @@ def test_the_curves_are_kaplan_meier_estimates(tmp_path):
             assert (own.months >= line.get_xdata()[-1]).sum() >= 10
     page = page_of(study, tmp_path)
     assert 'alt="The Kaplan-Meier curves of finding 1' in page
+    assert report.plot_survival(study, axes()).get_xlabel() == "months"
+    assert "over all the follow-up" in page
+    cut = pyepi.read(table, target="result", time="months", within=24)
+    text = text_of(page_of(pyepi.run_study(cut, budget=0.01), tmp_path))
+    early = ((table.result == 1) & (table.months <= 24)).sum()
+    assert f"{early} of them by months = 24" in text
+    assert "cut at the horizon" in text
     raised = study.cells.set_index("cell").loc["drug | high"]
     assert f"{raised.risk:.1%} {raised.hazard_ratio:.2f} ({raised.low:.2f} to" in text_of(page)
 

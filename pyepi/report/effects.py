@@ -30,9 +30,7 @@ def landmark(study: Result) -> str:
     """The time at which a survival study gives its risks."""
     outcome = tables.outcome_of(study)
     time = f"{outcome['landmark']:g}"
-    return (
-        f"{outcome['time']} = {time}" if outcome.get("time", "time") != "time" else f"time {time}"
-    )
+    return f"{outcome['time']} = {time}" if outcome["time"] != "time" else f"time {time}"
 
 
 def of_cells(study: Result, finding: Row) -> list[str]:
