@@ -4,9 +4,9 @@ Needs plink1.9 on the PATH, and `pip install fast-select skrebate`. A job whose 
 skipped. With --keep FILE, measurements add up over several runs.
 """
 
-import functools
 import importlib.util
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -23,6 +23,7 @@ from benchmarks.shared.measure import PYEPI, command, header, row, seconds
 from pyepi.runtime.pool import thread_count
 
 THREADS = thread_count(None)
+PLINK_SNPS = 3000  # of a job, whose pairs PLINK's --epistasis tests
 
 
 def fiuncho(bed, job, program):
@@ -74,6 +75,90 @@ def plink_model(bed, job, program):
     return time, memory, check
 
 
+def with_trait(bed, job):
+    """The arguments of `pyepi.read` for a measured trait and ten covariates, beside the .bed."""
+    files = {"phenotypes": bed.with_suffix(".trait"), "covariate_file": bed.with_suffix(".covar")}
+    if not files["phenotypes"].exists():
+        ids = pd.read_csv(
+            bed.with_suffix(".fam"), sep=" ", header=None, usecols=[0, 1], names=["FID", "IID"]
+        )
+        rng = np.random.default_rng(0)
+        covariates = pd.DataFrame(rng.normal(size=(job.samples, 10))).add_prefix("covariate")
+        y = 0.2 * covariates.sum(axis=1) + rng.normal(size=job.samples)
+        if job.related:  # the kinship is of the SNPs, of which a thousand have an effect
+            X = pyepi.read(bed).codes(slice(5000)).T.astype(np.float32)
+            X = (X - X.mean(axis=0)) / X.std(axis=0)
+            np.savetxt(bed.with_suffix(".kinship"), X @ X.T / X.shape[1], "%.5f")
+            y += X[:, :1000] @ rng.normal(size=1000) / 1000**0.5
+        ids.assign(y=y).to_csv(files["phenotypes"], sep=" ", index=False, float_format="%.5f")
+        ids.join(covariates).to_csv(
+            files["covariate_file"], sep=" ", index=False, float_format="%.5f"
+        )
+    return files
+
+
+def scaled(time, job, snps):
+    """From the time for the pairs of fewer SNPs."""
+    return time * math.comb(job.snps, 2) / math.comb(snps, 2)
+
+
+def plink_epistasis(bed, job, program):
+    """On the first SNPs, and without covariates, which it does not take."""
+    trait, some = with_trait(bed, job)["phenotypes"], pyepi.read(bed).names[:PLINK_SNPS]
+    bed.with_suffix(".some").write_text("\n".join(some))
+    words = ("--pheno", trait, "--extract", bed.with_suffix(".some"), "--epistasis")
+    time, memory = plink(bed, *words)
+    theirs = pd.read_csv(bed.with_suffix(".epi.qt"), sep=r"\s+").nlargest(20, "STAT")
+
+    def check(_):
+        plain = {"statistic": "additive", "transform": "none", "background": False}
+        table = pyepi.scan(pyepi.read(bed, phenotypes=trait, columns=some), **plain).table
+        ours = dict(zip(map(frozenset, table.variables), abs(table.beta), strict=True))
+        found = [ours[frozenset(pair)] for pair in zip(theirs.SNP1, theirs.SNP2, strict=True)]
+        np.testing.assert_allclose(found, abs(theirs.BETA_INT), rtol=1e-4)
+
+    return scaled(time, job, PLINK_SNPS), memory, check
+
+
+def numpy_screen(bed, job, package):
+    """Residuals times products by one matrix product in float32, over the upper triangle."""
+    data = pyepi.read(bed, **with_trait(bed, job))
+    best = []
+
+    def screen():
+        columns = np.column_stack([np.ones(job.samples), data.covariates])
+        residuals = data.y - columns @ np.linalg.lstsq(columns, data.y)[0]
+        X = data.codes().astype(np.float32)
+        X -= X.mean(axis=1, keepdims=True)
+        X /= X.std(axis=1, keepdims=True)
+        for start in range(0, job.snps, 1000):
+            scores = (X[start : start + 1000] * residuals.astype(np.float32)) @ X[start:].T
+            np.abs(scores, out=scores)
+            scores[np.tril_indices(len(scores))] = 0
+            first, second = np.unravel_index(scores.argmax(), scores.shape)
+            best.append((scores[first, second], start + first, start + second))
+
+    time = seconds(screen)
+
+    def check(result):
+        assert {data.names[i] for i in max(best)[1:]} in map(set, result.table.variables)
+
+    return time, None, check
+
+
+def own_boost(bed, job, package):
+    """On the same genotypes, with cases and controls."""
+
+    def check(result):
+        assert len(result) == 100
+
+    return (
+        seconds(lambda: pyepi.scan(pyepi.read(bed), statistic="boost", progress=False), 3),
+        None,
+        check,
+    )
+
+
 def arrays(bed):
     data = pyepi.read(bed)
     return np.ascontiguousarray(data.codes().T), data.y, data.names
@@ -110,6 +195,9 @@ PEERS = {  # how to run it, and the program or package
     "Fiuncho": (fiuncho, None),
     "PLINK BOOST": (plink_boost, "plink1.9"),
     "PLINK --model": (plink_model, "plink1.9"),
+    "PLINK --epistasis": (plink_epistasis, "plink1.9"),
+    "NumPy screen": (numpy_screen, "numpy"),
+    "our BOOST": (own_boost, "pyepi"),
     "fast-select ReliefF": (relief, "fast_select"),
     "scikit-rebate ReliefF": (relief, "skrebate"),
     "fast-select MDR": (fast_mdr, "fast_select"),
@@ -127,11 +215,28 @@ class Job:
     model: object = None
     missing: float = 0
     simd: str = ""
+    measured: bool = False
+    related: bool = False
 
 
 XOR, TEN, BOOST = pyepi.simulate.xor(), {"neighbors": 10}, {"statistic": "boost"}
 MAIN = pyepi.simulate.noisy_or(*[pyepi.simulate.main_effect(odds_ratio=2)] * 2)
+ADDITIVE, GENOTYPIC = {"statistic": "additive"}, {"statistic": "genotypic"}
 JOBS = {
+    "additive": Job("additive", 20_000, 2000, "PLINK --epistasis", "scan", ADDITIVE, measured=True),
+    "additive-numpy": Job(
+        "additive", 20_000, 2000, "NumPy screen", "scan", ADDITIVE, measured=True
+    ),
+    "genotypic": Job(
+        "genotypic, 1% missing",
+        20_000,
+        2000,
+        "our BOOST",
+        "scan",
+        GENOTYPIC,
+        missing=0.01,
+        measured=True,
+    ),
     "pairs": Job("pairs", 20_000, 2000, "Fiuncho", "scan", {"order": 2}),
     "boost": Job("BOOST", 20_000, 2000, "PLINK BOOST", "scan", BOOST),
     "boost-missing": Job(
@@ -155,13 +260,20 @@ def measure(job, program, folder, repeats):
     half, bed = job.samples // 2, Path(folder, "study.bed")
     size = {"cases": half, "controls": half, "snps": job.snps, "missing": job.missing}
     pyepi.simulate.write(pyepi.simulate.sample(job.model, **size), bed)
-    words = [word for name, value in job.options.items() for word in (f"--{name}", value)]
-    method = functools.partial(getattr(pyepi, job.method), progress=False, **job.options)
+    files, options = with_trait(bed, job) if job.measured else {}, dict(job.options)
+    if job.related:
+        options["kinship"] = bed.with_suffix(".kinship")
+    flags = {name.replace("_", "-"): value for name, value in (files | options).items()}
+    words = [word for name, value in flags.items() for word in (f"--{name}", value)]
+
+    def run():
+        return getattr(pyepi, job.method)(pyepi.read(bed, **files), progress=False, **options)
+
     os.environ["PYEPI_SIMD"] = job.simd
     for _ in range(repeats):
         time, memory, check = PEERS[job.peer][0](bed, job, program)
-        check(method(pyepi.read(bed)))
-        api = seconds(lambda: method(pyepi.read(bed)), 3)
+        check(run())
+        api = seconds(run, 3)
         runs = [command(*PYEPI, job.method.replace("_", "-"), bed, *words) for _ in range(3)]
         yield [time, memory or np.nan, api, *np.median(runs, axis=0)]
 

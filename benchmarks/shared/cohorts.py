@@ -176,11 +176,11 @@ def _populations(rng, count, fst):
     return rng.beta(ancestral * (1 - fst) / fst, (1 - ancestral) * (1 - fst) / fst, (2, count))
 
 
-def two_populations(rng):
-    """With 70% and 30% cases, and an Fst of 0.15."""
+def two_populations(rng, odds=7 / 3, snps=1000):
+    """With these odds of being a case and their inverse, and an Fst of 0.15."""
     origin = np.arange(2000) % 2
-    X = rng.binomial(2, _populations(rng, 1000, 0.15)[origin]).astype(np.float32)
-    return of_snps(rng, X, far_apart(1000), np.log(7 / 3) * (2 * origin - 1))
+    X = rng.binomial(2, _populations(rng, snps, 0.15)[origin]).astype(np.float32)
+    return of_snps(rng, X, far_apart(snps), np.log(odds) * (2 * origin - 1))
 
 
 def admixture(rng):
