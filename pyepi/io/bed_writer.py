@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,28 +11,77 @@ from pyepi.data import planes
 from pyepi.data.chromosomes import ChromosomeSet
 from pyepi.data.dataset import Dataset
 from pyepi.data.labelling import GENOTYPES
-from pyepi.data.outcomes import NoOutcome
+from pyepi.data.outcomes import Classes, Measurements, NoOutcome, Survival
 from pyepi.errors import InputError
+from pyepi.io import outcome_columns
+from pyepi.io.cells import exact_texts
 from pyepi.io.genotypes import BED_MAGIC, BLOCK_BYTES, variants_of
-from pyepi.io.output import atomic, check_writable
+from pyepi.io.output import atomic, check_writable, save_table
+from pyepi.io.sheets.codes import PLINK_MISSING
 
 SUFFIXES = (".bed", ".bim", ".fam")
+SURVIVAL_SUFFIX = ".survival.tsv"  # a .fam has no place for a time
+
+
+def files_of(path: Path, *, survival: bool) -> list[Path]:
+    """The .bed, .bim and .fam of a path or a prefix, and for survival the table beside them."""
+    stem = path.with_suffix("") if path.suffix == ".bed" else path
+    suffixes = (*SUFFIXES, SURVIVAL_SUFFIX) if survival else SUFFIXES
+    return [stem.with_name(stem.name + suffix) for suffix in suffixes]
+
+
+def has_survival(data: Dataset) -> bool:
+    return isinstance(outcome_columns.written_samples(data).outcome, Survival)
+
+
+def read_options(data: Dataset, path: Path) -> dict[str, Any]:
+    """The arguments with which `read` gives a measured or survival outcome again."""
+    if has_survival(data):
+        table = files_of(path, survival=True)[-1]
+        return {"phenotypes": table, **outcome_columns.read_options(data)}
+    options = outcome_columns.read_options(data, "PHENOTYPE")
+    return {"types": options["types"]} if "types" in options else {}
+
+
+def check_holds(data: Dataset) -> None:
+    """Refuse what PLINK's files cannot hold, or what they would give back as something else."""
+    outcome = data.outcome
+    genotypes = all(labels == GENOTYPES[: len(labels)] for labels in set(data.labels))
+    if not genotypes or len(outcome.labels) > 2:
+        raise InputError(
+            "A .bed holds genotypes coded 0, 1 and 2, and at most two classes. Write a table."
+        )
+    if not isinstance(outcome, Measurements):
+        return
+    if lost := np.count_nonzero(outcome.values == float(PLINK_MISSING)):
+        raise InputError(
+            f"{outcome.name} is {PLINK_MISSING} in {lost:,} of the samples, and in PLINK's files "
+            "that means missing. Write a table, or add a constant to the measurement."
+        )
+    if np.isin(outcome.values, (0, 1, 2)).all():
+        raise InputError(
+            f"{outcome.name} is always 0, 1 or 2, and in PLINK's files those mean missing, "
+            "control and case. Write a table, or add a constant to the measurement."
+        )
 
 
 def write_files(data: Dataset, path: Path) -> None:
     """See `pyepi.io.bed.write_bed`."""
-    stem = path.with_suffix("") if path.suffix == ".bed" else path
-    bed, bim, fam = (stem.with_name(stem.name + suffix) for suffix in SUFFIXES)
-    for file in (bed, bim, fam):
+    data = outcome_columns.written_samples(data)
+    files = files_of(path, survival=has_survival(data))
+    for file in files:
         check_writable(file)
-    genotypes = all(labels == GENOTYPES[: len(labels)] for labels in set(data.labels))
-    if not genotypes or len(data.outcome.labels) > 2:
-        raise InputError("A .bed holds genotypes coded 0, 1 and 2, and two classes. Write a table.")
+    check_holds(data)
+    (bed, bim, fam), people = files[:3], _fam_columns(data)
     with atomic(bed, "wb") as bed_file, atomic(bim) as bim_file, atomic(fam) as fam_file:
         bim_file.writelines(_lines(_bim_columns(data), "\t"))
-        fam_file.writelines(_lines(_fam_columns(data), " "))
+        fam_file.writelines(_lines(people, " "))
         bed_file.write(BED_MAGIC)
         bed_file.writelines(_records(data))
+        if has_survival(data):
+            numbers = outcome_columns.outcome_numbers(data)
+            texts = {name: exact_texts(values) for name, values in numbers.items()}
+            save_table({"FID": people[0], "IID": people[1], **texts}, files[-1])
 
 
 def _lines(columns: list[list[str]], separator: str) -> Iterator[str]:
@@ -77,9 +127,13 @@ def _fam_columns(data: Dataset) -> list[list[str]]:
     family = column("FID", "0")
     if family is None and all(name.count(" ") == 1 for name in individual):  # each is "FID IID"
         family, individual = map(list, zip(*map(str.split, individual), strict=True))
+    # Survival leaves it missing: events without their times would pass for cases and controls.
+    phenotype = [PLINK_MISSING] * data.n_samples
     if isinstance(data.outcome, NoOutcome):
-        phenotype = column("PHENOTYPE", "-9") or ["-9"] * data.n_samples
-    else:
+        phenotype = column("PHENOTYPE", PLINK_MISSING) or phenotype
+    elif isinstance(data.outcome, Measurements):
+        phenotype = exact_texts(data.outcome.values)
+    elif isinstance(data.outcome, Classes):
         phenotype = [str(code + 1) for code in data.y.tolist()]
     sex = [str(code) for code in data.annotations.sex or zeros]
     parents = [column(name, "0") or zeros for name in ("PAT", "MAT")]

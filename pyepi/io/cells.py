@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -22,6 +22,7 @@ _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _HARMLESS = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+\-/]+")
 
 Column = tuple[Labels, Codes]
+Numbers = NDArray[np.float64]
 Word = TypeVar("Word")
 
 
@@ -39,36 +40,51 @@ def from_plain_text(value: str) -> str:
     return value[1:] if value[:1] == "'" and _FORMULA.match(value) else value
 
 
+def exact_texts(values: Numbers) -> list[str]:
+    """The shortest texts that read back as the same numbers.
+
+    >>> exact_texts(np.array([3.0, 0.1 + 0.2, -1e-7]))
+    ['3', '0.30000000000000004', '-1e-07']
+    """
+    return [repr(value).removesuffix(".0") for value in values.tolist()]
+
+
 @dataclass(frozen=True)
 class CodedTable:
-    """A row for each sample: its ID, and the variables of a data set between further columns."""
+    """A row for each sample: its ID, any `numbers`, and the variables between further columns."""
 
     data: Dataset
     before: dict[str, Column]
     after: dict[str, Column]
     ids: list[str] | None = None
+    numbers: dict[str, Numbers] = field(default_factory=dict)
 
     @property
     def header(self) -> list[str]:
-        return [*([ID_COLUMN] if self.ids else []), *self.before, *self.data.names, *self.after]
+        ids = [ID_COLUMN] if self.ids else []
+        return [*ids, *self.numbers, *self.before, *self.data.names, *self.after]
 
     def text(self, separator: str) -> Iterator[str]:
         """Many lines at a time, without a Python string for each cell."""
         words = _padded(self._words(lambda label: _field(label, separator), ABSENT), separator)
-        ids = self.ids and _padded([_field(name, separator) for name in self.ids], separator)
+        texts = [self.ids] if self.ids else []
+        texts += map(exact_texts, self.numbers.values())
+        first = [_padded([_field(text, separator) for text in own], separator) for own in texts]
         for rows, places in self._blocks():
             lines = words.take(places).view(np.uint8)
-            if isinstance(ids, np.ndarray):
-                lines = np.hstack([ids[rows, None].view(np.uint8), lines])
+            if first:
+                lines = np.hstack([*(column[rows, None].view(np.uint8) for column in first), lines])
             lines[:, -1] = ord("\n")
             yield lines.tobytes().replace(PAD, b"").replace(ABSENT, b"NA").decode()
 
-    def rows(self) -> Iterator[list[int | str]]:
+    def rows(self) -> Iterator[list[float | str]]:
         """For a workbook, in which a count of alleles should be a number."""
         words = np.array(self._words(_typed, _typed("NA")), object)
+        first: list[list[Any]] = [self.ids] if self.ids else []
+        first += [values.tolist() for values in self.numbers.values()]
         for rows, places in self._blocks():
             for row, cells in enumerate(words[places].tolist(), rows.start):
-                yield [self.ids[row], *cells] if self.ids else cells
+                yield [*(column[row] for column in first), *cells]
 
     @cached_property
     def _labels(self) -> list[Labels]:

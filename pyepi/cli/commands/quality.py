@@ -9,6 +9,7 @@ import pyepi
 from pyepi.cli import common, inputs
 from pyepi.cli.help import Sectioned
 from pyepi.cli.options import options_of
+from pyepi.cli.written import how_to_read
 from pyepi.errors import InputError
 
 
@@ -44,8 +45,9 @@ def qc(
     common.check_out(related, options)
     if out and related and out.resolve() == related.resolve():
         raise InputError("--out and --related need a file each.")
+    lists = [path for path in (out, related) if path]
     if save:
-        _check_save(save, [path for path in (out, related) if path])
+        _check_save(save, lists, survival=options["time"] is not None)
     data = inputs.read_file(options, require_outcome=False)
     if not quiet:
         click.echo(data, err=True)
@@ -60,9 +62,12 @@ def qc(
     for path in (save, out, related):
         if path and not quiet:
             click.echo(f"Wrote {path}.", err=True)
+    if save and not quiet and (advice := how_to_read(result.data, save)):
+        click.echo(advice, err=True)
 
 
-def _check_save(save: Path, lists: list[Path]) -> None:
+def _check_save(save: Path, lists: list[Path], survival: bool) -> None:
+    from pyepi.io.bed_writer import files_of
     from pyepi.io.output import check_table_name, check_writable
     from pyepi.io.text import kind_of
 
@@ -71,7 +76,6 @@ def _check_save(save: Path, lists: list[Path]) -> None:
             raise InputError(f"--save {save} must end in .bed, .tsv, .csv or .xlsx.")
         check_table_name(save)
     check_writable(save)
-    others = (".bim", ".fam") if save.suffix == ".bed" else ()
-    for path in (save, *map(save.with_suffix, others)):
+    for path in files_of(save, survival=survival) if save.suffix == ".bed" else [save]:
         if path.exists() or path.resolve() in map(Path.resolve, lists):
             raise InputError(f"--save would overwrite {path}. Choose a new name.")
