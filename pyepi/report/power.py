@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +17,14 @@ if TYPE_CHECKING:
 
 
 def plot_power(result: Result, ax: Axes | None = None) -> Axes:
-    """Power against the number of cases, a line per method, with 95% intervals.
+    """Power against the number of cases or samples, a line per method, with 95% intervals.
+
+    Parameters
+    ----------
+    result : Result
+        Of `power`.
+    ax : matplotlib Axes, optional
+        By default those of a new figure.
 
     Examples
     --------
@@ -30,7 +37,7 @@ def plot_power(result: Result, ax: Axes | None = None) -> Axes:
     if result.provenance["method"] != "power":
         raise InputError("plot_power needs the result of pyepi.power.")
     ax, options = style.styled(ax), result.provenance["options"]
-    sizes = np.array(options["cases"])
+    sizes = np.array(options.get("samples") or options["cases"])
     labels = result.columns["method"][:: len(sizes)]
     power, low, high = (
         100 * np.reshape(result.columns[name], (-1, len(sizes)))
@@ -51,12 +58,11 @@ def plot_power(result: Result, ax: Axes | None = None) -> Axes:
     ]
     alarms = options["criterion"] == "false_alarm"
     ax.axhline(5 if alarms else 100 * ENOUGH, color=style.MUTED, linestyle=":", linewidth=1)
-    ratio = options["controls_per_case"]
     ax.set(
         xscale="log",
         xlim=(sizes[0] / np.exp(0.08 * span), sizes[-1] * np.exp(0.08 * span)),
         ylim=(-3, 103),
-        xlabel="Cases" if ratio == 1 else f"Cases, with {ratio:g} controls each",
+        xlabel=_size_label(options),
         ylabel="False alarms (%)" if alarms else "Power (%)",
     )
     ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
@@ -72,3 +78,12 @@ def plot_power(result: Result, ax: Axes | None = None) -> Axes:
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(style.literal(label))
     return ax
+
+
+def _size_label(options: dict[str, Any]) -> str:
+    if "censored" in options["model"]:
+        return f"Samples, {options['model']['censored']:.0%} censored"
+    if "samples" in options:
+        return "Samples"
+    ratio = options["controls_per_case"]
+    return "Cases" if ratio == 1 else f"Cases, with {ratio:g} controls each"

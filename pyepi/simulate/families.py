@@ -1,4 +1,4 @@
-"""The models of the three papers, and a plain main effect."""
+"""The models of the three papers, a plain main effect, and a product term."""
 
 from collections.abc import Callable
 
@@ -10,6 +10,7 @@ from pyepi.simulate.models import (
     Maf,
     Model,
     NoisyOr,
+    TermModel,
     cell_weights,
     check_prevalence,
     frequencies,
@@ -63,7 +64,7 @@ def odds(number: int, *, effect: float = 0.3, maf: Maf = 0.2, prevalence: float 
     exponents = (i + j, i * j, np.sign(i * j))[number - 1]
 
     def model(log_step: float) -> Model:
-        return _logistic(log_step * exponents, maf, prevalence, f"odds model {number}")
+        return _logistic(exponents, log_step, maf, prevalence, f"odds model {number}")
 
     steps = np.linspace(0, MAX_LOG_STEP, 41)[1:]
     largest = 0.0
@@ -84,17 +85,42 @@ def main_effect(*, odds_ratio: float = 1.5, maf: Maf = 0.3, prevalence: float = 
     main effect: 1 locus, MAF 0.3, prevalence 0.1, heritability 0.0217
     """
     check_between("odds_ratio", odds_ratio, 0.001, 1000)
-    return _logistic(np.log(odds_ratio) * np.arange(3), maf, prevalence, "main effect")
+    return _logistic(np.arange(3.0), np.log(odds_ratio), maf, prevalence, "main effect")
 
 
-def _logistic(log_odds: Floats, maf: Maf, prevalence: float, name: str) -> Model:
-    """The model with these log odds, plus the intercept that gives the prevalence."""
+def product(*, odds_ratio: float = 1.5, maf: Maf = 0.3, prevalence: float = 0.1) -> Model:
+    """Two loci that act through the product of their centred counts of minor alleles.
+
+    This is the term that ``scan(statistic="additive")`` tests. As a measured trait it has no main
+    effects at all.
+
+    Parameters
+    ----------
+    odds_ratio : float
+        What each unit of the product multiplies the odds of disease by.
+    maf : float, or one per locus
+    prevalence : float
+        The share of the population with the disease.
+
+    Examples
+    --------
+    >>> product(maf=0.25).pattern[0].tolist()
+    [0.25, -0.25, -0.75]
+    """
+    check_between("odds_ratio", odds_ratio, 0.001, 1000)
+    first, second = (np.arange(3) - 2 * p for p in frequencies(maf, 2))
+    return _logistic(np.outer(first, second), np.log(odds_ratio), maf, prevalence, "product")
+
+
+def _logistic(term: Floats, slope: float, maf: Maf, prevalence: float, name: str) -> Model:
+    """The model whose log odds are `slope` times `term`, shifted to give the prevalence."""
     from scipy.special import expit
 
     check_prevalence(prevalence)
+    log_odds = slope * term
     weights = cell_weights(frequencies(maf, log_odds.ndim))
     intercept = _root(lambda x: np.vdot(weights, expit(x + log_odds)) - prevalence, -200, 200)
-    return Model(expit(intercept + log_odds), maf, name=name)
+    return TermModel(expit(intercept + log_odds), maf, term, name=name)
 
 
 def _root(function: Callable[[float], float], low: float, high: float) -> float:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pyepi.data.planes import Codes
 from pyepi.errors import InputError, check_between
 
 Floats = NDArray[np.float64]
@@ -42,9 +44,14 @@ def cell_weights(maf: Floats) -> Floats:
     return functools.reduce(np.multiply.outer, map(hardy_weinberg, maf))
 
 
+def _is_high(tables: Floats, weights: Floats) -> NDArray[np.bool_]:
+    """For each flattened table, the cells whose risk reaches the prevalence."""
+    return tables >= (tables @ weights)[..., None] - 1e-12
+
+
 def risk_odds_ratio(tables: Floats, weights: Floats) -> Floats:
     """For each flattened table, the odds of disease in its high-risk cells over the others'."""
-    high = weights * (tables >= (tables @ weights)[..., None] - 1e-12)
+    high = weights * _is_high(tables, weights)
     low = weights - high
     with np.errstate(divide="ignore", invalid="ignore"):
         return (np.vecdot(high, tables) * np.vecdot(low, 1 - tables)) / (
@@ -60,6 +67,8 @@ class Model:
     penetrance : array of shape (3,) * order
         ``penetrance[i, j]`` is P(case) with i minor alleles at the first locus, j at the second.
     maf : float, or one per locus
+    name : str
+        What it is called in summaries and plots.
 
     Examples
     --------
@@ -105,6 +114,19 @@ class Model:
         """The odds of disease in the cells whose risk reaches the prevalence, over the others'."""
         return float(risk_odds_ratio(self.penetrance.ravel(), self.weights.ravel()))
 
+    @property
+    def pattern(self) -> Floats:
+        """What a measured trait or a log hazard follows: a table with mean 0 in the population.
+
+        It is the penetrance, scaled so that the high-risk cells lie 1 above the others on average.
+        """
+        risks, weights = self.penetrance.ravel(), self.weights.ravel()
+        high = _is_high(risks, weights)
+        if high.all():
+            return np.zeros_like(self.penetrance)
+        upper, lower = (np.average(risks[side], weights=weights[side]) for side in (high, ~high))
+        return (self.penetrance - self.prevalence) / (upper - lower)
+
     def margin(self, *loci: int) -> Floats:
         """The penetrance given only some loci, which keep their order in the table."""
         others = tuple(set(range(self.order)) - set(loci))
@@ -115,12 +137,35 @@ class Model:
         none, one, _ = self.margin(locus)
         return float(one * (1 - none) / (none * (1 - one)) - 1)
 
-    def __repr__(self) -> str:
+    @property
+    def heading(self) -> str:
         maf = self.maf[:1] if np.ptp(self.maf) == 0 else self.maf
         return (
             f"{self.name}: {self.order} {'loci' if self.order > 1 else 'locus'}, "
-            f"MAF {', '.join(f'{value:.3g}' for value in maf)}, {_figures(self)}"
+            f"MAF {', '.join(f'{value:.3g}' for value in maf)}"
         )
+
+    def __repr__(self) -> str:
+        return f"{self.heading}, {_figures(self)}"
+
+
+class TermModel(Model):
+    """A model whose log odds are a multiple of one term, such as a count of alleles."""
+
+    def __init__(self, penetrance: ArrayLike, maf: Maf, term: Floats, *, name: str) -> None:
+        super().__init__(penetrance, maf, name=name)
+        self.term = term
+
+    @property
+    def pattern(self) -> Floats:
+        """The term itself, centred, so that what is additive in the log odds stays additive."""
+        return self.term - np.vdot(self.weights, self.term)
+
+
+def cells_of(parts: Sequence[Model], causal: Codes) -> Iterator[tuple[Codes, ...]]:
+    """From ``[locus, sample]`` of all the parts, each sample's index into each part's tables."""
+    loci = iter(causal)
+    return (tuple(itertools.islice(loci, part.order)) for part in parts)
 
 
 @dataclass(frozen=True, repr=False)
@@ -162,7 +207,7 @@ def as_noisy_or(model: Disease | None) -> NoisyOr:
     if model is None:
         return NoisyOr((), 0.5, "noise")
     if not isinstance(model, Disease):
-        raise InputError(f"Expected a model, such as pyepi.simulate.xor(), not {model!r}.")
+        raise InputError(f"Expected a disease model, such as pyepi.simulate.xor(), not {model!r}.")
     return NoisyOr(model.parts, model.baseline, model.name)
 
 

@@ -18,13 +18,16 @@ from pyepi.runtime import pool
 from pyepi.runtime.pool import within_threads
 from pyepi.runtime.progress import progress_bar
 from pyepi.simulate.criteria import CRITERIA, Answer, evaluate
-from pyepi.simulate.models import Disease, Floats, as_noisy_or
-from pyepi.simulate.sampling import sample
+from pyepi.simulate.models import Floats
+from pyepi.simulate.sampling import group_sizes, sample
+from pyepi.simulate.traits import Cause, Trait, resolved
 
 Function = Callable[..., Answer]  # one of pyepi's methods, or a user's own
-Task = tuple[int, int, int]  # cases, controls, replicate
+Task = tuple[int, ...]  # the numbers that `size_names` names, and then the replicate
 Scores = list[dict[str, float]]  # the criteria of each method
 
+CASES, SAMPLES = (250, 500, 1000, 2000), (500, 1000, 2000, 4000)  # the sizes to try, by default
+STUDY = "run_study"  # it can stand for a method, although permutation tests cannot rerun it
 ENOUGH = 0.8  # the power that the summary looks for
 SHORT_SECONDS = 0.5  # a replicate that takes longer on one thread would hold up Ctrl-C
 Z = 1.959964
@@ -32,11 +35,12 @@ Z = 1.959964
 
 @within_threads
 def power(
-    model: Disease | None,
+    model: Cause | None,
     methods: str | Function | Sequence[str | Function] | Mapping[str, str | Function] | None = None,
     *,
-    cases: int | Sequence[int] = (250, 500, 1000, 2000),
+    cases: int | Sequence[int] | None = None,
     controls_per_case: float = 1.0,
+    samples: int | Sequence[int] | None = None,
     snps: int = 1000,
     replicates: int = 100,
     criterion: str = "found",
@@ -54,15 +58,33 @@ def power(
 
     Parameters
     ----------
-    model : Model, NoisyOr, or None for noise alone
+    model : Model, NoisyOr, Trait, or None for noise alone
     methods : one method, a list of them, or a dict that labels them
         A method is the name of one of pyepi's, with any options after a colon, as in
-        ``"scan:order=3,statistic=bdeu"``; or a function of a Dataset. All see the same data sets.
-        By default, `scan` at the model's order, or of pairs if it joins several.
+        ``"scan:order=3,statistic=bdeu"``; ``"study"`` for `run_study`; or a function of a Dataset.
+        All see the same data sets. By default, `scan` at the model's order, or of pairs if it joins
+        several.
+    cases : int or list of int, optional
+        For a disease: the numbers of cases to try, by default 250, 500, 1000 and 2000.
+    controls_per_case : float
+        For a disease: how many controls for each case.
+    samples : int or list of int, optional
+        For a measured trait or survival: the numbers of samples to try, by default 500, 1000, 2000
+        and 4000.
+    replicates : int
+        How many data sets of each size.
     criterion, top
         What counts as success: see `evaluate`.
     snps, noise_maf, r2, missing
         See `sample`.
+    paper : bool
+        For each method that has this option.
+    seed : int
+        It fixes the data sets and the methods' own random choices.
+    threads : int, optional
+        By default one for each core.
+    progress : bool, optional
+        Whether to show a progress bar.
     client : distributed.Client, optional
         Run the replicates on a Dask cluster.
 
@@ -80,60 +102,88 @@ def power(
        cases  power   low  false_positives
     0    100    1.0  0.84              2.0
     """
-    parts = as_noisy_or(model).parts
+    parts = resolved(model).parts
     check_choice("criterion", criterion, CRITERIA)
     check_count("replicates", replicates, 1, 1_000_000)
     check_count("seed", seed, 0)
     check_between("controls_per_case", controls_per_case, 0.001, 1000)
     criterion = criterion if parts else "false_alarm"
-    if not np.size(cases):
-        raise InputError("cases needs at least one sample size.")
-    for size in np.ravel(cases).tolist():
-        check_count("cases", size)
-    sizes = [(n, max(1, round(n * controls_per_case))) for n in np.unique(cases).tolist()]
+    sizes, names = _sizes(model, cases, controls_per_case, samples), size_names(model)
     if methods is None:
         methods = f"scan:order={parts[0].order if len(parts) == 1 else 2}"
     chosen = _methods(methods)
     design = {"snps": snps, "noise_maf": noise_maf, "r2": r2, "missing": missing}
     trial = Trial(model, tuple(chosen.values()), design, top, paper, seed)
 
-    tasks = [(n, m, replicate) for n, m in reversed(sizes) for replicate in range(replicates)]
+    tasks = [(*size, replicate) for size in reversed(sizes) for replicate in range(replicates)]
     scores: dict[Task, Scores] = {}
     with progress_bar(progress, "Power", sum(task[0] for task in tasks)) as advance:
         for task, scores[task] in _run(trial, iter(tasks), pool.thread_count(threads), client):
             advance(task[0])
 
     runs = [
-        {"method": label, "cases": task[0], "controls": task[1], "replicate": task[2]}
-        | scores[task][i]
+        {"method": label} | dict(zip((*names, "replicate"), task, strict=True)) | scores[task][i]
         for i, label in enumerate(chosen)
         for task in sorted(tasks)
     ]
     each: Columns = {name: [run[name] for run in runs] for name in runs[0]}
-    columns = _means(each, criterion, replicates)
+    columns = _means(each, names, criterion, replicates)
     options = {
-        "model": as_noisy_or(model).record(),
+        "model": resolved(model).record(),
         "methods": list(chosen),
-        "cases": [n for n, _ in sizes],
-        "controls_per_case": controls_per_case,
+        names[0]: [size[0] for size in sizes],
         "replicates": replicates,
         "criterion": criterion,
         "top": top,
         "paper": paper,
         "seed": seed,
     } | design
+    if not isinstance(model, Trait):
+        options["controls_per_case"] = controls_per_case
     return Result(
         columns,
         _summary(model, columns, options),
         {"method": "power", "version": pyepi.__version__, "options": options},
-        printed=("method", "cases", "controls", "power", "low", "high", "false_positives"),
+        printed=("method", *names, "power", "low", "high", "false_positives"),
         details={"replicates": each},
     )
 
 
-def _means(each: Columns, criterion: str, replicates: int) -> Columns:
+def size_names(model: Cause | None) -> tuple[str, ...]:
+    """The options of `sample` that set the size of a study of this model."""
+    return ("samples",) if isinstance(model, Trait) else ("cases", "controls")
+
+
+def _sizes(
+    model: Cause | None,
+    cases: int | Sequence[int] | None,
+    controls_per_case: float,
+    samples: int | Sequence[int] | None,
+) -> list[tuple[int, ...]]:
+    """The checked sizes, smallest first, each with a number for each of `size_names`."""
+    if cases is None and samples is None:
+        cases, samples = (None, SAMPLES) if isinstance(model, Trait) else (CASES, None)
+    if isinstance(model, Trait) and controls_per_case != 1:
+        raise InputError("A measured trait or survival has no controls. Give only the samples.")
+    sizes = [group_sizes(model, None, None, n) for n in _listed("samples", samples)]
+    for n in _listed("cases", cases):
+        sizes.append(group_sizes(model, n, max(1, round(n * controls_per_case)), None))
+    return [tuple(size.values()) for size in sizes]
+
+
+def _listed(name: str, sizes: int | Sequence[int] | None) -> list[int]:
+    if sizes is None:
+        return []
+    if not np.size(sizes):
+        raise InputError(f"{name} needs at least one sample size.")
+    for size in np.ravel(sizes).tolist():
+        check_count(name, size)
+    return np.unique(sizes).tolist()
+
+
+def _means(each: Columns, sizes: tuple[str, ...], criterion: str, replicates: int) -> Columns:
     """A row per method and size, with the methods in order of their mean power."""
-    table = {name: np.array(each[name][::replicates]) for name in ("method", "cases", "controls")}
+    table = {name: np.array(each[name][::replicates]) for name in ("method", *sizes)}
     criteria = [name for name in each if name not in (*table, "replicate")]
     means = {name: np.reshape(each[name], (-1, replicates)).mean(1) for name in criteria}
     low, high = wilson(means[criterion], replicates)
@@ -147,7 +197,7 @@ def _means(each: Columns, criterion: str, replicates: int) -> Columns:
 class Trial:
     """One replicate as a pure function of its task. It pickles if the methods do."""
 
-    model: Disease | None
+    model: Cause | None
     methods: tuple[Function, ...]
     design: dict[str, Any]
     top: int
@@ -156,9 +206,8 @@ class Trial:
 
     def __call__(self, task: Task, threads: int = 1) -> Scores:
         seed = int(np.random.SeedSequence([self.seed, *task]).generate_state(1)[0])
-        data, truth = sample(
-            self.model, cases=task[0], controls=task[1], seed=seed, threads=threads, **self.design
-        )
+        design = self.design | dict(zip(size_names(self.model), task[:-1], strict=True))
+        data, truth = sample(self.model, seed=seed, threads=threads, **design)
         shared = {"threads": threads, "progress": False, "seed": seed}
         shared |= {"paper": True} if self.paper else {}
         answers = (method(data, **accepted(method, shared)) for method in self.methods)
@@ -205,10 +254,7 @@ def _named(text: str) -> Function:
     """From ``name:option=value,...`` to one of pyepi's methods with those options."""
     name, _, listed = text.partition(":")
     name = name.strip().replace("-", "_")
-    known = registry.find(name)
-    if known is None:
-        raise InputError(f"There is no method {name!r}. {suggestion(name, registry.names())}")
-    method, options = known.function, {}
+    method, options = _function(name), {}
     for item in filter(None, listed.split(",")):
         key, _, value = (word.strip() for word in item.partition("="))
         key = key.replace("-", "_")
@@ -220,6 +266,17 @@ def _named(text: str) -> Function:
     return partial(method, **options)
 
 
+def _function(name: str) -> Function:
+    """The study is looked up as the registry does: by its public name, once it is asked for."""
+    if name in ("study", STUDY):
+        return getattr(pyepi, STUDY)
+    known = registry.find(name)
+    if known is None:
+        advice = suggestion(name, [*registry.names(), "study"])
+        raise InputError(f"There is no method {name!r}. {advice}")
+    return known.function
+
+
 def wilson(share: Floats, n: int) -> tuple[Floats, Floats]:
     """The 95% score interval of a proportion; conservative for any other mean of 0 to 1 values."""
     half = Z * np.sqrt(n * share * (1 - share) + Z**2 / 4)
@@ -227,7 +284,7 @@ def wilson(share: Floats, n: int) -> tuple[Floats, Floats]:
     return low.clip(0, share), high.clip(share, 1)
 
 
-def _summary(model: Disease | None, columns: Columns, options: dict[str, Any]) -> str:
+def _summary(model: Cause | None, columns: Columns, options: dict[str, Any]) -> str:
     meaning = CRITERIA[options["criterion"]].format(top=options["top"])
     lines = [
         "Noise alone." if model is None else repr(model),
@@ -235,13 +292,14 @@ def _summary(model: Disease | None, columns: Columns, options: dict[str, Any]) -
     ]
     if options["criterion"] == "false_alarm":
         return "\n".join(lines)
-    sizes = options["cases"]
+    unit = size_names(model)[0]
+    sizes = options[unit]
     for rows in pool.blocks(len(columns["power"]), len(sizes)):
         powers = columns["power"][rows]
         at = next((i for i, value in enumerate(powers) if value >= ENOUGH), len(sizes) - 1)
         verb = "reaches" if powers[at] >= ENOUGH else "has only"
         lines.append(
-            f"{columns['method'][rows.start]} {verb} {powers[at]:.0%} with {sizes[at]:,} cases, "
+            f"{columns['method'][rows.start]} {verb} {powers[at]:.0%} with {sizes[at]:,} {unit}, "
             f"and returns {columns['false_positives'][rows][at]:.3g} false variables on average."
         )
     return "\n".join(lines)

@@ -1,9 +1,8 @@
-"""Case-control data from a model: among unlinked SNPs, or planted in real genotypes."""
+"""A study drawn from a model, among unlinked SNPs."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,29 +10,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data import planes
+from pyepi.data.annotations import Annotations
 from pyepi.data.dataset import MAX_SAMPLES, Dataset
 from pyepi.data.labelling import GENOTYPES
-from pyepi.data.outcomes import Classes
-from pyepi.data.planes import MISSING, Bits, Codes
-from pyepi.data.variables import Variants
+from pyepi.data.outcomes import Classes, Outcome
+from pyepi.data.planes import Bits, Codes
+from pyepi.data.variables import Variables, Variants
 from pyepi.errors import InputError, check_between, check_count
 from pyepi.runtime import pool
-from pyepi.simulate.models import (
-    Disease,
-    Floats,
-    NoisyOr,
-    as_noisy_or,
-    check_prevalence,
-    frequencies,
-)
+from pyepi.simulate.models import Floats, NoisyOr, frequencies
+from pyepi.simulate.traits import Cause, Trait, resolved
 
 CLASSES = ("control", "case")
+CASES, SAMPLES = 1000, 2000  # by default
+MIN_SAMPLES = 20  # with a dozen or fewer, a measurement in a file would pass for classes
 MAX_GENOTYPES = 200_000_000_000  # 50 GB, packed
 MAX_SNPS = 50_000_000
 BLOCK_WORDS = 16_384  # of each plane, so that a block stays in the cache
 PRECISION = 16  # binary digits of a noise SNP's MAF, and of the missing rate
 CHROMOSOMES, CHROMOSOME_LENGTH = 22, 130_000_000
-MAF_TOLERANCE = 0.02  # between a model's locus and the real SNP that takes its place
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +36,7 @@ class Truth:
     """What was planted."""
 
     sets: list[tuple[str, ...]]  # the SNPs of each interaction, in the order of its table's axes
-    model: Disease = field(repr=False)
+    model: Cause = field(repr=False)
     genotypes: Codes = field(repr=False)  # [locus, sample]: minor alleles at the causal loci
 
     @property
@@ -55,10 +50,11 @@ class Simulation(NamedTuple):
 
 
 def sample(
-    model: Disease | None,
+    model: Cause | None,
     *,
-    cases: int = 1000,
+    cases: int | None = None,
     controls: int | None = None,
+    samples: int | None = None,
     snps: int = 1000,
     noise_maf: float | tuple[float, float] = (0.05, 0.5),
     r2: float = 1.0,
@@ -66,13 +62,17 @@ def sample(
     seed: int = 0,
     threads: int | None = None,
 ) -> Simulation:
-    """Draw a case-control study, with the model's SNPs at random places among unlinked ones.
+    """Draw a study, with the model's SNPs at random places among unlinked ones.
 
     Parameters
     ----------
-    model : Model, NoisyOr, or None for noise alone
-    cases, controls : int
-        By default there are as many controls as cases. The controls come first.
+    model : Model, NoisyOr, Trait, or None for noise alone
+        A disease gives cases and controls. `measured` and `survival` give a sample of the
+        population.
+    cases, controls : int, optional
+        For a disease. By default 1,000 cases, and as many controls. The controls come first.
+    samples : int, optional
+        For a measured trait or survival: how many samples, by default 2,000.
     snps : int
         How many in all. Each is coded as its number of minor alleles.
     noise_maf : float, or (low, high)
@@ -81,6 +81,10 @@ def sample(
         Below 1, each causal locus is hidden, and a marker with the same MAF and this r² is typed.
     missing : float
         The chance that a call is missing, the same for every SNP and sample.
+    seed : int
+        With the other options, it fixes the data.
+    threads : int, optional
+        By default one for each core. The data do not depend on it.
 
     Returns
     -------
@@ -97,12 +101,9 @@ def sample(
     >>> [len(names) for names in truth.sets]
     [3]
     """
-    joined = as_noisy_or(model)
-    controls = cases if controls is None else controls
-    maf = _frequencies(joined)
-    check_count("cases", cases, 1, MAX_SAMPLES - 1)
-    check_count("controls", controls, 1, MAX_SAMPLES - cases)
-    n = cases + controls
+    joined = resolved(model)
+    maf, sizes = loci_frequencies(joined), group_sizes(joined, cases, controls, samples)
+    n = sum(sizes.values())
     check_count("snps", snps, max(1, len(maf)), min(MAX_SNPS, MAX_GENOTYPES // n))
     check_between("r2", r2, 0, 1)
     check_between("missing", missing, 0, 0.99)
@@ -112,7 +113,13 @@ def sample(
     low, high = sorted(frequencies(noise_maf, 2))
 
     rng = np.random.default_rng(seed)
-    causal = _causal(joined, cases, controls, rng)
+    outcome: Outcome
+    if isinstance(joined, Trait):
+        causal = rng.binomial(2, maf[:, None], (len(maf), n)).astype(np.uint8)
+        outcome = joined.draw(causal, rng, real=False)
+    else:
+        causal = _causal(joined, sizes["cases"], sizes["controls"], rng)
+        outcome = Classes((np.arange(n) >= sizes["controls"]).astype(np.uint8), CLASSES)
     places = rng.choice(snps, len(maf), replace=False)
     typed = planes.pack(_markers(causal, maf, r2, rng), 3)
     noise = rng.uniform(low, high, snps)
@@ -133,22 +140,41 @@ def sample(
     blocks = pool.blocks(snps, max(1, BLOCK_WORDS // bits.shape[2]))
     for _ in pool.run(fill, blocks, min(pool.thread_count(threads), len(blocks))):
         pass
-    data = Dataset.from_bits(
-        bits,
-        np.repeat(np.array([0, 1], np.uint8), [controls, cases]),
-        CLASSES,
-        [f"snp{i}" for i in range(1, snps + 1)],
-        samples=[f"id{i}" for i in range(1, n + 1)],
-        variants=_variants(snps),
-    )
-    return Simulation(data, _truth(model or joined, data, places, causal))
+    names, ids = [f"snp{i}" for i in range(1, snps + 1)], [f"id{i}" for i in range(1, n + 1)]
+    variables = Variables(bits, n, names, [GENOTYPES] * snps, _variants(snps))
+    data = Dataset.of(variables, outcome, Annotations(ids))
+    return Simulation(data, truth_of(model or joined, data, places, causal))
 
 
-def _frequencies(model: Disease) -> Floats:
+def group_sizes(
+    model: Cause | None, cases: int | None, controls: int | None, samples: int | None
+) -> dict[str, int]:
+    """The checked numbers of cases and controls, or of samples, by the names of those options."""
+    if isinstance(model, Trait):
+        if cases is not None or controls is not None:
+            raise InputError(
+                "A measured trait or survival has no cases and controls. Give the samples."
+            )
+        samples = SAMPLES if samples is None else samples
+        check_count("samples", samples, MIN_SAMPLES, MAX_SAMPLES)
+        return {"samples": samples}
+    if samples is not None:
+        raise InputError(
+            "A number of samples is for a measured trait or survival: choose one with --outcome "
+            "(simulate.measured or simulate.survival in Python). For a disease, give the cases."
+        )
+    cases = CASES if cases is None else cases
+    controls = cases if controls is None else controls
+    check_count("cases", cases, 1, MAX_SAMPLES - 1)
+    check_count("controls", controls, 1, MAX_SAMPLES - cases)
+    return {"cases": cases, "controls": controls}
+
+
+def loci_frequencies(model: Cause) -> Floats:
     return np.array([maf for part in model.parts for maf in part.maf])
 
 
-def _truth(model: Disease, data: Dataset, places: NDArray[np.intp], causal: Codes) -> Truth:
+def truth_of(model: Cause, data: Dataset, places: NDArray[np.intp], causal: Codes) -> Truth:
     names = (data.names[place] for place in places)
     return Truth([tuple(itertools.islice(names, m.order)) for m in model.parts], model, causal)
 
@@ -206,91 +232,3 @@ def _variants(snps: int) -> Variants:
         np.full(snps, "A"),
         np.full(snps, "G"),
     )
-
-
-def plant(
-    model: Disease | None,
-    data: Dataset,
-    *,
-    at: Sequence[str] | None = None,
-    prevalence: float | None = None,
-    seed: int = 0,
-) -> Simulation:
-    """Give real genotypes a new phenotype from the model, which keeps their LD and ancestry.
-
-    Parameters
-    ----------
-    at : list of str, optional
-        A SNP for each locus. By default they are drawn from the SNPs whose MAF is within 0.02 of
-        the model's, with at most 5% missing and no correlation with each other beyond chance.
-    prevalence : float, optional
-        The expected share of cases, by default the model's. Every risk is multiplied by one
-        factor, so relative risks and flat margins stay as they are.
-
-    Examples
-    --------
-    >>> from pyepi.simulate import xor
-    >>> genotypes = sample(None, snps=200).data
-    >>> data, truth = plant(xor(), genotypes, prevalence=0.3)
-    >>> round(float(data.y.mean()), 1)
-    0.3
-    """
-    joined = as_noisy_or(model)
-    check_count("seed", seed, 0)
-    rng = np.random.default_rng([seed, 2])
-    maf = _frequencies(joined)
-    counts = np.zeros((data.n_variables, 3))
-    counts[:, : data.width] = data.counts.sum(2)[:, :3]
-    counted = counts @ [0, 0.5, 1] / np.maximum(counts.sum(1), 1)
-    is_snp = np.array([labels == GENOTYPES for labels in data.labels])
-    places = _hosts(data, maf, np.where(is_snp, counted, 0), rng) if at is None else data.index(at)
-    if len(places) != len(maf) or len(set(places)) < len(maf) or not is_snp[places].all():
-        raise InputError(f"`at` must name {len(maf)} different SNPs coded 0, 1, 2, not {at!r}.")
-
-    codes, p = data.codes(places), counted[places, None]
-    codes = np.where(codes == MISSING, rng.binomial(2, p, codes.shape), codes)
-    causal = np.where(p > 0.5, 2 - codes, codes).astype(np.uint8)
-    loci, healthy = iter(causal), np.full(data.n_samples, 1 - joined.baseline)
-    for part in joined.parts:
-        healthy *= 1 - part.penetrance[tuple(itertools.islice(loci, part.order))]
-    risk = 1 - healthy
-    if prevalence is not None:
-        check_prevalence(prevalence)
-        risk *= prevalence / joined.prevalence
-        if risk.max() > 1 + 1e-9:
-            raise InputError(
-                f"At prevalence {prevalence:g} some risks would pass 1. "
-                f"This model allows at most {prevalence / risk.max():.3g}."
-            )
-    planted = data.replace(
-        outcome=Classes.of((rng.random(data.n_samples) < risk).astype(np.uint8), CLASSES),
-        notes=(*data.notes, "The phenotype is simulated."),
-    )
-    return Simulation(planted, _truth(model or joined, planted, places, causal))
-
-
-def _hosts(
-    data: Dataset, maf: Floats, counted: Floats, rng: np.random.Generator
-) -> NDArray[np.intp]:
-    """A real SNP for each locus."""
-    real = np.minimum(counted, 1 - counted)
-    by_name = np.argsort(data.name_ranks)
-    usable = by_name[((real > 0) & (data.n_missing <= 0.05 * data.n_samples))[by_name]]
-    places: list[int] = []
-    for wanted in maf:
-        for place in rng.permutation(usable[abs(real[usable] - wanted) <= MAF_TOLERANCE]):
-            codes = data.codes([place, *places])
-            centred = np.where(codes == MISSING, 0, codes - 2 * counted[[place, *places], None])
-            squares = (centred**2).sum(1)
-            unlinked = (centred[1:] @ centred[0]) ** 2 * data.n_samples < (
-                (4 + 0.002 * data.n_samples) * squares[0] * squares[1:]
-            )
-            if place not in places and unlinked.all():
-                places.append(place)
-                break
-        else:
-            raise InputError(
-                f"The data has no further unlinked SNP with MAF within {MAF_TOLERANCE} of "
-                f"{wanted:g}. Change the model's MAF, or name the SNPs with `at`."
-            )
-    return np.array(places, np.intp)

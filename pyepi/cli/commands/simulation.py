@@ -14,10 +14,12 @@ import pyepi
 from pyepi.cli import common
 from pyepi.cli.help import Sectioned
 from pyepi.cli.options import Change, Numbers, options_of
+from pyepi.cli.written import how_to_read
 from pyepi.errors import InputError, check_count, suggestion
 
 if TYPE_CHECKING:
     from pyepi.simulate.models import Disease
+    from pyepi.simulate.traits import Cause
 
 MODELS_HELP = """\b
 MODEL is one of these, or several, which are joined by noisy-OR:
@@ -29,9 +31,13 @@ MODEL is one of these, or several, which are joined by noisy-OR:
                        --maf, --prevalence)
   five-interactions    sets of 5, 3, 3, 2 and 2 loci
   main-effect          one locus (--odds-ratio, --maf, --prevalence)
+  product              the product of two allele counts (--odds-ratio, --maf, --prevalence)
   table                your own (--penetrance, --maf)
   noise                no effect at all
   FILE                 a GAMETES model file (--number)
+
+Each gives a disease. With --explained its pattern gives a measured trait instead, and with
+--hazard-ratio a survival time. The effects of several models then add up.
 """
 
 
@@ -52,6 +58,28 @@ MODEL_OPTIONS = [
     click.Option(["--number"], type=int, help="Which model of a GAMETES file, from 1."),
     click.Option(["--baseline"], type=float, help="The risk from other causes, by noisy-OR."),
 ]
+OUTCOME_OPTIONS = [
+    click.Option(
+        ["--outcome"],
+        type=click.Choice(["disease", "measured", "survival"], case_sensitive=False),
+        help="What to draw. By default a disease, unless one of the next three says otherwise.",
+    ),
+    click.Option(
+        ["--explained"],
+        type=FLOATS,
+        help="Measured: the share of the variance that each model explains. By default its "
+        "heritability.",
+    ),
+    click.Option(
+        ["--hazard-ratio"],
+        type=FLOATS,
+        help="Survival: per allele or unit of the product, or of high- to low-risk cells. By "
+        "default 1.5.",
+    ),
+    click.Option(["--censored"], type=float, help="Survival: the share censored. By default 0.5."),
+]
+OUTCOME_OF = {"explained": "measured", "hazard_ratio": "survival", "censored": "survival"}
+RISK_OPTIONS = ("baseline", "effect", "odds_ratio", "prevalence", "risk")
 
 
 def model_command(
@@ -61,18 +89,33 @@ def model_command(
 
     def decorate(function: Callable[..., None]) -> click.Command:
         def run(models: tuple[str, ...], **options: Any) -> None:
-            given = {str(option.name): options.pop(str(option.name)) for option in MODEL_OPTIONS}
-            given = {name: value for name, value in given.items() if value is not None}
-            function(_model(models, given, options["seed"]), **options)
+            given, asked = _take(options, MODEL_OPTIONS), _take(options, OUTCOME_OPTIONS)
+            function(_with_outcome(_model(models, given, options["seed"]), **asked), **options)
 
         command = common.quiet(
             click.command(cls=Sectioned, late=late, epilog=MODELS_HELP)(function)
         )
-        command.params += MODEL_OPTIONS
+        command.params += MODEL_OPTIONS + OUTCOME_OPTIONS
         command.callback = run
         return click.argument("models", metavar="MODEL...", nargs=-1, required=True)(command)
 
     return decorate
+
+
+def _take(values: dict[str, Any], options: list[click.Option]) -> dict[str, Any]:
+    """Remove the values of these options, and return those that were typed."""
+    taken = {str(option.name): values.pop(str(option.name)) for option in options}
+    return {name: value for name, value in taken.items() if value is not None}
+
+
+def _with_outcome(model: Disease | None, outcome: str | None = None, **sizes: Any) -> Cause | None:
+    outcome = outcome or next((OUTCOME_OF[name] for name in sizes), "disease")
+    others = [name for name, kind in OUTCOME_OF.items() if kind != outcome]
+    _refuse(others, f"does not apply with --outcome {outcome}")
+    if outcome == "disease":
+        return model
+    _refuse(RISK_OPTIONS, "is for a disease. Size the effect with --explained or --hazard-ratio")
+    return getattr(pyepi.simulate, outcome)(model, **sizes)
 
 
 def _model(names: tuple[str, ...], given: dict[str, Any], seed: int) -> Disease | None:
@@ -95,7 +138,7 @@ def _model(names: tuple[str, ...], given: dict[str, Any], seed: int) -> Disease 
 
 
 def _makers() -> dict[str, Callable[..., Disease | None]]:
-    families = ("xor", "zz", "pure", "weak_main", "five_interactions", "main_effect")
+    families = ("xor", "zz", "pure", "weak_main", "five_interactions", "main_effect", "product")
     makers = {name.replace("_", "-"): getattr(pyepi.simulate, name) for name in families}
     makers |= {f"odds{number}": partial(pyepi.simulate.odds, number) for number in (1, 2, 3)}
     return makers | {"table": _table, "noise": lambda: None}
@@ -118,7 +161,7 @@ def _from_file(path: str, number: int = 1) -> Disease:
 
 def _simulate_options() -> list[click.Parameter]:
     changes = {
-        "cases": "How many cases.",
+        "cases": "How many cases, by default 1,000.",
         "controls": "How many controls. By default as many as cases.",
         "snps": SNPS,
     }
@@ -138,7 +181,7 @@ def _simulate_options() -> list[click.Parameter]:
 @click.option("--at", metavar="SNP,...", help="With --plant: the SNP of each locus.")
 @click.option("--case-share", type=float, help="With --plant: scale the risks to this mean.")
 def simulate(
-    model: Disease | None,
+    model: Cause | None,
     out: Path,
     force: bool,
     plant: str | None,
@@ -147,30 +190,31 @@ def simulate(
     quiet: bool,
     **options: Any,
 ) -> None:
-    """Simulate a case-control study with known causes.
+    """Simulate a study with known causes.
 
     \b
       pyepi simulate pure --order 3 --heritability 0.1 --snps 500 --out sim.bed
+      pyepi simulate product --explained 0.02 --samples 3000 --out trait.bed
     """
     from pyepi.simulate.files import check_outputs
 
-    check_outputs(out, overwrite=force)
+    check_outputs(model, out, overwrite=force)
     if plant is None:
         _refuse(("at", "case_share"), "needs --plant")
         simulation = pyepi.simulate.sample(model, **options)
     else:
         _refuse(options.keys() - {"seed", "threads"}, "does not apply with --plant")
         places = None if at is None else at.split(",")
+        real = pyepi.read(plant, require_outcome=False)
         simulation = pyepi.simulate.plant(
-            model, pyepi.read(plant), at=places, prevalence=case_share, seed=options["seed"]
+            model, real, at=places, prevalence=case_share, seed=options["seed"]
         )
     written = pyepi.simulate.write(simulation, out, overwrite=force)
     if not quiet:
         sets = "; ".join(",".join(names) for names in simulation.truth.sets) or "nothing"
         lines = [simulation.truth.model, simulation.data, f"Planted: {sets}."]
-        click.echo(
-            "\n".join([*map(str, lines), f"Wrote {', '.join(map(str, written))}."]), err=True
-        )
+        lines += [f"Wrote {', '.join(map(str, written))}.", how_to_read(simulation.data, out)]
+        click.echo("\n".join(map(str, lines)).rstrip(), err=True)
 
 
 def _refuse(names: Iterable[str], reason: str) -> None:
@@ -187,12 +231,10 @@ def _power_options() -> list[click.Parameter]:
             "type": str,
             "multiple": True,
             "metavar": "NAME[:OPTION=VALUE,...]",
-            "help": "Repeat it to compare several. By default scan, at the model's order.",
+            "help": "A method, or study. Repeat it to compare several. By default scan, at the "
+            "model's order.",
         },
-        "cases": "The numbers of cases to try.",
-        "controls_per_case": "How many controls for each case.",
         "snps": SNPS,
-        "replicates": "How many data sets of each size.",
         "criterion": "What counts as success: found, interaction, strict, lenient, in_top, power1, "
         "power2 or false_alarm.",
         "top": "The K of in_top, power1 and power2.",
@@ -204,7 +246,7 @@ def _power_options() -> list[click.Parameter]:
 @click.option("--plot", type=click.Path(path_type=Path), help="Draw to this .png, .svg or .pdf.")
 @common.out
 def power(
-    model: Disease | None,
+    model: Cause | None,
     methods: tuple[str, ...],
     plot: Path | None,
     out: Path | None,
@@ -215,6 +257,7 @@ def power(
 
     \b
       pyepi power odds2 --maf 0.2 -m scan -m dasso-mb --cases 500,1000,2000 --plot power.png
+      pyepi power product --explained 0.02 -m scan:statistic=additive --samples 1000,2000
     """
     from pyepi.report import plot_power, style
 
