@@ -9,7 +9,7 @@ import pytest
 import pyepi
 
 pytest.importorskip("sklearn")
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
@@ -23,6 +23,9 @@ ESTIMATORS = [
     DassoMB(threads=1),
     InteractionFeatures(threads=1),
     InteractionFeatures(evidence="none", threshold=0, threads=1),
+    ReliefF(keep=2, outcome="measured", threads=1),
+    DassoMB(outcome="measured", threads=1),
+    InteractionFeatures(outcome="measured", evidence="none", keep=2, threads=1),
 ]
 pytestmark = pytest.mark.filterwarnings("ignore:No features were selected")
 
@@ -122,14 +125,107 @@ def test_grid_search():
     assert (grid.best_params_, grid.best_score_) == ({"relieff__keep": 2}, 1)
 
 
-def test_a_continuous_target_is_refused():
+def timed(log_hazard, fields=("died", "months")):
+    rng = np.random.default_rng(4)
+    time, end = rng.exponential(np.exp(-log_hazard)), rng.exponential(2, len(log_hazard))
+    columns = {"died": time < end, "months": np.minimum(time, end)}
+    return np.rec.fromarrays([columns[name] for name in fields], names=fields)
+
+
+@pytest.mark.parametrize(
+    "selector", [ReliefF(keep=2), EvaporativeCooling(keep=2), DassoMB(max_order=2)], ids=repr
+)
+def test_selectors_take_a_measurement_and_survival(selector):
     X, y = parity()
-    with pytest.raises(ValueError, match="continuous"):
-        ReliefF().fit(X, y + np.linspace(0, 1, len(y)))
+    noise = np.random.default_rng(5).normal(size=len(y))
+    for target in (3 * y + noise, timed(2.5 * y), timed(2.5 * y, ("months", "died"))):
+        assert selector.fit(X, target).get_support(indices=True).tolist() == [3, 7]
+
+
+@pytest.mark.parametrize(
+    ("y", "outcome", "kind"),
+    [
+        (np.arange(400) % 3 / 2, "auto", "Measurements"),
+        (np.arange(400) % 33, "auto", "Measurements"),
+        (np.arange(400) % 32, "auto", "Classes"),
+        (np.arange(400) % 5, "measured", "Measurements"),
+        (pd.Series(np.arange(400) / 7, dtype="Float64"), "auto", "Measurements"),
+    ],
+)
+def test_the_kind_of_target(y, outcome, kind):
+    data, _ = ReliefF(outcome=outcome)._dataset(parity()[0], y)
+    assert type(data.outcome).__name__ == kind
+    np.testing.assert_array_equal(data.y, y)
+
+
+@pytest.mark.parametrize(
+    ("y", "outcome", "reason"),
+    [
+        (np.linspace(0, 1, 400), "classes", "continuous"),
+        (np.resize(["a", "b"], 400), "measured", "must be numbers"),
+        (timed(np.zeros(400)), "measured", "events and times"),
+        (timed(np.zeros(399)), "auto", "inconsistent numbers"),
+        (timed(np.zeros(400), ("months",)), "auto", "two fields"),
+        (np.rec.fromarrays([np.arange(400.0), np.ones(400, int)]), "auto", "first field"),
+        (np.rec.fromarrays([np.ones(400, bool), np.r_[np.nan, 1:400]]), "auto", "missing"),
+    ],
+)
+def test_a_target_that_is_refused(y, outcome, reason):
+    with pytest.raises(ValueError, match=reason):
+        ReliefF(outcome=outcome).fit(parity()[0], y)
+
+
+def test_a_linear_regression_learns_a_trait_from_the_features_and_nothing_from_noise():
+    X, y = parity()
+    noise = np.random.default_rng(5).normal(size=len(y))
+    model = make_pipeline(ReliefF(keep=6), InteractionFeatures(), LinearRegression())
+    scores = cross_val_score(model, X, 2 * y + noise, cv=3, error_score="raise")
+    assert scores.mean() == pytest.approx(0.5, abs=0.07)  # the pair has half of the variance
+    assert cross_val_score(model, X, noise, cv=3, error_score="raise").mean() < 0.01
+
+
+def test_the_scans_find_what_classes_of_the_trait_miss():
+    found = {"auto": 0, "exhaustive_igain": 0}
+    model = pyepi.simulate.measured(pyepi.simulate.product(), explained=0.03)
+    for seed in range(12):
+        data, truth = pyepi.simulate.sample(model, samples=800, snps=20, seed=seed)
+        table = pd.DataFrame(data.codes().T, columns=data.names)
+        for method in found:
+            fitted = InteractionFeatures(method=method, keep=2, threads=1).fit(table, data.y)
+            found[method] += set(truth.variables) in map(set, fitted.interactions_)
+    assert found["auto"] >= 9  # least squares has 91% power here
+    assert found["auto"] > found["exhaustive_igain"]
+
+
+def test_each_order_is_scanned_and_each_set_listed_once():
+    X, y = parity(600, 8)
+    triple = X[:, 0] ^ X[:, 1] ^ X[:, 2]
+    fitted = InteractionFeatures(max_order=3, keep=3).fit(X, timed(2.0 * y + triple))
+    assert fitted.interactions_ == [("x3", "x7"), ("x0", "x1", "x2")]
+    assert fitted.result_.table.variables.is_unique
+    assert fitted.transform(X).shape == (600, 12)
+    with pytest.raises(ValueError, match="only pairs"):
+        InteractionFeatures(method="additive", max_order=3).fit(X, y)
+
+
+def test_survival_goes_through_cross_validation():
+    X, y = parity()
+
+    def score(fitted, X, y):
+        return fitted.interactions_ == [("x3", "x7")]
+
+    features = InteractionFeatures(keep=1)
+    assert cross_val_score(features, X, timed(2.0 * y), cv=2, scoring=score).tolist() == [1, 1]
+
+
+def test_two_columns_of_one_name_are_refused():
+    X, y = parity(p=8)
+    with pytest.raises(ValueError, match="name"):
+        ReliefF().fit(pd.DataFrame(X, columns=list("abcdefga")), y)
 
 
 def test_a_missing_library_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "sklearn.base", None)
+    monkeypatch.setitem(sys.modules, "sklearn.utils.validation", None)
     monkeypatch.delitem(sys.modules, "pyepi.sklearn")
     with pytest.raises(ImportError, match=r"pip install 'pyepi\[sklearn\]'"):
         importlib.import_module("pyepi.sklearn")
