@@ -207,7 +207,9 @@ def as_noisy_or(model: Disease | None) -> NoisyOr:
     if model is None:
         return NoisyOr((), 0.5, "noise")
     if not isinstance(model, Disease):
-        raise InputError(f"Expected a disease model, such as pyepi.simulate.xor(), not {model!r}.")
+        raise InputError(
+            f"Expected a model of disease, such as pyepi.simulate.xor(), not {model!r}."
+        )
     return NoisyOr(model.parts, model.baseline, model.name)
 
 

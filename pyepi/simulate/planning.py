@@ -19,7 +19,7 @@ from pyepi.runtime.pool import within_threads
 from pyepi.runtime.progress import progress_bar
 from pyepi.simulate.criteria import CRITERIA, Answer, evaluate
 from pyepi.simulate.models import Floats
-from pyepi.simulate.sampling import group_sizes, sample
+from pyepi.simulate.sampling import MIN_SAMPLES, NO_CASES, NO_SAMPLES, sample
 from pyepi.simulate.traits import Cause, Trait, resolved
 
 Function = Callable[..., Answer]  # one of pyepi's methods, or a user's own
@@ -38,7 +38,7 @@ def power(
     model: Cause | None,
     methods: str | Function | Sequence[str | Function] | Mapping[str, str | Function] | None = None,
     *,
-    cases: int | Sequence[int] | None = None,
+    cases: int | Sequence[int] = CASES,
     controls_per_case: float = 1.0,
     samples: int | Sequence[int] | None = None,
     snps: int = 1000,
@@ -64,8 +64,8 @@ def power(
         ``"scan:order=3,statistic=bdeu"``; ``"study"`` for `run_study`; or a function of a Dataset.
         All see the same data sets. By default, `scan` at the model's order, or of pairs if it joins
         several.
-    cases : int or list of int, optional
-        For a disease: the numbers of cases to try, by default 250, 500, 1000 and 2000.
+    cases : int or list of int
+        For a disease: the numbers of cases to try.
     controls_per_case : float
         For a disease: how many controls for each case.
     samples : int or list of int, optional
@@ -156,28 +156,25 @@ def size_names(model: Cause | None) -> tuple[str, ...]:
 
 def _sizes(
     model: Cause | None,
-    cases: int | Sequence[int] | None,
+    cases: int | Sequence[int],
     controls_per_case: float,
     samples: int | Sequence[int] | None,
 ) -> list[tuple[int, ...]]:
     """The checked sizes, smallest first, each with a number for each of `size_names`."""
-    if cases is None and samples is None:
-        cases, samples = (None, SAMPLES) if isinstance(model, Trait) else (CASES, None)
-    if isinstance(model, Trait) and controls_per_case != 1:
-        raise InputError("A measured trait or survival has no controls. Give only the samples.")
-    sizes = [group_sizes(model, None, None, n) for n in _listed("samples", samples)]
-    for n in _listed("cases", cases):
-        sizes.append(group_sizes(model, n, max(1, round(n * controls_per_case)), None))
-    return [tuple(size.values()) for size in sizes]
+    if not isinstance(model, Trait):
+        if samples is not None:
+            raise InputError(NO_SAMPLES)
+        return [(n, max(1, round(n * controls_per_case))) for n in _listed("cases", cases, 1)]
+    if not np.array_equal(cases, CASES) or controls_per_case != 1:
+        raise InputError(NO_CASES)
+    return [(n,) for n in _listed("samples", SAMPLES if samples is None else samples, MIN_SAMPLES)]
 
 
-def _listed(name: str, sizes: int | Sequence[int] | None) -> list[int]:
-    if sizes is None:
-        return []
+def _listed(name: str, sizes: int | Sequence[int], least: int) -> list[int]:
     if not np.size(sizes):
         raise InputError(f"{name} needs at least one sample size.")
     for size in np.ravel(sizes).tolist():
-        check_count(name, size)
+        check_count(name, size, least)
     return np.unique(sizes).tolist()
 
 

@@ -29,6 +29,11 @@ MAX_SNPS = 50_000_000
 BLOCK_WORDS = 16_384  # of each plane, so that a block stays in the cache
 PRECISION = 16  # binary digits of a noise SNP's MAF, and of the missing rate
 CHROMOSOMES, CHROMOSOME_LENGTH = 22, 130_000_000
+NO_CASES = "A measured trait or survival has no cases and controls. Give the number of samples."
+NO_SAMPLES = (
+    "A number of samples is for a measured trait or survival: choose one with --outcome "
+    "(simulate.measured or simulate.survival in Python). For a disease, give the cases."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +57,7 @@ class Simulation(NamedTuple):
 def sample(
     model: Cause | None,
     *,
-    cases: int | None = None,
+    cases: int = CASES,
     controls: int | None = None,
     samples: int | None = None,
     snps: int = 1000,
@@ -69,8 +74,8 @@ def sample(
     model : Model, NoisyOr, Trait, or None for noise alone
         A disease gives cases and controls. `measured` and `survival` give a sample of the
         population.
-    cases, controls : int, optional
-        For a disease. By default 1,000 cases, and as many controls. The controls come first.
+    cases, controls : int
+        For a disease. By default there are as many controls as cases. The controls come first.
     samples : int, optional
         For a measured trait or survival: how many samples, by default 2,000.
     snps : int
@@ -102,7 +107,7 @@ def sample(
     [3]
     """
     joined = resolved(model)
-    maf, sizes = loci_frequencies(joined), group_sizes(joined, cases, controls, samples)
+    maf, sizes = loci_frequencies(joined), _group_sizes(joined, cases, controls, samples)
     n = sum(sizes.values())
     check_count("snps", snps, max(1, len(maf)), min(MAX_SNPS, MAX_GENOTYPES // n))
     check_between("r2", r2, 0, 1)
@@ -146,24 +151,18 @@ def sample(
     return Simulation(data, truth_of(model or joined, data, places, causal))
 
 
-def group_sizes(
-    model: Cause | None, cases: int | None, controls: int | None, samples: int | None
+def _group_sizes(
+    model: Cause | None, cases: int, controls: int | None, samples: int | None
 ) -> dict[str, int]:
     """The checked numbers of cases and controls, or of samples, by the names of those options."""
     if isinstance(model, Trait):
-        if cases is not None or controls is not None:
-            raise InputError(
-                "A measured trait or survival has no cases and controls. Give the samples."
-            )
+        if cases != CASES or controls is not None:
+            raise InputError(NO_CASES)
         samples = SAMPLES if samples is None else samples
         check_count("samples", samples, MIN_SAMPLES, MAX_SAMPLES)
         return {"samples": samples}
     if samples is not None:
-        raise InputError(
-            "A number of samples is for a measured trait or survival: choose one with --outcome "
-            "(simulate.measured or simulate.survival in Python). For a disease, give the cases."
-        )
-    cases = CASES if cases is None else cases
+        raise InputError(NO_SAMPLES)
     controls = cases if controls is None else controls
     check_count("cases", cases, 1, MAX_SAMPLES - 1)
     check_count("controls", controls, 1, MAX_SAMPLES - cases)

@@ -76,7 +76,7 @@ class MeasuredTrait(Trait):
         values = rng.normal(0, math.sqrt(1 - sum(self.sizes)), causal.shape[1])
         cells = cells_of(self.parts, causal)
         for part, share, own in zip(self.parts, self.sizes, cells, strict=True):
-            effects = part.pattern[own]
+            effects = np.asarray(part.pattern[own])
             if real and np.ptp(effects) == 0:
                 raise InputError(
                     f"At these SNPs, {part.name} has the same effect in every sample. Choose "

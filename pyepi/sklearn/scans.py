@@ -50,7 +50,7 @@ def adjusted_scans(
     strength = [EVIDENCE.index(evidence) for evidence in rows["evidence"]]
     p_values = rows["log10_p_interaction"], rows["log10_p_interaction_adjusted"]
     best: dict[tuple[str, ...], int] = {}
-    for row in np.lexsort((*p_values, strength)).tolist():
+    for row in np.lexsort(np.array([*p_values, strength])).tolist():
         best.setdefault(rows["variables"][row], row)
     summary = "\n\n".join(scan.summary for scan in scans)
     record = scans[0].provenance | {"method": "InteractionFeatures"}

@@ -115,6 +115,7 @@ def _with_outcome(model: Disease | None, outcome: str | None = None, **sizes: An
     if outcome == "disease":
         return model
     _refuse(RISK_OPTIONS, "is for a disease. Size the effect with --explained or --hazard-ratio")
+    _refuse(("cases", "controls", "controls_per_case"), "is for a disease. Give --samples")
     return getattr(pyepi.simulate, outcome)(model, **sizes)
 
 
@@ -161,7 +162,7 @@ def _from_file(path: str, number: int = 1) -> Disease:
 
 def _simulate_options() -> list[click.Parameter]:
     changes = {
-        "cases": "How many cases, by default 1,000.",
+        "cases": "How many cases.",
         "controls": "How many controls. By default as many as cases.",
         "snps": SNPS,
     }
@@ -220,7 +221,7 @@ def simulate(
 def _refuse(names: Iterable[str], reason: str) -> None:
     source = click.get_current_context().get_parameter_source
     for name in sorted(names):
-        if source(name) is not click.core.ParameterSource.DEFAULT:
+        if source(name) not in (None, click.core.ParameterSource.DEFAULT):
             raise InputError(f"--{name.replace('_', '-')} {reason}.")
 
 
