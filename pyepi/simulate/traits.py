@@ -73,10 +73,10 @@ class MeasuredTrait(Trait):
     kind = "measured trait"
 
     def draw(self, causal: Codes, rng: np.random.Generator, *, real: bool) -> Outcome:
-        values = rng.normal(0, math.sqrt(1 - sum(self.sizes)), causal.shape[1])
+        values = math.sqrt(1 - sum(self.sizes)) * rng.standard_normal(len(causal.T))
         cells = cells_of(self.parts, causal)
         for part, share, own in zip(self.parts, self.sizes, cells, strict=True):
-            effects = np.asarray(part.pattern[own])
+            effects = part.pattern[own]
             if real and np.ptp(effects) == 0:
                 raise InputError(
                     f"At these SNPs, {part.name} has the same effect in every sample. Choose "
