@@ -23,7 +23,7 @@ from benchmarks.shared.measure import PYEPI, command, header, row, seconds
 from pyepi.runtime.pool import thread_count
 
 THREADS = thread_count(None)
-PLINK_SNPS = 3000  # of a job, whose pairs PLINK's --epistasis tests
+PLINK_SNPS, FASTLMM_SNPS = 3000, 60  # of a job. A slow peer tests only their pairs
 
 
 def fiuncho(bed, job, program):
@@ -88,7 +88,8 @@ def with_trait(bed, job):
         if job.related:  # the kinship is of the SNPs, of which a thousand have an effect
             X = pyepi.read(bed).codes(slice(5000)).T.astype(np.float32)
             X = (X - X.mean(axis=0)) / X.std(axis=0)
-            np.savetxt(bed.with_suffix(".kinship"), X @ X.T / X.shape[1], "%.5f")
+            (X @ X.T / X.shape[1])[np.tril_indices(len(X))].tofile(bed.with_suffix(".grm.bin"))
+            ids.to_csv(bed.with_suffix(".grm.id"), sep="\t", index=False, header=False)
             y += X[:, :1000] @ rng.normal(size=1000) / 1000**0.5
         ids.assign(y=y).to_csv(files["phenotypes"], sep=" ", index=False, float_format="%.5f")
         ids.join(covariates).to_csv(
@@ -118,6 +119,39 @@ def plink_epistasis(bed, job, program):
         np.testing.assert_allclose(found, abs(theirs.BETA_INT), rtol=1e-4)
 
     return scaled(time, job, PLINK_SNPS), memory, check
+
+
+FASTLMM = """
+import sys, time
+from fastlmm.association import epistasis
+from pysnptools.snpreader import Bed
+
+stem, count = sys.argv[1], int(sys.argv[2])
+snps = Bed(stem + ".bed", count_A1=True)
+given = dict(G0=snps[:, :5000], covar=stem + ".covar", cache_file=stem + ".npz", count_A1=True)
+epistasis(snps[:, :3], stem + ".trait", **given)
+started = time.perf_counter()
+table = epistasis(snps[:, :count].read(), stem + ".trait", **given)
+print(time.perf_counter() - started, *table.loc[table.PValue.idxmin(), ["SNP0", "SNP1"]])
+"""
+
+
+def fastlmm(bed, job, python):
+    """On the first SNPs, with its own fit of the null left out of the time."""
+    words = [python, "-c", FASTLMM, bed.with_suffix(""), str(FASTLMM_SNPS)]
+    time, *best = subprocess.run(words, capture_output=True, text=True, check=True).stdout.split()[
+        -3:
+    ]
+
+    def check(_):
+        data, how = (
+            pyepi.read(bed, **with_trait(bed, job)),
+            {"kinship": bed.with_suffix(".grm.bin")},
+        )
+        ours = pyepi.scan(data, variables=data.names[:FASTLMM_SNPS], top=3, **job.options, **how)
+        assert set(best) in map(set, ours.table.variables)
+
+    return scaled(float(time), job, FASTLMM_SNPS), None, check
 
 
 def numpy_screen(bed, job, package):
@@ -196,6 +230,7 @@ PEERS = {  # how to run it, and the program or package
     "PLINK BOOST": (plink_boost, "plink1.9"),
     "PLINK --model": (plink_model, "plink1.9"),
     "PLINK --epistasis": (plink_epistasis, "plink1.9"),
+    "FaST-LMM": (fastlmm, None),
     "NumPy screen": (numpy_screen, "numpy"),
     "our BOOST": (own_boost, "pyepi"),
     "fast-select ReliefF": (relief, "fast_select"),
@@ -237,6 +272,9 @@ JOBS = {
         missing=0.01,
         measured=True,
     ),
+    "additive-kinship": Job(
+        "additive, kinship", 20_000, 2000, "FaST-LMM", "scan", ADDITIVE, measured=True, related=True
+    ),
     "pairs": Job("pairs", 20_000, 2000, "Fiuncho", "scan", {"order": 2}),
     "boost": Job("BOOST", 20_000, 2000, "PLINK BOOST", "scan", BOOST),
     "boost-missing": Job(
@@ -262,7 +300,7 @@ def measure(job, program, folder, repeats):
     pyepi.simulate.write(pyepi.simulate.sample(job.model, **size), bed)
     files, options = with_trait(bed, job) if job.measured else {}, dict(job.options)
     if job.related:
-        options["kinship"] = bed.with_suffix(".kinship")
+        options["kinship"] = bed.with_suffix(".grm.bin")
     flags = {name.replace("_", "-"): value for name, value in (files | options).items()}
     words = [word for name, value in flags.items() for word in (f"--{name}", value)]
 
@@ -299,13 +337,15 @@ def chart(medians, path):
 @click.command()
 @click.argument("jobs", nargs=-1, type=click.Choice(JOBS), metavar="[JOB]...")
 @click.option("--fiuncho", "fiuncho_path", metavar="PATH", help="The Fiuncho program.")
+@click.option("--fastlmm", "fastlmm_path", metavar="PATH", help="A Python that has FaST-LMM.")
 @click.option("--repeats", default=3, help="Take the median of this many runs.")
 @click.option("--keep", type=click.Path(path_type=Path), help="Add the measurements to this file.")
 @click.option("--chart", "chart_path", metavar="PATH", help="Draw the ratios to this file.")
-def main(jobs, fiuncho_path, repeats, keep, chart_path):
+def main(jobs, fiuncho_path, fastlmm_path, repeats, keep, chart_path):
     runs = json.loads(keep.read_text()) if keep and keep.exists() else {}
+    paths = {"Fiuncho": fiuncho_path, "FaST-LMM": fastlmm_path}
     for name in jobs or JOBS:
-        program = PEERS[JOBS[name].peer][1] or fiuncho_path
+        program = PEERS[JOBS[name].peer][1] or paths[JOBS[name].peer]
         if not (program and (shutil.which(program) or _is_package(program))):
             print(f"Skipped {name}: {JOBS[name].peer} is not available.")
         elif repeats:
@@ -321,7 +361,7 @@ def main(jobs, fiuncho_path, repeats, keep, chart_path):
     for name, (peer, theirs, api, whole, ours) in medians.items():
         job, cells = JOBS[name], [f"{peer:.1f} s", f"{theirs:,.0f} MB" if theirs > 0 else ""]
         for time in (api, whole):
-            cells += [f"{time:.2f} s", f"{peer / time:.{peer / time < 10:d}f}×"]
+            cells += [f"{time:.2f} s", f"{peer / time:,.{peer / time < 10:d}f}×"]
         row(job.title, f"{job.snps:,} × {job.samples:,}", job.peer, *cells, f"{ours:.0f} MB")
     if chart_path:
         chart(medians, chart_path)

@@ -18,11 +18,14 @@ from pyepi.inference.referee import Referee
 from pyepi.inference.verdict import LEVEL, SetTest, Verdict
 from pyepi.result import Columns, joined_rows, p_columns, take_rows
 from pyepi.stats.likelihoods import Gaussian
+from pyepi.stats.rounding import LOPSIDED_CEILING
 
 REFITTED = 2000  # of the first rows, besides all that could pass
 FEWEST_REFITS, MOST_REFITS = 8, 4  # in one round; and for each row that is wanted
 # How far √(−2 ln p) of a refit may exceed that of the rating.
 SLACK_LINEAR, SLACK, SLACK_RELATED, SLACK_BINNED = 0.04, 0.15, 0.15, 0.8
+SLACK_LOPSIDED = 0.5  # for survival, and where cases are rare
+SLACK_LINES = 0.3  # where the refit has the members as straight lines, and the rating as categories
 OWN_EFFECTS = 8  # half the χ² of main effects that just miss the background
 
 
@@ -90,8 +93,12 @@ class Confirmer:
         data, model = self.background.data, self.background.model
         ratings = self.rater.rate(sets, self.background.threads)
         slack = SLACK_LINEAR if isinstance(model.likelihood, Gaussian) else SLACK
+        if self.rater.ceiling == LOPSIDED_CEILING:
+            slack = SLACK_LOPSIDED
         if model.covariance is not None or data.variables.origin is not None:
             slack += SLACK_RELATED
+        if self.background.options.bare and self._is_product:
+            slack += SLACK_LINES
         binned = np.isin(
             sets, data.index(data.variables.measured.keys() & data.variables.places)
         ).any(axis=1)

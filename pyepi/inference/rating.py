@@ -20,18 +20,12 @@ from pyepi.inference.term_model import TermModel
 from pyepi.runtime import pool
 from pyepi.stats.design import Floats
 from pyepi.stats.likelihoods import Gaussian, Mask
-from pyepi.stats.rounding import in_standard_units
-from pyepi.stats.tails import chi2_of_f, cumulant_curve, log_chi2_tail
+from pyepi.stats.rounding import Tails, in_standard_units
+from pyepi.stats.tails import chi2_of_f, log_chi2_tail
 
 BATCH_VALUES = 1 << 18  # sets × samples, or sets × cells: a batch stays in the cache
 FEWEST_SETS = 8
-CEILING = 1.25
 NEARLY = math.log(5)  # a refit's p may be this many times smaller than a rating's
-
-
-def ceiling_of(model: TermModel) -> float:
-    """How far a tail statistic may exceed the plain one: a likelihood ratio can, and F cannot."""
-    return 1 if isinstance(model.likelihood, Gaussian) else CEILING
 
 
 class Ratings(NamedTuple):
@@ -68,10 +62,9 @@ class Rater:
         self.divisor, self.present = divisor, model.likelihood.present
         self.residuals = self.scores.residuals
         residuals, weights = in_standard_units(self.residuals, self.scores.expected_weights)
-        self.curves = [cumulant_curve(row[self.present]) for row in residuals]
+        self.curves, self.ceiling = Tails.of(self.scores)
         self.values = [np.column_stack(pair) for pair in zip(weights, residuals, strict=True)]
         self.linear = model.linear(True) if isinstance(model.likelihood, Gaussian) else None
-        self.ceiling = ceiling_of(model)
         self.widths = np.full(data.n_variables, data.width)
         if data.width > 3:
             self.widths = np.array([*map(len, data.labels)])
@@ -117,9 +110,7 @@ class Rater:
             own = score**2 / variance
             beta, se = score / variance, variance**-0.5
             if self.linear is not None:
-                own, beta, se = self._least_squares(
-                    contrasts, variance, free, size - free, cells >= 0
-                )
+                own, beta, se = self._least_squares(contrasts, variance, free, cells >= 0)
             statistic, df = statistic + own * np.minimum(damping, self.ceiling), df + free
         has_beta = np.where((df == 1) & ~np.isnan(products[:, 0]) & (variance > 1e-200), 1, np.nan)
         log_p = log_chi2_tail(statistic / self.divisor, df)
@@ -141,16 +132,16 @@ class Rater:
         return contrasts, tail / np.maximum(plain, 1e-300), df
 
     def _least_squares(
-        self, contrasts: Floats, variance: Floats, df: Floats, lower: Floats, rows: Mask
+        self, contrasts: Floats, variance: Floats, df: Floats, rows: Mask
     ) -> tuple[Floats, Floats, Floats]:
-        """F as a χ², and the raw scale's estimate and error. `lower` counts the lower terms."""
+        """F as a χ², and the raw scale's estimate and error."""
         linear = self.linear
         assert linear is not None
         size = variance / self.scores.weights.max()
         absent = np.count_nonzero(self.present) - np.count_nonzero(rows, axis=1)
         if self.scores.covariance is not None:  # as in the refit, everyone then gives the variance
             absent[:] = 0
-        spare = np.maximum(linear.spare - absent - df - lower + 1, 1)
+        spare = np.maximum(linear.spare - absent - df, 1)
         fits = []
         for scale in linear.scales:
             total = rows @ scale.residuals**2 if absent.any() else scale.total

@@ -15,9 +15,9 @@ from pyepi.engine.statistics.residuals import ResidualScore
 from pyepi.errors import InputError
 from pyepi.inference import products
 from pyepi.inference.background import Background
-from pyepi.inference.rating import Rater, ceiling_of
+from pyepi.inference.rating import Rater
 from pyepi.stats.likelihoods import Gaussian
-from pyepi.stats.rounding import Rounded
+from pyepi.stats.rounding import Rounded, Tails
 from pyepi.stats.tails import chi2_at
 
 MOST_CLASSES = MAX_CLASSES // 2 + 1  # a cell holds two sums for each class but the first
@@ -56,7 +56,7 @@ class Screen:
         if self.fine or self.data.n_samples >= LARGE_COHORT:
             loss = FINE
         rounded = Rounded.of(
-            model.scores.residuals, model.scores.expected_weights, loss, ceiling_of(model)
+            model.scores.residuals, model.scores.expected_weights, loss, Tails.of(model.scores)
         )
         return ResidualScore(rounded, products.level_scores(self.data), self.products)
 
@@ -73,7 +73,8 @@ class Screen:
     def cutoff(self, log_p: float, order: int) -> float:
         """A score that all but a few of the sets with this exact ln p reach."""
         model = self.background.model
-        least = LEAST_ADJUSTED if model.terms else LEAST_ALONE
+        is_exact = isinstance(model.likelihood, Gaussian) and not self.background.options.bare
+        least = LEAST_ALONE if is_exact and not model.terms else LEAST_ADJUSTED
         if model.covariance is not None or self.data is not self.background.data:
             least = LEAST_BINNED if model.covariance is None else LEAST_RELATED
         levels = int(self.data.n_levels.max())

@@ -25,6 +25,7 @@ OPENINGS = [
     ("column", "role", "type"),
     ("first", "second", "kinship"),
     ("method", "cases", "controls"),
+    ("method", "samples"),
 ]
 RESULT_START = b'{"format":"pyepi result"'
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data.planes import Codes
+from pyepi.stats.likelihoods import Cox, Gaussian
+from pyepi.stats.mixed import Scores
 from pyepi.stats.newton import Floats
-from pyepi.stats.tails import cumulant_curve
+from pyepi.stats.tails import cumulant_curve, poisson_curve
 
 MOST_STRATA = 64
 GRID = 0.02  # standard deviations. Points are merged on it, so the order of rows cannot matter
@@ -18,6 +21,25 @@ ROUNDS = 12  # of Lloyd's algorithm, after each split
 WEIGHT_MATTERS = 0.3  # beside a residual: errors in weights only blur a variance
 EXACT_FLOATS = 2**23  # the total of whole numbers that float32 adds exactly, with room to spare
 USUAL_WHOLE = 256
+# In a cell of one class, a deviance is 1.39 times Pearson's χ², and twice if the other is rare.
+CEILING, LOPSIDED_CEILING, LOPSIDED_WEIGHT = 1.25, 1.6, 0.13
+
+
+class Tails(NamedTuple):
+    """How a score test is brought near the likelihood ratio: see `_ext/tables/residuals.pyx`."""
+
+    curves: Floats  # [equation, step]: of the residuals' cumulant function
+    ceiling: float  # how far a tail statistic may exceed the plain one
+
+    @classmethod
+    def of(cls, scores: Scores) -> Tails:
+        likelihood, weight = scores.likelihood, float(scores.expected_weights.mean())
+        if type(likelihood) is Cox:
+            return cls(poisson_curve(round(weight, 4) or 1)[None], LOPSIDED_CEILING)
+        curves = np.array([cumulant_curve(row[likelihood.present]) for row in scores.residuals])
+        if isinstance(likelihood, Gaussian):
+            return cls(curves, 1)
+        return cls(curves, CEILING if weight > LOPSIDED_WEIGHT else LOPSIDED_CEILING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +49,16 @@ class Rounded:
     codes: Codes  # the stratum of each sample
     whole: NDArray[np.float32]  # [stratum, (weight, residual) of each equation in turn]
     units: Floats  # [equation, (weight, residual)]: what 1 in `whole` stands for
-    curves: Floats  # [equation, step]: of the residuals' cumulant function
     lost: float  # the share of the residuals' variance
-    ceiling: float  # how far a tail statistic may exceed the plain one
+    curves: Floats  # this and the next are as in `Tails`
+    ceiling: float
 
     @cached_property
     def sizes(self) -> NDArray[np.intp]:
         return np.bincount(self.codes)
 
     @classmethod
-    def of(cls, residuals: Floats, weights: Floats, loss: float, ceiling: float) -> Rounded:
+    def of(cls, residuals: Floats, weights: Floats, loss: float, tails: Tails) -> Rounded:
         """From ``[equation, sample]``, with as few strata as lose only this share."""
         residuals, weights = in_standard_units(residuals, weights)
         points = np.vstack([residuals, WEIGHT_MATTERS * weights]).T
@@ -53,10 +75,7 @@ class Rounded:
         units = (
             np.column_stack([np.ones(len(kept)), np.maximum(kept.round(4), 0.1) ** -0.5]) / scale
         )
-        curves = np.array([cumulant_curve(row) for row in residuals])
-        return cls(
-            codes, whole.astype(np.float32, order="C"), units, curves, 1 - kept.min(), ceiling
-        )
+        return cls(codes, whole.astype(np.float32, order="C"), units, 1 - kept.min(), *tails)
 
 
 def in_standard_units(residuals: Floats, weights: Floats) -> tuple[Floats, Floats]:

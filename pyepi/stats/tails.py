@@ -7,6 +7,9 @@ from pyepi._ext.tables.gamma import log_tails
 
 CURVE_STEPS = 128
 CURVE_GRID = 0.05  # standard deviations, to which residuals are rounded
+LARGEST_EXPONENT = 40
+_STEPS = np.linspace(-1, 1, CURVE_STEPS + 1)[1:-1]
+_CURVE_POINTS = _STEPS / (1 - abs(_STEPS))
 
 
 def log_chi2_tail(statistic: ArrayLike, df: ArrayLike) -> NDArray[np.float64]:
@@ -47,10 +50,20 @@ def cumulant_curve(residuals: NDArray[np.float64]) -> NDArray[np.float64]:
     shares = counts / counts.sum()
     values -= shares @ values
     values /= np.sqrt(shares @ values**2) or 1
-    steps = np.linspace(-1, 1, CURVE_STEPS + 1)[1:-1]
-    u = steps / (1 - abs(steps))
-    exponents = np.outer(u, values)
+    exponents = np.outer(_CURVE_POINTS, values)
     greatest = exponents.max(axis=1)
-    cumulants = greatest + np.log(np.exp(exponents - greatest[:, None]) @ shares)
-    ratios = np.where(abs(u) > 1e-9, 2 * cumulants / np.maximum(u**2, 1e-18), 1)
+    return _tabled(greatest + np.log(np.exp(exponents - greatest[:, None]) @ shares))
+
+
+def poisson_curve(mean: float) -> NDArray[np.float64]:
+    """As `cumulant_curve`, of a standardised Poisson count with this mean."""
+    exponents = np.minimum(_CURVE_POINTS / np.sqrt(mean), LARGEST_EXPONENT)
+    curve = _tabled(mean * (np.expm1(exponents) - exponents))
+    curve[-1] = curve[-2]  # a count has no greatest value
+    return curve
+
+
+def _tabled(cumulants: NDArray[np.float64]) -> NDArray[np.float64]:
+    ratios = 2 * cumulants / np.where(_CURVE_POINTS == 0, 1, _CURVE_POINTS) ** 2
+    ratios[_CURVE_POINTS == 0] = 1
     return np.pad(ratios, 1).round(6)

@@ -48,6 +48,7 @@ cdef class ResidualJudge(Judge):
     cdef double *residuals
     cdef double *product
     cdef double *direction
+    cdef double *scratch
 
     def __init__(self, Tile tile, Sweep sweep, strata, scores, tuple products):
         super().__init__(tile, sweep.counter, sweep.levels, 1)
@@ -59,8 +60,8 @@ cdef class ResidualJudge(Judge):
         cdef Py_ssize_t cells = math.prod(sweep.levels)
         self.shape.order = len(sweep.levels)
         self.left = <vf *> self.arena.take(cells * sizeof(vf))
-        self.weights = <double *> self.arena.take(4 * cells * sizeof(double))
-        self.residuals = self.weights + cells
+        self.weights = <double *> self.arena.take(5 * cells * sizeof(double))
+        self.residuals, self.scratch = self.weights + cells, self.weights + 4 * cells
         self.product, self.direction = self.residuals + cells, self.residuals + 2 * cells
 
     cdef int consider(self, Py_ssize_t *positions, Py_ssize_t lanes) except -1 nogil:
@@ -130,7 +131,7 @@ cdef class ResidualJudge(Judge):
 
     cdef int offer(self, int which, Py_ssize_t *positions, int lane, double bound) except -1 nogil:
         """Score the set in a lane for one list, unless its `bound` rules it out."""
-        cdef CellSums sums = CellSums(self.weights, self.residuals, NULL, self.direction)
+        cdef CellSums sums = CellSums(self.weights, self.residuals, NULL, self.direction, self.scratch)
         cdef Curve curve = Curve(NULL, self.curves.shape[1] - 1)
         cdef int equations = self.classes // 2, df = equations, k
         cdef double statistic = 0, plain, floor

@@ -13,6 +13,7 @@ cdef struct CellSums:
     const double *residuals
     const double *product  # each cell's product of level scores; NULL to test every pattern
     double *direction  # is given the tested contrast
+    double *scratch
 
 
 cdef struct Curve:

@@ -21,8 +21,8 @@ cdef double SETTLED = 1e-6  # a sweep that takes out less than this share is the
 cdef double REPEATS = 1e-9  # a product with no more than this share left repeats the lower terms
 cdef double NEARLY_NORMAL = 0.02
 cdef double GOLDEN = 0.6180339887498949
-cdef double LOWEST = -4, HIGHEST = 1.5  # ln of t, over its value for normal residuals
-cdef int SECTIONS = 12
+cdef double LOWEST = -9, HIGHEST = 1.5  # ln of t, over its value for normal residuals
+cdef int SECTIONS = 14
 cdef double FAR = 31  # K(u) / u is then nearly the most extreme residual
 
 
@@ -196,20 +196,25 @@ cdef double rate(
     return max(best, 0)
 
 
+cdef inline double heavy_enough(Curve curve, double weight, double score) noexcept nogil:
+    """A case of little weight is still a whole sample. So no cell is lighter than its score needs."""
+    cdef double far = copysign(FAR, score)
+    return max(weight, score * far / max(cumulant(curve, far), 1))
+
+
 cdef double tail_statistic(const Shape *shape, const CellSums *sums, Curve curve) noexcept nogil:
     """After `plain_statistic`. Where every pattern is tested, each cell is a contrast by itself."""
     cdef const double *x = sums.direction
-    cdef double total = 0, one = 1, score, weight, far
+    cdef double total = 0, one = 1, score, weight
     cdef Py_ssize_t cell
     if sums.product:
         for cell in range(shape.cells):
             total += sums.residuals[cell] * x[cell]
-        return rate(curve, total, sums.weights, x, shape.cells)
+            sums.scratch[cell] = heavy_enough(curve, sums.weights[cell], sums.residuals[cell])
+        return rate(curve, total, sums.scratch, x, shape.cells)
     for cell in range(shape.cells):
-        # A case of little weight is still a whole sample. So no cell is lighter than its score needs.
         score = sums.weights[cell] * x[cell]
-        far = copysign(FAR, score)
-        weight = max(sums.weights[cell], score * far / max(cumulant(curve, far), 1))
+        weight = heavy_enough(curve, sums.weights[cell], score)
         total += rate(curve, score, &weight, &one, 1)
     return total
 
@@ -248,8 +253,10 @@ def score_tables(
     """
     cdef Curve curve = Curve(&ratios[0], ratios.shape[0] - 1)
     cdef Shape shape
+    cdef double[::1] scratch = directions[0].copy()
     cdef CellSums sums
     cdef Py_ssize_t row
+    sums.scratch = &scratch[0]
     shape.order, shape.cells = len(levels), tables.shape[2]
     for row in range(shape.order):
         shape.levels[row] = levels[row]
