@@ -127,3 +127,30 @@ def exhaustive_igain(X, y, max_order, threshold=0.2, **options):
         for members in itertools.combinations(range(X.shape[1]), order)
     )
     return {s.members: s.log_bf() for s in sets if s.n and s.is_igain(threshold)}
+
+
+def highest_term(X, weights, residuals, product=False):
+    """The score test of the highest term of X's columns, by weighted least squares on its cells.
+
+    Gives the statistic, its df, each occupied cell's weight, and the tested contrast in each.
+    """
+    rows = ~np.isnan(X).any(axis=1)
+    cells, cell = np.unique(X[rows], axis=0, return_inverse=True)
+    W, R = (np.bincount(cell.ravel(), values[rows]) for values in (weights, residuals))
+    margins = [np.delete(cells, i, axis=1) for i in range(X.shape[1])]
+    lower = np.hstack([(m[:, None] == np.unique(m, axis=0)).all(axis=2) for m in margins])
+    tested, roots = cells.prod(axis=1) if product else R / W, np.sqrt(W)
+    fit, _, rank, _ = np.linalg.lstsq(lower * roots[:, None], tested * roots, rcond=1e-10)
+    contrast = tested - lower @ fit
+    size = W @ contrast**2
+    statistic = (R @ contrast) ** 2 / size if size > 1e-9 else 0.0
+    return statistic, 1 if product else len(cells) - rank, W, contrast
+
+
+def large_deviation_rate(score, weights, contrast, residuals):
+    """Twice the greatest t score − Σ W K(t x), where K is the residuals' cumulant function."""
+    standard = (residuals - residuals.mean()) / residuals.std()
+    t = score / (weights @ contrast**2) * np.geomspace(0.02, 4.4, 60)
+    exponents = np.multiply.outer(np.outer(t, contrast), standard)
+    cumulants = np.log(np.exp(exponents.clip(max=600)).mean(axis=2))
+    return 2 * max(t * score - cumulants @ weights)

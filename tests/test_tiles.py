@@ -13,20 +13,27 @@ from pyepi.engine.cpu import CpuBackend
 from pyepi.engine.layout import arrange
 from pyepi.engine.reducers import Kept, Top
 from pyepi.engine.statistics.folds import Folds, TrainingAccuracy
+from pyepi.engine.statistics.residuals import ResidualScore
 from pyepi.engine.statistics.tables import BayesFactor, Boost, GSquared, IGain
+from pyepi.inference.products import level_scores
 from pyepi.stats.priors import cell_prior
+from pyepi.stats.rounding import Rounded
 from tests.generated import awkward, dataset
 
 DATA = dataset(*awkward(300, [3] * 20 + [2, 5, 3], missing=0.03))
 PRIOR = cell_prior(54, DATA.class_sizes, DATA.n_levels, 3, paper=False)
 FOLDS = Folds(3, deal_folds(shuffled(DATA, 0), 3), DATA.y)
 PAIRS, TRIPLES = tighten(((1, 15), (4, 22))), tighten(((1, 9), (3, 15), (5, 22)))
+RESIDUALS = np.random.default_rng(0).exponential(size=(1, 300)) + DATA.y - 1 - DATA.y.mean()
+ROUNDED = Rounded.of(RESIDUALS, np.ones((1, 300)), loss=0.04, ceiling=1.25)
 CASES = {
     "g2": (GSquared(PRIOR), TRIPLES),
     "bayes factor": (BayesFactor(PRIOR), TRIPLES),
     "igain": (IGain.on(DATA, PRIOR, 0.2), TRIPLES),
     "boost": (Boost(PRIOR), PAIRS),
     "mdr": (TrainingAccuracy(FOLDS), TRIPLES),
+    "genotypic": (ResidualScore(ROUNDED, level_scores(DATA), (False,)), TRIPLES),
+    "additive and genotypic": (ResidualScore(ROUNDED, level_scores(DATA), (True, False)), PAIRS),
 }
 EVERY = Top(10_000)
 each_statistic = pytest.mark.parametrize(("statistic", "box"), CASES.values(), ids=CASES)
