@@ -149,7 +149,9 @@ def beside_fastlmm(folder, snps, python):
 @click.option("--fastlmm", "python", metavar="PATH", help="A Python that has FaST-LMM.")
 @click.option("--snps", default=200, type=click.IntRange(20), help="Whose pairs are fitted.")
 def main(python, snps):
-    gaps = (f"{gap}: {which}" for gap in ("beta, in se", "−log10 p") for which in ("median", "most"))
+    gaps = (
+        f"{gap}: {which}" for gap in ("beta, in se", "−log10 p") for which in ("median", "most")
+    )
     header("peer", "pairs", f"shared, of the best {BEST}", *gaps)
     with tempfile.TemporaryDirectory() as folder:
         if shutil.which("plink1.9"):

@@ -132,7 +132,7 @@ def exhaustive_igain(X, y, max_order, threshold=0.2, **options):
 def highest_term(X, weights, residuals, product=False):
     """The score test of the highest term of X's columns, by weighted least squares on its cells.
 
-    Gives the statistic, its df, each occupied cell's weight, and the tested contrast in each.
+    Gives the statistic, its df, each occupied cell's weight, and the contrast that was seen.
     """
     rows = ~np.isnan(X).any(axis=1)
     cells, cell = np.unique(X[rows], axis=0, return_inverse=True)
@@ -144,7 +144,7 @@ def highest_term(X, weights, residuals, product=False):
     contrast = tested - lower @ fit
     size = W @ contrast**2
     statistic = (R @ contrast) ** 2 / size if size > 1e-9 else 0.0
-    return statistic, 1 if product else len(cells) - rank, W, contrast
+    return statistic, 1 if product else len(cells) - rank, W, contrast * np.sign(R @ contrast)
 
 
 def large_deviation_rate(score, weights, contrast, residuals):

@@ -90,7 +90,9 @@ class Cohort:
             fit = sm.PHReg(people.time.to_numpy(), design, people.y.to_numpy(), ties="efron").fit()
             return Fit(fit.params, fit.bse, fit.llf)
         design, y = sm.add_constant(design), people.y.to_numpy()
-        fit = sm.OLS(y, design).fit() if self.kind == "measured" else sm.Logit(y, design).fit(disp=0)
+        fit = (
+            sm.OLS(y, design).fit() if self.kind == "measured" else sm.Logit(y, design).fit(disp=0)
+        )
         return Fit(fit.params[1:], fit.bse[1:], fit.llf, fit.df_resid)
 
 

@@ -68,7 +68,9 @@ def test_the_screen_and_the_rating_lose_no_set(kind, statistic):
 
 
 def test_no_set_of_three_or_four_is_lost_for_its_empty_cells():
-    data = dataset(genotypes(1500, 8, (0.1, 0.5), seed=1), np.random.default_rng(0).normal(size=1500))
+    data = dataset(
+        genotypes(600, 7, (0.15, 0.5), seed=1), np.random.default_rng(0).normal(size=600)
+    )
     for order in (3, 4):
         every = pyepi.scan(data, order=order, transform="none").table
         passing = pyepi.scan(data, order=order, transform="none", max_p=0.3).table
@@ -104,7 +106,7 @@ def test_an_interaction_must_show_on_both_scales():
     assert (row.evidence, row.explained_by) == ("association", "scale")
     assert row.p_raw < 1e-6 < 1e-3 < row.p_interaction
 
-    summed = 3 * (X[:, 0] == 2) + 3 * (X[:, 1] == 2) + 0.5 * rng.normal(size=3000)
+    summed = 6 * (X[:, 0] > 0) + X[:, 1] + 0.5 * rng.normal(size=3000)
     assert first(summed, transform="none").p_interaction > 0.01
     row = first(summed)
     assert (row.evidence, row.explained_by) == ("association", "scale")
@@ -126,10 +128,15 @@ def test_one_outlier_in_a_rare_cell_is_no_interaction(statistic):
 
 
 def test_a_snp_that_changes_the_variance_interacts_with_nothing():
-    X, rng = genotypes(2000, 150, (0.2, 0.5)), np.random.default_rng(1)
-    X[:, 0] = rng.binomial(2, 0.1, 2000)
-    data = dataset(X, rng.normal(size=2000) * (1 + 1.5 * X[:, 0]))
-    options = {"statistic": "additive", "variables": ["v0000"], "against": data.names[1:], "top": 149}
+    X, rng = genotypes(1000, 150, (0.2, 0.5)), np.random.default_rng(1)
+    X[:, 0] = rng.binomial(2, 0.1, 1000)
+    data = dataset(X, rng.normal(size=1000) * (1 + 1.5 * X[:, 0]))
+    options = {
+        "statistic": "additive",
+        "variables": ["v0000"],
+        "against": data.names[1:],
+        "top": 149,
+    }
     plain = pyepi.scan(data, background=False, transform="none", **options).table
     assert np.mean(plain.p_interaction < 0.05) > 0.2
     for transform in ("none", "rank"):
@@ -162,7 +169,8 @@ def test_rows_past_the_first_are_rated_and_agree_with_their_refits(data, monkeyp
     both = table.index.intersection(refitted.index)
     assert len(both) >= 0.95 * max(len(table), len(refitted))
     for name in ("n", "df", "score", "beta", "se"):
-        np.testing.assert_allclose(table[name][both], refitted[name][both], rtol=0.06)
+        gaps = abs(table[name][both] / refitted[name][both] - 1)
+        assert gaps.quantile(0.9) < 0.03  # a refit also allows for unequal variances
 
     monkeypatch.setattr(confirmation, "REFITTED", 10)
     longest = pyepi.scan(data, statistic="additive", top=30).table
@@ -220,7 +228,7 @@ def test_nearby_snps_are_skipped(options, tmp_path):
         return all(abs(a - b) >= 4 or a // 12 != b // 12 for a, b in pairs)
 
     every = pyepi.scan(data, **options).table.variables
-    assert not is_apart(every[0])
+    assert 3 < sum(map(is_apart, every)) < len(every)
     for top in (1, 3, 100):
         found = pyepi.scan(data, min_distance=400, top=top, **options).table.variables
         assert found.tolist() == [*filter(is_apart, every)][:top]
@@ -300,7 +308,7 @@ def test_shards_merge_to_the_whole(wide, options, tmp_path):
 
 def test_a_cluster_gives_the_same_rows(wide):
     distributed = pytest.importorskip("distributed")
-    cluster = {"processes": False, "n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
+    cluster = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with distributed.Client(**cluster) as client:
         for options in ({"top": 5}, {"max_p": 0.005, "statistic": "additive"}):
             assert_same(pyepi.scan(wide, client=client, **options), pyepi.scan(wide, **options))

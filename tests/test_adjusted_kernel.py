@@ -39,7 +39,7 @@ SHAPES = {
     "pairs, few samples": Shape(2, 25, [3] * 10, missing=0.2),
     "triples, sparse cells": Shape(3, 150, [3] * 8),
     "triples, full cells": Shape(3, 9000, [3, 3, 2, 3, 3, 3], loss=0.3),
-    "triples, many levels": Shape(3, 1500, [2, 4, 3, 12, 7, 4]),
+    "triples, many levels": Shape(3, 1500, [2, 2, 3, 12, 4, 2]),
     "triples, four classes": Shape(3, 6000, [3] * 5, equations=3, loss=0.5),
     "quadruples": Shape(4, 700, [3, 2, 3, 3, 2, 3, 2]),
     "quadruples, full cells": Shape(4, 12_000, [2] * 6, loss=0.3),
@@ -75,13 +75,11 @@ def searched(data, order, rounded, reducer, threads=1):
     return lists
 
 
-def tests_of(X, rounded, members, product):
-    values = rounded.whole[rounded.codes].astype(float) * rounded.units.ravel()
-    pairs = zip(values.T[::2], values.T[1::2], strict=True)
-    return [naive.highest_term(X[:, members], *pair, product) for pair in pairs]
-
-
-tests_of.__test__ = False
+def by_sample(rounded):
+    """``[equation, (weight, residual), sample]``, as the kernel sums them."""
+    return (
+        rounded.whole[rounded.codes].T.reshape(-1, 2, len(rounded.codes)) * rounded.units[..., None]
+    )
 
 
 @functools.cache
@@ -90,7 +88,7 @@ def defined(name, product):
     X, _, _, rounded = case(name)
     found = {}
     for members in itertools.combinations(range(X.shape[1]), SHAPES[name].order):
-        own = tests_of(X, rounded, members, product)
+        own = [naive.highest_term(X[:, members], *pair, product) for pair in by_sample(rounded)]
         found[members] = sum(test[0] for test in own), own[0][1]
     return found
 
@@ -132,7 +130,7 @@ def test_threads_and_the_order_of_rows_and_columns_change_no_bit(name):
 def test_the_tail_statistic_is_the_large_deviation_rate():
     X, data, residuals, rounded = case("pairs")
     patterns, products = searched(data, 2, rounded, Top(12))
-    weights, scores = (rounded.whole[rounded.codes].astype(float) * rounded.units.ravel()).T
+    weights, scores = by_sample(rounded)[0]
     for members, score in patterns.items():
         plain, df, W, x = naive.highest_term(X[:, members], weights, scores)
         rates = [
@@ -142,11 +140,8 @@ def test_the_tail_statistic_is_the_large_deviation_rate():
         assert (score + df**0.5) ** 2 == pytest.approx(min(sum(rates), 1.25 * plain), rel=0.03)
     for members, score in products.items():
         plain, _, W, x = naive.highest_term(X[:, members], weights, scores, product=True)
-        by_sign = [
-            naive.large_deviation_rate(sign * math.sqrt(plain * W @ x**2), W, x, residuals[0])
-            for sign in (1, -1)
-        ]
-        assert any((score + 1) ** 2 == pytest.approx(min(r, 1.25 * plain), rel=0.03) for r in by_sign)
+        rate = naive.large_deviation_rate(math.sqrt(plain * W @ x**2), W, x, residuals[0])
+        assert (score + 1) ** 2 == pytest.approx(min(rate, 1.25 * plain), rel=0.03)
 
 
 @pytest.mark.parametrize("loss", [0.04, 0.012])

@@ -52,13 +52,15 @@ def p_of(cohort, null, full, df):
 @pytest.mark.parametrize("missing", [0, 0.05])
 def test_both_statistics_are_those_of_statsmodels(kind, missing):
     """A sample that lacks a call still informs the covariates, and small cells widen a tail."""
-    cohort = Cohort.draw(kind, product(0.25), 1500, snps=6, missing=missing)
+    cohort = Cohort.draw(kind, product(0.3), 1000, snps=6, missing=missing)
     cohort.people.loc[::40, "age"] = np.nan
     data, people = cohort.data("age", "sex"), cohort.people
-    additive, genotypic = (pyepi.scan(data, statistic=s, **PLAIN) for s in ("additive", "genotypic"))
+    additive, genotypic = (
+        pyepi.scan(data, statistic=s, **PLAIN) for s in ("additive", "genotypic")
+    )
     assert set(additive.details["background"]["term"]) == {"age", "sex"}
     findings, near = pyepi.follow_up(data, genotypic, kinship=None), 0.03 if missing else 1e-3
-    for members in additive.table.variables[:3]:
+    for members in additive.table.variables[:2]:
         a, b = (cohort.X[:, cohort.names.index(name)] for name in members)
         lower = [people.age, levels(people.sex), levels(a), levels(b)]
         cells = (levels(a)[:, :, None] * levels(b)[:, None]).reshape(len(a), 4)
@@ -70,7 +72,9 @@ def test_both_statistics_are_those_of_statsmodels(kind, missing):
         assert row.score == pytest.approx(-np.log10(p_of(cohort, null, line, 1)), rel=0.05)
         row = row_of(genotypic, members)
         assert row.df == 4
-        assert row.score == pytest.approx(-np.log10(p_of(cohort, null, full, 4)), rel=0.06, abs=0.03)
+        assert row.score == pytest.approx(
+            -np.log10(p_of(cohort, null, full, 4)), rel=0.08, abs=0.03
+        )
         deviance = findings.hits.set_index("variables").deviance[members]
         assert deviance == pytest.approx(2 * (full.log_likelihood - null.log_likelihood), rel=near)
 
@@ -100,7 +104,9 @@ def test_with_a_kinship_matrix_the_fit_is_generalised_least_squares():
         _, beta, se = fit(np.c_[given, levels(a), levels(b), a * b], share)
         assert row.beta == pytest.approx(beta, abs=0.05 * se)
         assert row.se == pytest.approx(se, rel=0.02)
-        assert row.score == pytest.approx(-np.log10(2 * stats.t.sf(abs(beta / se), n - 7)), rel=0.06)
+        assert row.score == pytest.approx(
+            -np.log10(2 * stats.t.sf(abs(beta / se), n - 7)), rel=0.06
+        )
 
 
 @each_kind

@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from pyepi.data.folds import deal_folds, shuffled
 from pyepi.engine.boxes import count_sets, halves, leaves, tighten
 from pyepi.engine.cpu import CpuBackend
 from pyepi.engine.layout import arrange
-from pyepi.engine.reducers import Kept, Top
+from pyepi.engine.reducers import Apart, Kept, Top, TopOfBlocks
 from pyepi.engine.statistics.folds import Folds, TrainingAccuracy
 from pyepi.engine.statistics.residuals import ResidualScore
 from pyepi.engine.statistics.tables import BayesFactor, Boost, GSquared, IGain
@@ -109,3 +110,21 @@ def test_a_kernel_that_is_told_to_stop_does_no_more(statistic, box):
     backend.stop[0] = 1
     backend.run_tile(statistic.judge(backend.layout), box, kept)
     assert rows(kept.found()) == []
+
+
+@pytest.mark.parametrize("limit", [1, 12])
+def test_sets_too_close_or_in_full_blocks_take_no_place_however_the_box_is_cut(limit):
+    statistic, place = CASES["genotypic"][0], np.arange(DATA.n_variables)
+    cutoffs, block = open_cutoffs(statistic, PAIRS), place // 8
+    expected, taken = [], Counter()
+    for row in rows(backend_of(statistic, EVERY)((PAIRS, cutoffs))):
+        first, second = row[2]
+        if second - first >= 6:
+            taken[block[first], block[second]] += 1
+            if taken[block[first], block[second]] <= 3:
+                expected.append(row)
+    reducer = TopOfBlocks(limit, apart=Apart(0 * place, place, 6), block=block, each=3)
+    backend, kept = backend_of(statistic, reducer), Kept(reducer, 2, cutoffs)
+    for part in (part for half in halves(PAIRS, 0, 1) for part in halves(half, 1, 1)):
+        kept.add(*backend((part, kept.cutoffs)))
+    assert rows(kept.found()) == rows(backend((PAIRS, cutoffs))) == expected[:limit]

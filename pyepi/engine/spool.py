@@ -53,12 +53,13 @@ class Spool(Kept):
 def spooled(reducer: Reducer, width: int, checkpoint: Checkpoint | None) -> Iterator[Spool]:
     """In a temporary file, or in one that stays beside the checkpoint."""
     path = None if checkpoint is None else Path(f"{checkpoint.path}.sets")
-    if checkpoint and path and path.exists() != (checkpoint.saved is not None):
-        if not path.exists():
-            raise InputError(f"{checkpoint.path} needs {path} beside it. Delete it to start again.")
-        raise InputError(f"{path} is from another search. Delete it, or give another checkpoint.")
+    resumes = checkpoint is not None and checkpoint.saved is not None
+    if checkpoint and path and resumes and not path.exists():
+        raise InputError(f"{checkpoint.path} needs {path} beside it. Delete it to start again.")
     try:
         with closing(sqlite3.connect(path or "")) as database:
+            if not resumes:  # a crash before the first save leaves sets that no checkpoint counts
+                database.execute("DROP TABLE IF EXISTS sets")
             yield Spool(reducer, width, database)
     except sqlite3.DatabaseError as error:
         place = path or "the folder that TMPDIR names"

@@ -72,7 +72,8 @@ def follow_up(
     exposures : list of str, optional
         The members whose effect is given in each subgroup of their partner. By default the search's.
     transform : {"rank", "none"}, optional
-        For a measured outcome, as for `scan`. By default the search's, or else "rank".
+        For a measured outcome, as for `scan`. By default the search's, if `hits` is its result or
+        .json file. A table does not record it, and gets "rank".
     pcs : int, optional
         How many principal components of the genotypes to adjust for. By default those that show
         structure: see `principal_components`.

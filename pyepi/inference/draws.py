@@ -29,9 +29,8 @@ def draws_from(data: Dataset, model: TermModel, strata: NDArray[np.intp], seed: 
     """
     rows, predictor = shuffled(data, seed), model.regression.model.fitted.predictor
     if isinstance(data.outcome, Survival):
-        return _Times(
-            data.outcome, np.exp(predictor[0] - predictor.mean()), _Chances.of(model, rows, 0.5)
-        )
+        hazards, present = np.exp(predictor[0] - predictor.mean()), model.likelihood.present
+        return _Times(data.outcome, present, hazards, _Chances.of(model, rows, 0.5))
     if isinstance(data.outcome, Measurements):
         return _Measurements.of(data.outcome, model, strata, _Chances.of(model, rows, None))
     log_odds = np.vstack([np.zeros(data.n_samples), predictor])
@@ -139,10 +138,18 @@ class _Times:
     """
 
     observed: Survival
+    present: NDArray[np.bool_]  # the samples that have every covariate
     hazards: Floats
     chances: _Chances
 
     def __call__(self, rng: np.random.Generator) -> Survival:
+        """Where events are few, a draw may have none to test. It is then made again."""
+        while True:
+            drawn = self._drawn(rng)
+            if drawn.codes[self.present & (drawn.time <= drawn.horizon)].any():
+                return drawn
+
+    def _drawn(self, rng: np.random.Generator) -> Survival:
         own, rows = self.observed, self.chances.rows
         event = self._first(own.codes == 1, self.hazards, 0 * own.time - 1, self.chances(rng))
         later = self._first(own.codes == 0, 1 + 0 * own.time, own.time, _Chances(rows, None)(rng))

@@ -112,7 +112,8 @@ class AdjustedScan:
             return
         from pyepi.engine.spool import spooled
 
-        reducer, run = Top(EVERY, screen.cutoff(log_p, self.order), self.apart), self._run(screen)
+        cutoff = screen.cutoff(log_p, self.order) if log_p < 0 else -math.inf
+        reducer, run = Top(EVERY, cutoff, self.apart), self._run(screen)
         with spooled(reducer, self.order, run.checkpoint) as spool:
             _, examined = search(screen.data, self.space, screen.statistic, reducer, run, spool)
             self._note(examined)

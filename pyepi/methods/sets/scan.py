@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,10 @@ from pyepi.engine.space import MAX_ORDER, Names, Space
 from pyepi.engine.statistics import ADJUSTED_ORDERS, SCAN_STATISTICS
 from pyepi.engine.statistics.tables import JointStatistic
 from pyepi.errors import InputError, check_between, check_choice, check_count
-from pyepi.inference.adjustment import Adjustment
+from pyepi.inference.adjustment import TRANSFORMS, Adjustment
 from pyepi.inference.evidence import MAX_TOP, Assessor, ranked_sets
 from pyepi.io.kinship import Kinship, recorded
+from pyepi.io.output import check_table_name, check_writable
 from pyepi.methods.registry import method, on_classes
 from pyepi.methods.sets.merge import shard_facts
 from pyepi.result import SetResult, provenance
@@ -27,6 +28,15 @@ from pyepi.runtime.progress import amount
 from pyepi.stats.priors import cell_prior, log_model_prior
 
 TOP = 100
+
+
+class _Plan(NamedTuple):
+    """Which sets are searched, and how. It is checked before any background is fitted."""
+
+    space: Space
+    apart: Apart | None
+    run: Run
+    checkpoint: str | Path | None
 
 
 def _judged_by(options: dict[str, Any]) -> str:
@@ -118,6 +128,7 @@ def scan(
     if statistic is None:
         statistic = _usual(data, order, background and not paper, exposures, max_p)
     _check_statistic(statistic, order, max_p)
+    check_choice("transform", transform, TRANSFORMS)
     if top is not None:
         check_count("top", top, 1, MAX_TOP)
     if order == 1 and (against is not None or exposures is not None or shard):
@@ -156,9 +167,11 @@ def scan(
         "progress": progress,
     }
     run = Run(threads, progress, client, None, shard)
+    plan = _Plan(_space(data, options), Apart.of(data, min_distance), run, checkpoint)
+    _check_paths(out, checkpoint)
     if statistic in SCAN_STATISTICS:
-        return _counted(data, run, checkpoint, **options)
-    return _adjusted(data, run, checkpoint, out, options | {"transform": transform, "max_p": max_p})
+        return _counted(data, plan, **options)
+    return _adjusted(data, plan, out, options | {"transform": transform, "max_p": max_p})
 
 
 def _usual(data: Dataset, order: int, wanted: bool, exposures: Names, max_p: float | None) -> str:
@@ -166,8 +179,12 @@ def _usual(data: Dataset, order: int, wanted: bool, exposures: Names, max_p: flo
         return "additive" if order == 2 else "genotypic"
     if max_p is not None or not isinstance(data.outcome, Classes):
         return "genotypic"
-    adjusts = data.annotations.digest or data.everyone is not None
-    return "genotypic" if adjusts and wanted and order in ADJUSTED_ORDERS["genotypic"] else "g2"
+    if not wanted or not (data.annotations.digest or data.everyone is not None):
+        return "g2"
+    from pyepi.inference.screen import MOST_CLASSES
+
+    fits = order in ADJUSTED_ORDERS["genotypic"] and data.n_classes <= MOST_CLASSES
+    return "genotypic" if fits else "g2"
 
 
 def _check_statistic(statistic: str, order: int, max_p: float | None) -> None:
@@ -185,6 +202,16 @@ def _check_statistic(statistic: str, order: int, max_p: float | None) -> None:
         check_between("max_p", max_p, 1e-300, 1)
 
 
+def _check_paths(out: str | Path | IO[str] | None, checkpoint: str | Path | None) -> None:
+    if checkpoint is not None:
+        check_writable(Path(checkpoint))
+    if isinstance(out, str | Path):
+        check_writable(Path(out))
+        check_table_name(Path(out))
+        if checkpoint is not None and Path(out).resolve() == Path(checkpoint).resolve():
+            raise InputError(f"out and checkpoint both name {out}. Give each its own file.")
+
+
 def _space(data: Dataset, options: dict[str, Any]) -> Space:
     orders = range(options["order"], options["order"] + 1)
     if options["exposures"] is None:
@@ -199,9 +226,9 @@ def _provenance(data: Dataset, options: dict[str, Any]) -> dict[str, Any]:
 
 
 @on_classes
-def _counted(data: Dataset, run: Run, checkpoint: str | Path | None, **options: Any) -> SetResult:
+def _counted(data: Dataset, plan: _Plan, **options: Any) -> SetResult:
     order, top, paper = options["order"], options["top"], options["paper"]
-    space, apart = _space(data, options), Apart.of(data, options["min_distance"])
+    space, apart, run, checkpoint = plan
     cells = cell_prior(options["alpha"], data.class_sizes, data.n_levels, order, paper)
     models = log_model_prior(options["prior"], data.n_variables, order, paper)
     assessor = Assessor.of(
@@ -224,21 +251,14 @@ def _counted(data: Dataset, run: Run, checkpoint: str | Path | None, **options: 
 
 
 def _adjusted(
-    data: Dataset,
-    run: Run,
-    checkpoint: str | Path | None,
-    out: str | Path | IO[str] | None,
-    options: dict[str, Any],
+    data: Dataset, plan: _Plan, out: str | Path | IO[str] | None, options: dict[str, Any]
 ) -> SetResult:
     from pyepi.inference.background import fit_background
-    from pyepi.io.output import check_table_name, check_writable
     from pyepi.methods.sets.adjusted import AdjustedScan
 
     data.required_outcome()
-    space, apart = _space(data, options), Apart.of(data, options["min_distance"])
-    if isinstance(out, str | Path):
-        check_writable(out := Path(out))
-        check_table_name(out)
+    space, apart, run, checkpoint = plan
+    out = Path(out) if isinstance(out, str) else out
     max_p, shards = options["max_p"], run.shard[1] if run.shard else 1
     if max_p and out is None and max_p * space.n_sets > MAX_TOP * shards:
         raise InputError(
