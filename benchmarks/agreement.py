@@ -4,10 +4,10 @@ PLINK 1.9 (plink1.9 on the PATH) fits every pair of simulated SNPs, some of whos
 FaST-LMM fits every pair of some SNPs of the mice in $PYEPI_TEST_DATA, for their %CD8 and with the
 same kinship matrix. Its Python is named by --fastlmm. A peer that is absent is skipped.
 
-With background=False, pyepi fits PLINK's model. PLINK refers (beta / se)² to χ²; pyepi refers it to F
-for a measurement, and takes the likelihood ratio for cases and controls. With a background, a pair's
-members enter as categories. Strong main effects, ancestry and the squared kinship may join the null,
-and the test allows for unequal variances and for genomic control.
+With background=False, pyepi fits PLINK's model. PLINK refers (beta / se)² to χ²; pyepi refers it
+to F for a measurement, and takes the likelihood ratio for cases and controls. With a background, a
+pair's members enter as categories. Strong main effects, ancestry and the squared kinship may join
+the null, and the test allows for unequal variances and for genomic control.
 """
 
 import shutil

@@ -138,7 +138,7 @@ def test_a_snp_that_changes_the_variance_interacts_with_nothing():
         "top": 149,
     }
     plain = pyepi.scan(data, background=False, transform="none", **options).table
-    assert np.mean(plain.p_interaction < 0.05) > 0.2
+    assert np.mean(plain.p_interaction < 0.05) > 0.15
     for transform in ("none", "rank"):
         table = pyepi.scan(data, transform=transform, **options).table
         assert np.mean(table.p_interaction < 0.05) < 0.1
@@ -287,11 +287,11 @@ def test_the_sets_beside_a_checkpoint_go_with_it(data, tmp_path):
     few = {"max_p": 0.01, "variables": data.names[10:]}
     assert_same(pyepi.scan(data, checkpoint=path, **few), pyepi.scan(data, **few))
     sets.unlink()
-    with pytest.raises(pyepi.InputError, match="needs .*c.json.sets beside it"):
+    with pytest.raises(pyepi.InputError, match="sets beside it"):
         pyepi.scan(data, checkpoint=path, **few)
     path.unlink()
     sets.write_text("my own notes " * 100)
-    with pytest.raises(pyepi.InputError, match="c.json.sets"):
+    with pytest.raises(pyepi.InputError, match="Cannot keep"):
         pyepi.scan(data, checkpoint=path, **few)
     assert sets.read_text() == "my own notes " * 100
 

@@ -70,7 +70,7 @@ def follow_up(
     covariates : list of str, or DataFrame, optional
         By default ``data.covariates``. A DataFrame is indexed by sample ID, or in the data's order.
     exposures : list of str, optional
-        The members whose effect is given in each subgroup of their partner. By default the search's.
+        The members whose effect is given in each subgroup of a partner. By default the search's.
     transform : {"rank", "none"}, optional
         For a measured outcome, as for `scan`. By default the search's, if `hits` is its result or
         .json file. A table does not record it, and gets "rank".
@@ -206,7 +206,7 @@ def findings_of(
 
 
 def _further_tables(refitter: Refitter, leads: Sequence[Verdict]) -> dict[str, Columns]:
-    """The subgroups of each exposure's pair, and the survival curves of each finding that passes."""
+    """The subgroups of each exposure's pair, and the survival curves of findings that pass."""
     data, exposures, tables = refitter.data, refitter.background.options.exposures, {}
     if exposures:
         pairs = [lead.members for lead in leads if len(lead.members) == 2]

@@ -262,8 +262,8 @@ def _adjusted(
     max_p, shards = options["max_p"], run.shard[1] if run.shard else 1
     if max_p and out is None and max_p * space.n_sets > MAX_TOP * shards:
         raise InputError(
-            f"About {amount(max_p * space.n_sets)} sets would have p ≤ {max_p:g}, which is too many "
-            "to hold. Lower max_p, or write them to a .tsv or .csv file with out."
+            f"About {amount(max_p * space.n_sets)} sets would have p ≤ {max_p:g}, which is too "
+            "many to hold. Lower max_p, or write them to a .tsv or .csv file with out."
         )
     adjustment = Adjustment.of_search(
         options["background"],
