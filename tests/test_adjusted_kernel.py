@@ -36,6 +36,8 @@ SHAPES = {
     "pairs, 2 to 12 levels": Shape(2, 900, [3, *range(2, 13), 2]),
     "pairs, three classes": Shape(2, 500, [3] * 9 + [5, 3], equations=2),
     "pairs, tall": Shape(2, 9000, [3] * 7, loss=0.3),
+    "pairs, taller": Shape(2, 17_000, [3] * 4),
+    "pairs, 25 levels": Shape(2, 1500, [3, 3, 25, 20, 9, 3]),
     "pairs, few samples": Shape(2, 25, [3] * 10, missing=0.2),
     "triples, sparse cells": Shape(3, 150, [3] * 8),
     "triples, full cells": Shape(3, 9000, [3, 3, 2, 3, 3, 3], loss=0.3),

@@ -117,6 +117,14 @@ def test_a_clinical_measurement_modifies_a_treatment_by_its_values():
     assert study.subgroups.n.sum() == len(dose)
 
 
+def test_subgroups_start_with_the_level_that_the_product_takes_as_zero():
+    cohort = Cohort.draw("measured", lambda X, own: 0.6 * (own.arm == "drug") * (own.dose - 5))
+    data = pyepi.read(cohort.people, target="y", covariates=["age"])
+    findings = pyepi.follow_up(data, pyepi.scan(data, exposures=["dose"], top=1))
+    assert findings.subgroups.subgroup.tolist() == ["placebo", "drug"]
+    assert findings.subgroups.relative[1] == pytest.approx(findings.table.beta[0], rel=0.05)
+
+
 @each_kind
 def test_the_commands_go_from_a_scan_to_its_replication(kind, tmp_path):
     (tmp_path / "second").mkdir()

@@ -36,7 +36,7 @@ def table(names: Members, levels: Sequence[Sequence[str]], models: SetModels) ->
         return joined([])
     labels = _labels(levels, refit.cells)
     if isinstance(models, LinearModels):
-        return {"variables": [names] * len(labels), "cell": labels} | _means(models)
+        return {"variables": [names] * len(labels), "cell": labels, **_means(models)}
     logs, errors = (values.ravel() for values in cell_effects(refit))
     errors = errors * math.sqrt(models.design_effect())
     ratio, low, high = (

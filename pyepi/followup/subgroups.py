@@ -39,7 +39,7 @@ def table(refitter: Refitter, members: Group) -> Columns:
     if not refit.is_testable:
         return {name: [] for name in NAMES}
     codes = np.where(refit.likelihood.present, data.codes([modifier])[0], MISSING)
-    levels = np.unique(codes[codes != MISSING])
+    levels = np.array([code for code in reference_first(data.labels[modifier]) if code in codes])
     inside = (codes == levels[:, None]).astype(float)
     factor = factor - factor[:, refit.likelihood.present].mean(axis=1, keepdims=True)
 

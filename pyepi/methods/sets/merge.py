@@ -46,11 +46,10 @@ def merge(shards: Iterable[Result | str | Path]) -> SetResult:
     results = _checked(shards)
     first, record = results[0], _whole(results[0])
     own = joined_rows([_by_own_tables(result) for result in results])
-    scores, sets = own["score"], own["variables"]
-    digits = 6 if "refitted" in own else 17
-    best = sorted(range(len(sets)), key=lambda i: (-round(scores[i], digits), sets[i]))[
-        : record["options"]["top"]
-    ]
+    scores, sets = np.asarray(own["score"], float), own["variables"]
+    if "refitted" in own:  # an adjusted scan ranks its rows by so many digits
+        scores = scores.round(6)
+    best = sorted(range(len(sets)), key=lambda i: (-scores[i], sets[i]))[: record["options"]["top"]]
     columns, details = take_rows(own, best), {}
     lines = first.summary.splitlines()[-1]
     if "refitted" in columns:  # an adjusted scan, whose every shard had the background
