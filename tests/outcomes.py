@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from scipy.special import expit
 
 import pyepi
+from pyepi.cli import main
 from tests.generated import genotypes
 from tests.studies import Study
 
@@ -110,3 +112,16 @@ def levels(values):
 def row_of(result, members):
     table = result.table
     return table[table.variables == tuple(members)].iloc[0]
+
+
+def command(*words):
+    return CliRunner().invoke(main, [*map(str, words)], catch_exceptions=False)
+
+
+def flags(options):
+    return [word for name, value in options.items() for word in (f"--{name}", value)]
+
+
+def assert_same(result, expected):
+    pd.testing.assert_frame_equal(result.table, expected.table, rtol=1e-6)
+    assert result.summary == expected.summary

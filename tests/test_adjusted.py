@@ -1,4 +1,4 @@
-"""What the adjusted scans report: verdicts, thresholds, distances, and long searches."""
+"""What the adjusted scans report: verdicts, thresholds, distances and refusals."""
 
 import io
 import itertools
@@ -6,16 +6,12 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
 import pyepi
-from pyepi.cli import main
-from pyepi.engine import checkpoint, search
-from pyepi.engine.backend import Backend
 from pyepi.inference import background, confirmation
 from pyepi.methods.sets import adjusted
 from tests.generated import dataset, genotypes
-from tests.outcomes import PAIR, Cohort, each_kind, product, row_of
+from tests.outcomes import PAIR, Cohort, assert_same, command, each_kind, flags, product, row_of
 
 each_statistic = pytest.mark.parametrize("statistic", ["additive", "genotypic"])
 
@@ -28,19 +24,6 @@ def cohort():
 @pytest.fixture(scope="module")
 def data(cohort):
     return cohort.data("age")
-
-
-def command(*words):
-    return CliRunner().invoke(main, [*map(str, words)], catch_exceptions=False)
-
-
-def flags(options):
-    return [word for name, value in options.items() for word in (f"--{name}", value)]
-
-
-def assert_same(result, expected):
-    pd.testing.assert_frame_equal(result.table, expected.table, rtol=1e-6)
-    assert result.summary == expected.summary
 
 
 @each_kind
@@ -235,83 +218,6 @@ def test_nearby_snps_are_skipped(options, tmp_path):
     if options["statistic"] != "g2":
         found = pyepi.scan(data, min_distance=400, max_p=1, **options).table.variables
         assert found.tolist() == [*filter(is_apart, every)]
-
-
-LISTS = pytest.mark.parametrize("options", [{"top": 5}, {"max_p": 0.01}], ids=str)
-
-
-@pytest.fixture(scope="module")
-def wide():
-    return Cohort.draw("measured", product(0.9), n=300, snps=70, missing=0.01).data("age")
-
-
-@LISTS
-def test_an_interrupted_scan_resumes(wide, options, tmp_path, monkeypatch):
-    expected, path = pyepi.scan(wide, **options), tmp_path / "c.json"
-    calls, original = itertools.count(1), Backend.__call__
-
-    def task(self, box):
-        if next(calls) in (2, 4):
-            raise KeyboardInterrupt
-        return original(self, box)
-
-    monkeypatch.setattr(Backend, "__call__", task)
-    monkeypatch.setattr(checkpoint, "NOTE_SECONDS", 0)
-    monkeypatch.setattr(search, "TASK_SECONDS", 1e-6)
-    for _ in range(2):
-        with pytest.raises(KeyboardInterrupt):
-            pyepi.scan(wide, checkpoint=path, threads=1, **options)
-    for _ in range(2):
-        assert_same(pyepi.scan(wide, checkpoint=path, threads=1, **options), expected)
-
-
-def test_a_checkpoint_serves_only_its_own_background(cohort, data, tmp_path):
-    path, kinship = tmp_path / "c.json", np.eye(data.n_samples)
-    pyepi.scan(data, top=1, checkpoint=path)
-    for other, options in (
-        (cohort.data("age", "sex"), {}),
-        (cohort.data(), {}),
-        (data, {"transform": "none"}),
-        (data, {"kinship": kinship}),
-        (data, {"max_p": 0.01}),
-        (data, {"statistic": "additive"}),
-    ):
-        with pytest.raises(pyepi.InputError, match="from another search"):
-            pyepi.scan(other, top=1, checkpoint=path, **options)
-
-
-def test_the_sets_beside_a_checkpoint_go_with_it(data, tmp_path):
-    path, sets = tmp_path / "c.json", tmp_path / "c.json.sets"
-    pyepi.scan(data, max_p=0.05, checkpoint=path)
-    path.unlink()  # which is how to start again, and what a crash before the first save leaves
-    few = {"max_p": 0.01, "variables": data.names[10:]}
-    assert_same(pyepi.scan(data, checkpoint=path, **few), pyepi.scan(data, **few))
-    sets.unlink()
-    with pytest.raises(pyepi.InputError, match="sets beside it"):
-        pyepi.scan(data, checkpoint=path, **few)
-    path.unlink()
-    sets.write_text("my own notes " * 100)
-    with pytest.raises(pyepi.InputError, match="Cannot keep"):
-        pyepi.scan(data, checkpoint=path, **few)
-    assert sets.read_text() == "my own notes " * 100
-
-
-@pytest.mark.parametrize("options", [{"top": 5}, {"max_p": 0.01}, {"max_p": 1e-5}], ids=str)
-def test_shards_merge_to_the_whole(wide, options, tmp_path):
-    options = options | {"statistic": "additive"}
-    for index in (1, 2, 3):
-        pyepi.save(pyepi.scan(wide, shard=(index, 3), **options), tmp_path / f"{index}.json")
-    merged, whole = pyepi.merge(sorted(tmp_path.iterdir())), pyepi.scan(wide, **options)
-    assert_same(merged, whole)
-    assert merged.provenance == whole.provenance
-
-
-def test_a_cluster_gives_the_same_rows(wide):
-    distributed = pytest.importorskip("distributed")
-    cluster = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with distributed.Client(**cluster) as client:
-        for options in ({"top": 5}, {"max_p": 0.005, "statistic": "additive"}):
-            assert_same(pyepi.scan(wide, client=client, **options), pyepi.scan(wide, **options))
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 
 import pyepi
-from tests.outcomes import Cohort, each_kind, levels, row_of
+from tests.outcomes import Cohort, command, each_kind, flags, levels, row_of
 from tests.studies import write_bgen
-from tests.test_adjusted import command, flags
 
 FOUND = ("arm", "rs1")
 

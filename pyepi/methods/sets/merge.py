@@ -9,7 +9,7 @@ import numpy as np
 from pyepi.data.dataset import Dataset
 from pyepi.engine.space import Space
 from pyepi.errors import InputError
-from pyepi.inference.evidence import needs_background, rows_to_refit, summary_of
+from pyepi.inference.evidence import needs_background, room_for_added, rows_to_refit, summary_of
 from pyepi.io.documents import differences
 from pyepi.io.results import load
 from pyepi.result import (
@@ -46,10 +46,10 @@ def merge(shards: Iterable[Result | str | Path]) -> SetResult:
     results = _checked(shards)
     first, record = results[0], _whole(results[0])
     own = joined_rows([_by_own_tables(result) for result in results])
-    scores, sets = np.asarray(own["score"], float), own["variables"]
-    if "refitted" in own:  # an adjusted scan ranks its rows by so many digits
-        scores = scores.round(6)
-    best = sorted(range(len(sets)), key=lambda i: (-scores[i], sets[i]))[: record["options"]["top"]]
+    best, added = _best_rows(results, own)
+    record.pop("added", None)
+    if added:
+        record["added"] = added
     columns, details = take_rows(own, best), {}
     lines = first.summary.splitlines()[-1]
     if "refitted" in columns:  # an adjusted scan, whose every shard had the background
@@ -62,12 +62,38 @@ def merge(shards: Iterable[Result | str | Path]) -> SetResult:
     elif record["background"]["called_for"] or needs_background(columns):
         both = joined_rows([own, *(result.columns for result in results)])
         columns = take_rows(
-            both, (np.array(best, int) + len(sets) * rows_to_refit(columns)).tolist()
+            both, (np.array(best, int) + len(own["score"]) * rows_to_refit(columns)).tolist()
         )
         details = {"background": first.details["background"]}
     else:
         del record["background"]
     return SetResult(columns, summary_of(columns, record, lines), record, first.printed, details)
+
+
+def _best_rows(shards: list[Result], own: Columns) -> tuple[list[int], int]:
+    """The whole search's rows, of those in `own`; and how many of them were added at the end.
+
+    Exhaustive-IGain adds the pairs that interact and that its rule or its `top` left out.
+    """
+    record = shards[0].provenance
+    scores, sets, top = np.asarray(own["score"], float), own["variables"], record["options"]["top"]
+    if "refitted" in own:  # an adjusted scan ranks its rows by so many digits
+        scores = scores.round(6)
+    is_listed = [
+        row < len(shard) - shard.provenance.get("added", 0)
+        for shard in shards
+        for row in range(len(shard))
+    ]
+    best = sorted(np.flatnonzero(is_listed).tolist(), key=lambda i: (-scores[i], sets[i]))[:top]
+    if record["method"] != "exhaustive_igain" or record["options"]["paper"]:
+        return best, 0
+    evidence = [verdict for shard in shards for verdict in shard.columns["evidence"]]
+    log_p = np.concatenate([shard.columns["log10_p_interaction"] for shard in shards]).round(6)
+    others = set(range(len(sets))).difference(best)
+    pairs = [i for i in others if len(sets[i]) == 2 and evidence[i] == "interaction"]
+    pairs.sort(key=lambda i: (log_p[i], sets[i]))
+    kept, added = room_for_added(len(best), len(pairs), top)
+    return best[:kept] + pairs[:added], added
 
 
 def _by_own_tables(shard: Result) -> Columns:
