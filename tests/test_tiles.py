@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -11,22 +12,29 @@ from pyepi.data.folds import deal_folds, shuffled
 from pyepi.engine.boxes import count_sets, halves, leaves, tighten
 from pyepi.engine.cpu import CpuBackend
 from pyepi.engine.layout import arrange
-from pyepi.engine.reducers import Kept, Top
+from pyepi.engine.reducers import Apart, Kept, Top, TopOfBlocks
 from pyepi.engine.statistics.folds import Folds, TrainingAccuracy
+from pyepi.engine.statistics.residuals import ResidualScore
 from pyepi.engine.statistics.tables import BayesFactor, Boost, GSquared, IGain
+from pyepi.inference.products import level_scores
 from pyepi.stats.priors import cell_prior
+from pyepi.stats.rounding import Rounded
 from tests.generated import awkward, dataset
 
 DATA = dataset(*awkward(300, [3] * 20 + [2, 5, 3], missing=0.03))
 PRIOR = cell_prior(54, DATA.class_sizes, DATA.n_levels, 3, paper=False)
 FOLDS = Folds(3, deal_folds(shuffled(DATA, 0), 3), DATA.y)
 PAIRS, TRIPLES = tighten(((1, 15), (4, 22))), tighten(((1, 9), (3, 15), (5, 22)))
+RESIDUALS = np.random.default_rng(0).exponential(size=(1, 300)) + DATA.y - 1 - DATA.y.mean()
+ROUNDED = Rounded.of(RESIDUALS, np.ones((1, 300)), loss=0.04, ceiling=1.25)
 CASES = {
     "g2": (GSquared(PRIOR), TRIPLES),
     "bayes factor": (BayesFactor(PRIOR), TRIPLES),
     "igain": (IGain.on(DATA, PRIOR, 0.2), TRIPLES),
     "boost": (Boost(PRIOR), PAIRS),
     "mdr": (TrainingAccuracy(FOLDS), TRIPLES),
+    "genotypic": (ResidualScore(ROUNDED, level_scores(DATA), (False,)), TRIPLES),
+    "additive and genotypic": (ResidualScore(ROUNDED, level_scores(DATA), (True, False)), PAIRS),
 }
 EVERY = Top(10_000)
 each_statistic = pytest.mark.parametrize(("statistic", "box"), CASES.values(), ids=CASES)
@@ -102,3 +110,21 @@ def test_a_kernel_that_is_told_to_stop_does_no_more(statistic, box):
     backend.stop[0] = 1
     backend.run_tile(statistic.judge(backend.layout), box, kept)
     assert rows(kept.found()) == []
+
+
+@pytest.mark.parametrize("limit", [1, 12])
+def test_sets_too_close_or_in_full_blocks_take_no_place_however_the_box_is_cut(limit):
+    statistic, place = CASES["genotypic"][0], np.arange(DATA.n_variables)
+    cutoffs, block = open_cutoffs(statistic, PAIRS), place // 8
+    expected, taken = [], Counter()
+    for row in rows(backend_of(statistic, EVERY)((PAIRS, cutoffs))):
+        first, second = row[2]
+        if second - first >= 6:
+            taken[block[first], block[second]] += 1
+            if taken[block[first], block[second]] <= 3:
+                expected.append(row)
+    reducer = TopOfBlocks(limit, apart=Apart(0 * place, place, 6), block=block, each=3)
+    backend, kept = backend_of(statistic, reducer), Kept(reducer, 2, cutoffs)
+    for part in (part for half in halves(PAIRS, 0, 1) for part in halves(half, 1, 1)):
+        kept.add(*backend((part, kept.cutoffs)))
+    assert rows(kept.found()) == rows(backend((PAIRS, cutoffs))) == expected[:limit]

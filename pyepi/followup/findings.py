@@ -70,9 +70,10 @@ def follow_up(
     covariates : list of str, or DataFrame, optional
         By default ``data.covariates``. A DataFrame is indexed by sample ID, or in the data's order.
     exposures : list of str, optional
-        The members whose effect is given in each subgroup of their partner. By default the search's.
+        The members whose effect is given in each subgroup of a partner. By default the search's.
     transform : {"rank", "none"}, optional
-        For a measured outcome, as for `scan`. By default the search's, or else "rank".
+        For a measured outcome, as for `scan`. By default the search's, if `hits` is its result or
+        .json file. A table does not record it, and gets "rank".
     pcs : int, optional
         How many principal components of the genotypes to adjust for. By default those that show
         structure: see `principal_components`.
@@ -205,7 +206,7 @@ def findings_of(
 
 
 def _further_tables(refitter: Refitter, leads: Sequence[Verdict]) -> dict[str, Columns]:
-    """The subgroups of each exposure's pair, and the survival curves of each finding that passes."""
+    """The subgroups of each exposure's pair, and the survival curves of findings that pass."""
     data, exposures, tables = refitter.data, refitter.background.options.exposures, {}
     if exposures:
         pairs = [lead.members for lead in leads if len(lead.members) == 2]
