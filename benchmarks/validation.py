@@ -79,7 +79,7 @@ def known_null(data, pair, truth, kinship, threads):
 
 
 def trial(name, seed, planting=True):
-    """For each search: is there a false interaction? Is the pair found? Would the true null find it?
+    """For each search: is an interaction false? Is the pair found? Would the true null find it?
 
     An interaction is false unless it has a SNP in LD with each member of the pair.
     """

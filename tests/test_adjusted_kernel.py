@@ -15,7 +15,8 @@ from pyepi.engine.search import Run, search
 from pyepi.engine.space import Space
 from pyepi.engine.statistics.residuals import ResidualScore
 from pyepi.inference.products import level_scores
-from pyepi.stats.rounding import Rounded
+from pyepi.stats.rounding import Rounded, Tails
+from pyepi.stats.tails import cumulant_curve
 from tests import naive
 from tests.generated import awkward, dataset
 
@@ -57,7 +58,8 @@ def case(name):
     X, y = awkward(shape.n, shape.levels, missing=shape.missing)
     weights = rng.uniform(0.3, 1, (shape.equations, shape.n))
     residuals = (rng.exponential(size=weights.shape) - 1 + y - y.mean()) * np.sqrt(weights)
-    return X, dataset(X, y), residuals, Rounded.of(residuals, weights, shape.loss, 1.25)
+    tails = Tails(np.array([*map(cumulant_curve, residuals)]), 1.25)
+    return X, dataset(X, y), residuals, Rounded.of(residuals, weights, shape.loss, tails)
 
 
 def as_if_normal(rounded):
@@ -150,11 +152,12 @@ def test_the_tail_statistic_is_the_large_deviation_rate():
 def test_rounding_loses_no_more_than_it_may_in_any_order_of_rows(loss):
     rng = np.random.default_rng(0)
     residuals, weights = rng.standard_t(3, (1, 3000)), rng.uniform(0.1, 1, (1, 3000))
-    rounded, rows = Rounded.of(residuals, weights, loss, 1), rng.permutation(3000)
+    tails = Tails(cumulant_curve(residuals[0])[None], 1)
+    rounded, rows = Rounded.of(residuals, weights, loss, tails), rng.permutation(3000)
     values = rounded.whole[rounded.codes, 1] * rounded.units[0, 1]
     assert 1 - np.corrcoef(values, residuals[0])[0, 1] ** 2 == pytest.approx(rounded.lost, abs=1e-3)
     assert 0 < rounded.lost < loss
     assert np.mean(values**2) == pytest.approx(1, abs=0.01)
-    again = Rounded.of(residuals[:, rows], weights[:, rows], loss, 1)
+    again = Rounded.of(residuals[:, rows], weights[:, rows], loss, tails)
     assert np.array_equal(again.codes, rounded.codes[rows])
     assert np.array_equal(again.whole, rounded.whole)

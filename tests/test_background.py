@@ -46,6 +46,30 @@ def test_the_background_removes_what_the_tables_alone_find(name):
     assert adjusted <= 1
 
 
+@pytest.mark.parametrize("name", ["rare_alleles", "variance_by_snp", "additive_log"])
+def test_a_run_of_the_validation_of_traits(name, public_data):
+    found = validation.trial(name, seed=2, planting=False)
+    assert [search for search, is_false in found.items() if is_false] in ([], ["false: naive"])
+    assert found["false: naive"] or name == "variance_by_snp"
+
+
+def test_a_pair_that_the_rule_drops_is_added_to_the_list():
+    """Beside two strong main effects, its interaction power is far under the threshold."""
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(6000, 30))
+    log_odds = 2 * X[:, 0] + 2 * X[:, 1] - 1.2 * X[:, 0] * X[:, 1] - 2
+    data = pyepi.Dataset(X, rng.logistic(size=6000) < log_odds)
+    paper = pyepi.exhaustive_igain(data, max_order=2, paper=True)
+    assert ("X0", "X1") not in paper.columns["variables"]
+    hits = pyepi.exhaustive_igain(data, max_order=2, top=10)
+    assert (len(hits) <= 10, hits.columns["variables"][-1]) == (True, ("X0", "X1"))
+    assert hits.summary.startswith("Found 1 interaction (X0 × X1)")
+    parts = [pyepi.exhaustive_igain(data, max_order=2, top=10, shard=(i, 2)) for i in (1, 2)]
+    assert pyepi.merge(parts).table.equals(hits.table)
+    tested = pyepi.permutation_test(data, hits, test="interaction", permutations=19)
+    assert tested.table.p_interaction_bootstrap.iloc[-1] == 0.05
+
+
 @pytest.mark.parametrize("name", ["sib_pairs", "matched_pairs", "short_follow_up"])
 def test_a_planted_pair_survives_the_background(name):
     rng = np.random.default_rng(0)

@@ -170,7 +170,8 @@ def test_the_bootstrap_is_an_option(xor):
 def test_the_folder_loads_back_whole_and_replicates(xor, tmp_path):
     study = run(xor.data, out=tmp_path / "s")
     assert [path.name for path in tmp_path.iterdir()] == ["s"]
-    assert {path.name for path in (tmp_path / "s").iterdir()} == {*folder.FILES} - {"findings.subgroups.tsv"}
+    written = {path.name for path in (tmp_path / "s").iterdir()}
+    assert written == {*folder.FILES} - {"findings.subgroups.tsv"}
     loaded = pyepi.load(tmp_path / "s/study.json")
     assert (loaded.summary, loaded.provenance) == (study.summary, study.provenance)
     for name in ("table", "hits", "cells", "singles", "plan", "qc"):

@@ -18,7 +18,8 @@ from pyepi.engine.statistics.residuals import ResidualScore
 from pyepi.engine.statistics.tables import BayesFactor, Boost, GSquared, IGain
 from pyepi.inference.products import level_scores
 from pyepi.stats.priors import cell_prior
-from pyepi.stats.rounding import Rounded
+from pyepi.stats.rounding import Rounded, Tails
+from pyepi.stats.tails import cumulant_curve
 from tests.generated import awkward, dataset
 
 DATA = dataset(*awkward(300, [3] * 20 + [2, 5, 3], missing=0.03))
@@ -26,7 +27,9 @@ PRIOR = cell_prior(54, DATA.class_sizes, DATA.n_levels, 3, paper=False)
 FOLDS = Folds(3, deal_folds(shuffled(DATA, 0), 3), DATA.y)
 PAIRS, TRIPLES = tighten(((1, 15), (4, 22))), tighten(((1, 9), (3, 15), (5, 22)))
 RESIDUALS = np.random.default_rng(0).exponential(size=(1, 300)) + DATA.y - 1 - DATA.y.mean()
-ROUNDED = Rounded.of(RESIDUALS, np.ones((1, 300)), loss=0.04, ceiling=1.25)
+ROUNDED = Rounded.of(
+    RESIDUALS, np.ones((1, 300)), 0.04, Tails(cumulant_curve(RESIDUALS[0])[None], 1.25)
+)
 CASES = {
     "g2": (GSquared(PRIOR), TRIPLES),
     "bayes factor": (BayesFactor(PRIOR), TRIPLES),

@@ -42,7 +42,7 @@ class CpuBackend(Backend):
 
     def run_tile(self, judge: Judge, box: Box, kept: Kept) -> None:
         """One call of a kernel, on a box that fits the caches."""
-        # An outbox for lists of one raises their cut-offs itself, even by a set that is turned away.
+        # An outbox for lists of one raises their cut-offs, even by a set that is turned away.
         limit = kept.reducer.limit + (kept.reducer.apart is not None)
         outbox = Outbox(kept.cutoffs, kept.width, limit, kept.add)
         judge(Tile(_arrays(self.layout), box, outbox, self.stop))

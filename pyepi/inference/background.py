@@ -71,6 +71,12 @@ class Background:
         return isinstance(likelihood, Gaussian) and likelihood.raw is not None
 
     @property
+    def is_plain(self) -> bool:
+        """Did the user ask for no transform, covariates or kinship, which is PLINK's model?"""
+        asked = self.options.kinship is None and not self.covariates and not self.has_two_scales
+        return self.options.bare or asked
+
+    @property
     def effects(self) -> list[Term]:
         return selection.effects_of(self.model)
 
@@ -94,7 +100,7 @@ class Background:
 
     @cached_property
     def tested(self) -> dict[tuple[Group, str], tuple[int, SetTest]]:
-        """By members and kind: the sample size and the test, of the first sets that were refitted."""
+        """Of the first sets that were refitted, by members and kind: the size and the test."""
         return {}
 
     @cached_property

@@ -57,7 +57,7 @@ class Confirmer:
         while len(verdicts) < min(len(sets), MOST_REFITS * top + 100):
             strengths = sorted(map(self._strength, verdicts), reverse=True)
             needed = strengths[top - 1] if len(strengths) >= top else -1
-            count = np.count_nonzero(hopes[len(verdicts) :] >= needed)
+            count = int(np.count_nonzero(hopes[len(verdicts) :] >= needed))
             if not count:
                 break
             count = max(top - len(verdicts), min(count, top) // 4, FEWEST_REFITS)
@@ -97,7 +97,7 @@ class Confirmer:
             slack = SLACK_LOPSIDED
         if model.covariance is not None or data.variables.origin is not None:
             slack += SLACK_RELATED
-        if self.background.options.bare and self._is_product:
+        if self.background.is_plain and self._is_product:
             slack += SLACK_LINES
         binned = np.isin(
             sets, data.index(data.variables.measured.keys() & data.variables.places)
@@ -112,7 +112,7 @@ class Confirmer:
     def _rows(
         self, sets: Index, ratings: Ratings, wanted: np.ndarray, hopes: np.ndarray, refits: int
     ) -> Columns:
-        """Of the first `refits` and any that could pass, by a refit; of other `wanted`, as rated."""
+        """The first `refits`, and any that could pass, are refitted. Other `wanted` are rated."""
         passing = math.sqrt(-2 * (math.log(LEVEL) - self.space.log_tests(self._order)))
         exact = (np.arange(len(sets)) < refits) | (hopes >= passing)
         rest = np.flatnonzero(wanted & ~exact)

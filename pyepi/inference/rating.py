@@ -1,7 +1,7 @@
 """Score tests of many sets against a model, between the engine's screen and the refit.
 
-They use the residuals themselves, where the screen rounds them, and the variance that is left beside
-the covariates and relatives. They do not allow for unequal variances or for haplotypes.
+They use the residuals themselves, where the screen rounds them, and the variance that is left
+beside the covariates and relatives. They do not allow for unequal variances or for haplotypes.
 """
 
 from __future__ import annotations

@@ -9,6 +9,7 @@ from functools import cache, partial
 import numpy as np
 
 from pyepi.data.cells import Cells
+from pyepi.genetics.linkage import CHANCE
 from pyepi.inference import products, terms
 from pyepi.inference.background import Background
 from pyepi.inference.linear import LinearModels
@@ -71,10 +72,24 @@ class Refitter:
             return models.interaction()
         dosages = [None, None] if models.dosages is None else list(models.dosages)
         first, second = map(partial(products.factor, self.data), members, dosages)
-        if self.background.options.bare:  # as PLINK has it, the main effects are straight lines
-            lines = (terms.of_columns(np.vstack([first, second])),)
-            return replace(models, own=lines).product(products.product_of(first, second), [])
-        return models.product(products.product_of(first, second))
+        columns = products.product_of(first, second)
+        if not self._has_lines(first, second, models):
+            return models.product(columns)
+        own = [term for term in models.model.terms if term.members in (members[:1], members[1:])]
+        lines = terms.of_columns(np.vstack([first, second]))
+        return replace(models, model=models.model.without(own), own=(lines,)).product(columns, [])
+
+    def _has_lines(self, first: Floats, second: Floats, models: SetModels) -> bool:
+        """Do a product's two factors enter as straight lines, as in PLINK?
+
+        If they are correlated, the product would then stand in for a curve of either.
+        """
+        if self.background.options.bare:
+            return True
+        if not self.background.is_plain or models.own or len(first) + len(second) > 2:
+            return False
+        a, b = first[0] - first.mean(), second[0] - second.mean()
+        return bool(len(a) * (a @ b) ** 2 < CHANCE * (a @ a) * (b @ b))
 
     def adds(self, members: Group, place: int) -> SetTest:
         """Of all that one member adds to the others, whose raw values count too."""

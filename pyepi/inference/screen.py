@@ -73,7 +73,7 @@ class Screen:
     def cutoff(self, log_p: float, order: int) -> float:
         """A score that all but a few of the sets with this exact ln p reach."""
         model = self.background.model
-        is_exact = isinstance(model.likelihood, Gaussian) and not self.background.options.bare
+        is_exact = isinstance(model.likelihood, Gaussian) and not self.background.is_plain
         least = LEAST_ALONE if is_exact and not model.terms else LEAST_ADJUSTED
         if model.covariance is not None or self.data is not self.background.data:
             least = LEAST_BINNED if model.covariance is None else LEAST_RELATED

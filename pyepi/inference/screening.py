@@ -38,7 +38,8 @@ class ResidualStrata:
     @classmethod
     def of_values(cls, residuals: Floats, weights: Floats) -> ResidualStrata:
         unit = residuals.std() or 1
-        edges = np.linspace(*np.quantile(residuals / unit, [0.001, 0.999]), STRATA + 1)[1:-1]
+        low, high = np.quantile(residuals / unit, [0.001, 0.999])
+        edges = np.linspace(low, high, STRATA + 1)[1:-1]
         places = np.searchsorted(edges.round(9), (residuals / unit).round(9))
         _, stratum, sizes = np.unique(places, return_inverse=True, return_counts=True)
         means = (np.bincount(stratum, values) / sizes for values in (residuals, weights))

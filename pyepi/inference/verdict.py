@@ -33,13 +33,16 @@ class SetTest(NamedTuple):
     se: float = math.nan
 
 
+UNTESTED = SetTest()
+
+
 @dataclass(frozen=True)
 class Verdict:
     members: Group
     log_tests: float  # ln of what its p-values are multiplied by
     n: int = 0  # until it is tested
-    joint: SetTest = SetTest()
-    interaction: SetTest = SetTest()
+    joint: SetTest = UNTESTED
+    interaction: SetTest = UNTESTED
     product: bool = False  # the interaction test is of a pair's product term alone
     joint_counts: bool = True  # the search allowed for the joint test giving a verdict too
     union: bool = False  # of two separate interactions

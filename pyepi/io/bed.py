@@ -129,8 +129,9 @@ def write_bed(data: Dataset, path: str | Path) -> None:
     Parameters
     ----------
     data : Dataset
-        With two classes, or no outcome. Without positions, the variants are numbered along
-        chromosome 1, and count A against B.
+        With two classes, a measurement, survival, or no outcome. Survival goes in
+        NAME.survival.tsv. Without positions, the variants are numbered along chromosome 1, and
+        count A against B.
     path : path
         The .bed, or the prefix of the three files.
     """

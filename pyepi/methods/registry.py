@@ -61,14 +61,14 @@ def on_classes(function: Callable[Options, Returned]) -> Callable[Options, Retur
     @functools.wraps(function)
     def classing(*arguments: Options.args, **options: Options.kwargs) -> Returned:
         given: dict[str, Any] = dict(options)
-        data, *rest = arguments or [given.pop("data", None)]
+        data: Any = arguments[0] if arguments else given.pop("data", None)
         if not isinstance(getattr(data, "outcome", None), Measurements | Survival):
             return function(*arguments, **options)
         from pyepi.inference import residual_classes
 
         call: Any = function
         classed = residual_classes.in_classes(data, given)
-        result: Returned = call(classed, *rest, **given)
+        result: Returned = call(classed, *arguments[1:], **given)
         result.summary += f" {residual_classes.sentence(classed)}"
         return result
 

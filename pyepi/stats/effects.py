@@ -61,8 +61,8 @@ def own_effects(refit: Refit, model: Model, basis: Floats, count: int) -> Effect
     """Of the last `count` of a refit's own columns. NaN for one that repeats other columns."""
     span, equations = refit.span(basis), refit.likelihood.equations
     information = along(span, refit.information_at(model))
-    places = np.arange(len(information)).reshape(equations, -1)
-    places = places[:, refit.n_covariates - count : refit.n_covariates].ravel()
+    by_equation = np.arange(len(information)).reshape(equations, -1)
+    places = by_equation[:, refit.n_covariates - count : refit.n_covariates].ravel()
     inverse = newton.solve(information, np.eye(len(information))[:, places])
     variances = inverse[places, range(len(places))]
     last_step = (model.score @ span).ravel() @ inverse

@@ -6,7 +6,7 @@ well-behaved data the answer is that of any regression program.
 - **Unequal variances.** The residuals' variance may follow the background's columns, a member's
   levels, or, as a sandwich estimate shows, the tested contrast itself. The statistic is divided by
   the contrast's variance under that, over its usual one.
-- **Few samples.** Where a contrast rests on a few samples, it is as far from normal as the residuals
+- **Few samples.** A contrast that rests on a few samples is as far from normal as the residuals
   are. Its large-deviation rate, from their own cumulant function, then takes the statistic's place.
   So one outlier in a cell of its own cannot give a p far below 1 / n.
 """
@@ -114,9 +114,9 @@ class LinearTests:
         rows, df, count = question.rows, len(fit.upper), len(question.tested)
         z = fit.columns @ scale.residuals
         left, n = (scale.residuals - z @ fit.images)[rows], int(np.count_nonzero(rows))
-        spare, squares = self.spare - len(z), scale.total - z @ z
+        spare, squares = self.spare - len(z), scale.total - float(z @ z)
         if self.scores.covariance is None and (absent := int(self.present.sum()) - n):
-            spare, squares = spare - absent + 1, left @ left
+            spare, squares = spare - absent + 1, float(left @ left)
         if not df or spare < 1:
             nothing = np.full(count, np.nan)
             return Estimate(0.0, 0, 0.0, 0.0, nothing, nothing)
@@ -172,7 +172,7 @@ class _Spread:
         parts = shares * self.variances
         ratio, sandwich = float(parts.sum()), float(shares @ self.squares)
         excess = self.squares / self.variances
-        noise = max(excess @ excess / len(excess) - 1, 0) * (parts @ parts)
+        noise = max(float(excess @ excess) / len(excess) - 1, 0) * float(parts @ parts)
         if sandwich > max(ratio + SANDWICH_Z * math.sqrt(noise), 1):
             return sandwich, ratio**2 / float(parts @ parts)
         if ratio <= 1:

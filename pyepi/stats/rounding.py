@@ -96,7 +96,7 @@ def strata_of(points: Floats, most: int, error: float = 0) -> Codes:
     for axis in grid.T:
         key = np.unique(key * (np.ptp(axis) + 1) + axis - axis.min(), return_inverse=True)[1]
     _, first, counts = np.unique(key, return_index=True, return_counts=True)
-    distinct = grid[first] * GRID
+    distinct = grid[first].astype(np.float64) * GRID
     stratum = np.zeros(len(distinct), np.intp)
     for _ in range(most - 1):
         away = distinct - _centres(distinct, counts, stratum)[stratum]

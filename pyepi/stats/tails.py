@@ -40,7 +40,9 @@ def chi2_of_f(statistic: ArrayLike, df: ArrayLike, spare: ArrayLike) -> NDArray[
     >>> float(np.exp(log_chi2_tail(chi2_of_f(25, 1, 100), 1)).round(8))  # t = 5 gives 2.45e-06
     2.45e-06
     """
-    return np.asarray((np.divide(df, 2) + spare - 1) * np.log1p(np.divide(statistic, spare)), float)
+    return np.asarray(
+        (np.add(np.divide(df, 2), spare) - 1) * np.log1p(np.divide(statistic, spare)), float
+    )
 
 
 def cumulant_curve(residuals: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -77,7 +77,7 @@ def contrast_tail(
 ) -> Floats:
     """ln p of one set's test of one `contrast` of its cells, beyond ``basis[cell, column]``.
 
-    A sparse cell's excess counts by the square of its share of the contrast, as in Bartlett's factor.
+    A sparse cell's excess counts by its share of the contrast squared, as in Bartlett's factor.
     """
     [cells], free = expected, np.maximum(_free_classes(expected), 1)
     sizes = np.maximum(cells.sum(axis=1), np.finfo(float).tiny)

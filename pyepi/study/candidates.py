@@ -72,8 +72,8 @@ class Candidates:
             sets, interaction = sets[best], interaction[best]
         joint = self._joint.rate(sets, threads).log_p
         for members, own, highest in zip(sets.tolist(), joint, interaction, strict=True):
-            tests = {"joint": SetTest(log_p=own), "interaction": SetTest(log_p=highest)}
-            self.add(replace(blank, members=(*members,), **tests), search, NEARLY)
+            rated = replace(blank, joint=SetTest(log_p=own), interaction=SetTest(log_p=highest))
+            self.add(replace(rated, members=(*members,)), search, NEARLY)
 
     def add(self, verdict: Verdict, search: str, leniency: float = 0) -> None:
         """Of a pair's two interaction tests, the better one stays."""

@@ -243,7 +243,7 @@ def _cautions(study: Result, exposures: tuple[str, ...]) -> list[str]:
         explained = np.divide(singles["g2"], 2 * facts["samples"] * -(shares @ np.log(shares)))
     else:  # of the variance, taking −2 ln p for the deviance
         explained = -np.expm1(2 * math.log(10) * np.divide(singles["log10_p"], facts["samples"]))
-    strongest = [singles["variable"][i] for i in np.flatnonzero(explained > RESTATES)]
+    strongest = [singles["variable"][i] for i in np.flatnonzero(explained > RESTATES).tolist()]
     if suspects := [name for name in strongest if name not in exposures][:5]:
         lines.append(
             f"The outcome can largely be read off {wording.listed(suspects)}. Exclude any "

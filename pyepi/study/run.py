@@ -87,7 +87,8 @@ def run_study(
     Result
         A row for each independent finding, with the columns of `follow_up`. Its other tables are
         `hits`, `cells`, `singles`, `plan`, `blanket`, `levels` and `background`, and `qc`,
-        `removed` and `cooling` if those steps ran. Exposures add `subgroups`, and survival `curves`.
+        `removed` and `cooling` if those steps ran. Exposures add `subgroups`, and survival
+        `curves`.
 
     Examples
     --------

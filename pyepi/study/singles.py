@@ -31,8 +31,8 @@ def single_tests(
 ) -> tuple[Index, Columns]:
     """These variables, strongest first, and their table.
 
-    `log10_p` allows for nothing. If the background holds more than main effects, ADJUSTED allows for
-    that, and gives the order.
+    `log10_p` allows for nothing. If the background holds more than main effects, ADJUSTED allows
+    for that, and gives the order.
     """
     everyone = background.data
     table: Columns = {"variable": [data.names[i] for i in columns.tolist()]}

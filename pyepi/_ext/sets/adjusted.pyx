@@ -131,7 +131,9 @@ cdef class ResidualJudge(Judge):
 
     cdef int offer(self, int which, Py_ssize_t *positions, int lane, double bound) except -1 nogil:
         """Score the set in a lane for one list, unless its `bound` rules it out."""
-        cdef CellSums sums = CellSums(self.weights, self.residuals, NULL, self.direction, self.scratch)
+        cdef CellSums sums = CellSums(
+            self.weights, self.residuals, NULL, self.direction, self.scratch
+        )
         cdef Curve curve = Curve(NULL, self.curves.shape[1] - 1)
         cdef int equations = self.classes // 2, df = equations, k
         cdef double statistic = 0, plain, floor

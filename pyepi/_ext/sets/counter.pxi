@@ -5,8 +5,8 @@
 # holds the number of samples, then one for each slot. A group of LANES last variables has a slot
 # for each level but the commonest, and one for missing if any of them needs it.
 #
-# The layout sorts the samples into *strata*. Usually each stratum is a class. With `values`, a class
-# is a sum instead, such as of residuals, to which each sample adds the value of its stratum.
+# The layout sorts the samples into *strata*. Usually each stratum is a class. With `values`, a
+# class is a sum, such as of residuals, to which each sample adds the value of its stratum.
 
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
@@ -289,15 +289,17 @@ cdef class Counter:
         cdef uint32_t zeros = self.row_stride - 1
         cdef Py_ssize_t n_runs = 0, cell, n, i
         cdef const uint64_t *mask
+        cdef const float *values
         cdef int k
         for cell in range(split.cells):
             mask = split.masks + cell * self.words
             for k in range(self.strata):
                 n = list_both(samples, mask, self.class_words[k], self.class_words[k + 1], out)
+                values = &self.values[k, 0]
                 for i in range(BATCH):
                     out[n + i] = zeros
                 for i in range((n + RUN - 1) // RUN):
-                    self.runs[n_runs] = Run(out + i * RUN, min(n - i * RUN, RUN), &self.values[k, 0])
+                    self.runs[n_runs] = Run(out + i * RUN, min(n - i * RUN, RUN), values)
                     n_runs += 1
                 self.run_starts[cell * self.strata + k + 1] = n_runs
                 out += (n + BATCH - 1) // BATCH * BATCH

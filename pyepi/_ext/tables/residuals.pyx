@@ -197,7 +197,7 @@ cdef double rate(
 
 
 cdef inline double heavy_enough(Curve curve, double weight, double score) noexcept nogil:
-    """A case of little weight is still a whole sample. So no cell is lighter than its score needs."""
+    """A case of little weight is still a sample, so no cell is lighter than its score needs."""
     cdef double far = copysign(FAR, score)
     return max(weight, score * far / max(cumulant(curve, far), 1))
 
@@ -230,7 +230,9 @@ def add_by_cell(const int32_t[:, ::1] cells, const double[:, ::1] values, double
                         sums[row, kind, cells[row, sample]] += values[sample, kind]
 
 
-def spread_over_samples(const double[:, ::1] values, const int32_t[:, ::1] cells, double[:, ::1] out):
+def spread_over_samples(
+    const double[:, ::1] values, const int32_t[:, ::1] cells, double[:, ::1] out
+):
     """out[set, sample] = values[set, cells[set, sample]], or 0 where that cell is -1."""
     cdef Py_ssize_t row, sample
     with nogil:
