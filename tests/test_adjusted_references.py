@@ -159,7 +159,7 @@ def test_the_members_are_described_as_the_bim_has_them(tmp_path):
             calls = cohort.X[:, cohort.names.index(name)]
             copies.append(calls if allele == site["first"] else 2 - calls)
             assert row[f"frequency_{number}"] == pytest.approx(np.nanmean(copies[-1]) / 2, abs=1e-6)
-        fit = cohort.fit(*map(levels, copies), copies[0] * copies[1])
+        fit = cohort.fit(*copies, copies[0] * copies[1])
         assert row.beta == pytest.approx(fit.coefficients[-1], abs=0.01 * row.se)
 
 

@@ -105,6 +105,15 @@ def test_every_set_search_has_the_background_and_keeps_its_scores(mixed):
         assert len(passing(adjusted)) < len(passing(bare))
 
 
+def test_added_pairs_do_not_upset_a_permutation_test(mixed):
+    data = mixed.take(columns=np.arange(60))
+    hits = pyepi.exhaustive_igain(data, max_order=2, top=6)
+    bare = pyepi.exhaustive_igain(data, max_order=2, top=6, background=False)
+    assert bare.columns["variables"] != hits.columns["variables"]
+    tested = pyepi.permutation_test(data, hits, test="interaction", permutations=19)
+    assert tested.table.p_interaction_bootstrap.between(0.05, 1).all()
+
+
 def test_noise_and_the_paper_need_no_background(mixed):
     noise, _ = simulate.sample(None, cases=200, snps=50)
     assert "background" not in pyepi.scan(noise).provenance

@@ -22,6 +22,7 @@ from pyepi.cli import commands, main
 from pyepi.cli.options import FunctionOption, options_of
 
 RELEASED = json.loads((Path(__file__).parent / "stored/options-0.1.0.json").read_text())
+BY_THE_DATA = {("scan", "--statistic"), ("scan", "--top")}  # the function now chooses these
 
 
 def untyped(command):
@@ -45,7 +46,7 @@ def test_released_options_keep_their_flags_and_defaults(name):
     }
     for flags, default in RELEASED[name].items():
         for flag in flags.split():
-            if default in (None, []):
+            if default in (None, []) or (name, flag) in BY_THE_DATA:
                 assert now[flag] in (None, []), flag
             else:
                 assert (now[flag], type(now[flag])) == (default, type(default)), flag
@@ -138,7 +139,7 @@ def test_a_signature_gives_types_and_defaults():
 def test_a_docstring_gives_the_help():
     text = page(click.Command("method", params=options_of(method)))
     assert "--rate FLOAT How fast, unless --strict forbids it." in text
-    assert "--top INTEGER How many sets to report." in text
+    assert "--top INTEGER How many sets to report" in text
     assert "No parameter" not in text
 
 
@@ -158,11 +159,11 @@ def test_a_new_parameter_reaches_the_command(tmp_path):
     pyepi.simulate.write(pyepi.simulate.sample(None, cases=20, snps=3), tmp_path / "study.bed")
     script = """if True:
         import pyepi, pyepi.cli
-        def scan(data, *, variables: list[str] | None = None, max_p: float = 0.25):
+        def mbs(data, *, max_p: float = 0.25):
             return pyepi.Result({"max_p": [max_p]}, "", {})
-        pyepi.scan = scan
+        pyepi.mbs = mbs
         for more in ([], ["--max-p", "0.75"]):
-            pyepi.cli.main(["scan", "study.bed", *more], standalone_mode=False)
+            pyepi.cli.main(["mbs", "study.bed", *more], standalone_mode=False)
     """
     output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     assert output.split() == ["max_p", "0.25", "max_p", "0.75"]

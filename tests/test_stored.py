@@ -55,7 +55,8 @@ def test_a_checkpoint_of_format_1_resumes_on_data_with_covariates(resume, tmp_pa
     name, data, options = "checkpoint-1-covariates.json", with_age(fixed_data()), {"order": 3}
     with pytest.raises(pyepi.InputError, match="the data differ"):
         resume(name, pyepi.scan, data.with_target(1 - data.y), **options)
-    assert_close(resume(name, pyepi.scan, data, **options), pyepi.scan(data, **options))
+    expected = pyepi.scan(data, statistic="g2", **options)  # the checkpoint's own statistic
+    assert_close(resume(name, pyepi.scan, data, **options), expected)
     with pytest.raises(pyepi.InputError, match="the data differ"):  # it now knows its covariates
         pyepi.scan(with_age(data, shift=1), checkpoint=tmp_path / name, **options)
 

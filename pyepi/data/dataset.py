@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from pyepi.data import planes
 from pyepi.data.annotations import Annotations, Clusters, RawColumns
+from pyepi.data.arrays import as_table, check_rows
 from pyepi.data.chosen import ChosenColumns, among_of
 from pyepi.data.covariates import for_everyone, raw_column, table_from
 from pyepi.data.encode import encode_outcome, encode_table
@@ -80,26 +81,8 @@ class Dataset:
         clusters: Any = None,
         time: Any = None,
     ) -> None:
-        X, covariates = as_pandas(X), as_pandas(covariates)
-        if hasattr(X, "toarray"):
-            X = X.toarray()
-        if not hasattr(X, "ndim"):
-            X = np.array(X, dtype=object)
-        if X.ndim != 2 or 0 in X.shape:
-            raise InputError(f"X must have samples in rows and variables in columns: {X.shape}.")
-        for what, values in {"y": y, "time": time, "clusters": clusters}.items():
-            if values is None and what != "y":
-                continue
-            if np.ndim(values) != 1 or len(values) != len(X):
-                raise InputError(
-                    f"{what} must have one value for each of the {len(X):,} rows of X."
-                )
-        _check_order({"X": X, "y": y, "time": time, "clusters": clusters, "covariates": covariates})
-        if names is None:
-            names = getattr(X, "columns", [f"X{i}" for i in range(X.shape[1])])
-        names = [str(name) for name in names]
-        if len(names) != X.shape[1]:
-            raise InputError(f"There are {len(names):,} names for {X.shape[1]:,} columns.")
+        (X, names), covariates = as_table(X, names), as_pandas(covariates)
+        check_rows(X, y, covariates, time=time, clusters=clusters)
         outcome = encode_outcome(y, time)
         bits, labels, plain = encode_table(X, names)
         own = None if covariates is None else covariates.copy()
@@ -472,15 +455,3 @@ def _unpickled(parts: dict[str, Any]) -> Dataset:
     read_only(parts["variables"].bits)
     read_only(parts["outcome"].codes)
     return Dataset._joined(**parts)
-
-
-def _check_order(given: dict[str, Any]) -> None:
-    """Rows are paired by position, so the indexes of pandas must not say otherwise."""
-    indexes = [(name, values.index) for name, values in given.items() if hasattr(values, "iloc")]
-    for name, index in indexes[1:]:
-        first, usual = indexes[0]
-        if not index.equals(usual) and set(index) == set(usual):
-            raise InputError(
-                f"{first} and {name} index the same samples in different orders. "
-                f"Use {name}.loc[{first}.index]."
-            )

@@ -15,7 +15,7 @@ from pyepi.data.outcomes import Classes
 from pyepi.engine.statistics import ADJUSTED_ORDERS
 from pyepi.errors import InputError, check_choice, check_count
 from pyepi.followup.null_model import STRATA, Null, interaction_nulls, strata_terms
-from pyepi.followup.rerun import Pipeline, Rerun, call
+from pyepi.followup.rerun import Pipeline, Rerun, by_own_tables, call, has_added_rows
 from pyepi.inference import account, selection
 from pyepi.inference.adjustment import Adjustment
 from pyepi.inference.background import fit_background
@@ -135,6 +135,8 @@ def permutation_test(
     seconds = time.monotonic() - started
     if isinstance(search, Rerun):
         search.check(found, again)
+    if again is not None and has_added_rows(found, again):
+        again = by_own_tables(data, found) if is_counted else found
     observed, sizes = _statistics(again, test)
     if isinstance(search, Rerun) and _judged_by(found, test) == "score":
         search = search.best_only()

@@ -9,6 +9,8 @@ import numpy as np
 
 from pyepi.data.dataset import Dataset
 from pyepi.errors import InputError
+from pyepi.inference.evidence import verdict_columns
+from pyepi.inference.verdict import table_verdicts
 from pyepi.methods import registry
 from pyepi.result import Result, selects_variables
 from pyepi.simulate.planning import accepted
@@ -21,6 +23,19 @@ def call(function: Callable[..., Any], data: Dataset, **options: Any) -> Any:
     kinds = [parameter.kind for parameter in inspect.signature(function).parameters.values()]
     takes_any = inspect.Parameter.VAR_KEYWORD in kinds
     return function(data, **(options if takes_any else accepted(function, options)))
+
+
+def has_added_rows(*results: Result) -> bool:
+    """Did Exhaustive-IGain add pairs to one of these, for their verdicts?"""
+    return any(result.provenance.get("added") for result in results)
+
+
+def by_own_tables(data: Dataset, result: Result) -> Result:
+    """The rows of a search for sets, with the tests that they have without a background."""
+    sets = [data.index(names).tolist() for names in result.columns["variables"]]
+    log_tests = np.multiply(result.columns["log10_tests"], np.log(10)).tolist()
+    verdicts = table_verdicts(data, sets, log_tests, 1)
+    return replace(result, columns=result.columns | verdict_columns(verdicts))
 
 
 @dataclass(frozen=True)
@@ -80,6 +95,9 @@ class Rerun:
     def check(self, result: Result, again: Result | None) -> None:
         """Refuse unless the rerun on the real labels gave the result back."""
         theirs, ours = result.columns["score"], [] if again is None else again.columns["score"]
+        if again is not None and has_added_rows(result, again):  # those depend on the background
+            listed = min(len(each) - each.provenance.get("added", 0) for each in (result, again))
+            theirs, ours = theirs[:listed], ours[:listed]
         if len(ours) != len(theirs) or not np.allclose(ours, theirs, equal_nan=True):
             raise InputError(
                 f"Running {self.function.__name__} on these data does not give this result. Read "
