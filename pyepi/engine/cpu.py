@@ -42,8 +42,9 @@ class CpuBackend(Backend):
 
     def run_tile(self, judge: Judge, box: Box, kept: Kept) -> None:
         """One call of a kernel, on a box that fits the caches."""
-        # An outbox for lists of one raises their cut-offs, even by a set that is turned away.
-        limit = kept.reducer.limit + (kept.reducer.apart is not None)
+        # An outbox for lists of one raises their cut-offs, which suits only a plain `Top`.
+        reducer = kept.reducer
+        limit = reducer.usual + (reducer.apart is not None or reducer.usual < reducer.limit)
         outbox = Outbox(kept.cutoffs, kept.width, limit, kept.add)
         judge(Tile(_arrays(self.layout), box, outbox, self.stop))
         outbox.flush()

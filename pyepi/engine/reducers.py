@@ -73,6 +73,11 @@ class Reducer(ABC):
     cutoff: float = -np.inf  # no list takes a lower score
     apart: Apart | None = None
 
+    @property
+    def usual(self) -> int:
+        """How long a list usually is. So many new sets are worth a sorting."""
+        return self.limit
+
     @abstractmethod
     def reduce(self, ranked: Found, cutoffs: Cutoffs) -> Found:
         """Those to keep, of sets sorted by list and then best first. It may raise the `cutoffs`."""
@@ -86,6 +91,26 @@ class Top(Reducer):
         last = place == self.limit - 1
         cutoffs[ranked.lists[last]] = ranked.scores[last]
         return ranked.take(np.flatnonzero(place < self.limit))
+
+
+@dataclass(frozen=True, eq=False)
+class TopAndPast(Top):
+    """The `best` of each list, and up to its `limit` all that reach `past`."""
+
+    best: int = field(kw_only=True)
+    past: float = field(kw_only=True)
+
+    def reduce(self, ranked: Found, cutoffs: Cutoffs) -> Found:
+        place = np.arange(len(ranked.lists)) - np.searchsorted(ranked.lists, ranked.lists)
+        last = place == self.best - 1
+        lists = ranked.lists[last]
+        cutoffs[lists] = np.maximum(cutoffs[lists], np.minimum(ranked.scores[last], self.past))
+        kept = (place < self.best) | (ranked.scores >= self.past)
+        return super().reduce(ranked.take(np.flatnonzero(kept)), cutoffs)
+
+    @property
+    def usual(self) -> int:
+        return self.best
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +154,7 @@ class Kept:
             rows[:, : sets.shape[1]] = members.view(np.int64)
             self._parts.append(Found(scores[good], rows, lists[good]))
             self._unsorted += len(rows)
-        if self._unsorted > self.reducer.limit // 8:
+        if self._unsorted > self.reducer.usual // 8:
             self.found()
         return self.cutoffs
 

@@ -26,7 +26,7 @@ def call(function: Callable[..., Any], data: Dataset, **options: Any) -> Any:
 
 
 def has_added_rows(*results: Result) -> bool:
-    """Did Exhaustive-IGain add pairs to one of these, for their verdicts?"""
+    """Were pairs added to one of these, for their verdicts?"""
     return any(result.provenance.get("added") for result in results)
 
 
@@ -95,8 +95,9 @@ class Rerun:
     def check(self, result: Result, again: Result | None) -> None:
         """Refuse unless the rerun on the real labels gave the result back."""
         theirs, ours = result.columns["score"], [] if again is None else again.columns["score"]
-        if again is not None and has_added_rows(result, again):  # those depend on the background
+        if again is not None and has_added_rows(result, again):  # they displace the last half
             listed = min(len(each) - each.provenance.get("added", 0) for each in (result, again))
+            listed = min(listed, -(-result.provenance["options"]["top"] // 2))
             theirs, ours = theirs[:listed], ours[:listed]
         if len(ours) != len(theirs) or not np.allclose(ours, theirs, equal_nan=True):
             raise InputError(

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,19 +16,25 @@ from pyepi.data.cells import count_tables
 from pyepi.data.dataset import Dataset
 from pyepi.engine.reducers import Found
 from pyepi.engine.space import Space
+from pyepi.inference.added import make_room
 from pyepi.inference.adjustment import Adjustment
-from pyepi.inference.verdict import LEVEL, Group, Verdict, table_verdicts, verdicts_of_tables
+from pyepi.inference.verdict import LEVEL, Verdict, table_verdicts, verdicts_of_tables
 from pyepi.io.kinship import Kinship, recorded
-from pyepi.result import Columns, SetResult, p_columns
+from pyepi.result import Columns, SetResult, joined_rows, p_columns, take_rows
 from pyepi.runtime import pool
 from pyepi.stats.priors import Prior
 from pyepi.stats.scores import Floats, Tables, score_tables
+from pyepi.stats.tests import g2_of, joint_test
 
 if TYPE_CHECKING:
     from pyepi.inference.background import Background
+    from pyepi.inference.referee import Referee
+
+Sets = tuple[Floats, Sequence[Sequence[int]]]  # scores, and the columns of each set
 
 MAX_TOP = 1_000_000
 REFITTED = 200  # of the first rows, besides all that pass by their own tables
+STRONG_SHARE, STRONG_LEVEL = 0.01, 0.001  # G² for each sample, and its adjusted p
 PRINTED = ("variables", "n", "score", "p_joint_adjusted", "p_interaction_adjusted", "evidence")
 
 
@@ -47,7 +54,7 @@ class Assessor:
     data: Dataset
     options: Adjustment
     wanted: bool  # may there be a background?
-    background: Background | None  # if the user gave something for it to hold
+    background: Background | None  # if it is plain already that there is something to hold
 
     @classmethod
     def of(
@@ -59,7 +66,7 @@ class Assessor:
         progress: bool | None,
     ) -> Assessor:
         options = Adjustment.of_search(wanted, kinship, threads=threads, progress=progress)
-        early = wanted and options.is_called_for(data)
+        early = wanted and (options.is_called_for(data) or _has_strong_effect(data))
         return cls(data, options, wanted, _fitted(data, options) if early else None)
 
     @property
@@ -67,69 +74,75 @@ class Assessor:
         """Its options, for a provenance."""
         return {"background": self.wanted, "kinship": recorded(self.options.kinship)}
 
-    def interacting(
-        self, pairs: Sequence[Sequence[int]], listed: Sequence[Sequence[int]], space: Space
-    ) -> list[Group]:
-        """Those of some pairs that are not `listed` and have an interaction, the surest first."""
-        known = set(map(tuple, listed))
-        others = [pair for pair in pairs if (*pair,) not in known]
-        if not others:
-            return []
-        sets = [*others, *listed[:REFITTED]]
-        tables = table_verdicts(self.data, sets, [space.log_tests(len(s)) for s in sets], 1)
-        verdicts = tables[: len(others)]
-        would_pass = any(verdict.evidence != "none" for verdict in tables)
-        if self.wanted and (self.background or would_pass):
-            from pyepi.inference.referee import Referee
-
-            referee = Referee(self.background or _fitted(self.data, self.options))
-            verdicts = referee.each(referee.review, referee.promising(verdicts), "Refitting")
-        found = (verdict for verdict in verdicts if verdict.evidence == "interaction")
-        ranks = self.data.name_ranks
-        ranked = sorted(
-            found, key=lambda v: (round(v.interaction.log_p, 6), *ranks[list(v.members)])
-        )
-        return [verdict.members for verdict in ranked]
-
     def result(
         self,
-        found: tuple[Floats, Sequence[Sequence[int]]],
+        found: Sets,
         space: Space,
         priors: tuple[Prior, Floats],
         method: str,
         provenance: dict[str, Any],
+        hopeful: Sets | None = None,
     ) -> SetResult:
         """A result whose summary leads with the verdict.
 
         `priors` are those of the cells and of the models. `method` says how the rows were chosen,
-        with {} for the space. A shard cannot know if the whole search will need the background, so
-        it keeps its verdicts both with and without.
+        with {} for the space. Those `hopeful` pairs that interact are added: see `added`. A shard
+        cannot know if the whole search will need the background, so it keeps its verdicts both
+        with and without.
         """
         scores, tables = self._scores(found, space, priors)
-        own = verdict_columns(tables)
-        columns, details = own, dict[str, Columns]()
-        shard = provenance["options"].get("shard")
-        if self.wanted and (self.background or shard or needs_background(own)):
+        others = self._unlisted(hopeful, found, space)
+        shard, referee, verdicts = provenance["options"].get("shard"), None, tables
+        is_needed = self.background is not None or any(v.evidence != "none" for v in others)
+        details = dict[str, Columns]()
+        if self.wanted and (is_needed or shard or any(v.evidence != "none" for v in tables)):
             from pyepi.inference import account
             from pyepi.inference.referee import Referee
 
             background = self.background or _fitted(self.data, self.options)
-            referee, rows = Referee(background), np.flatnonzero(rows_to_refit(own)).tolist()
-            reviewed = referee.each(referee.review, [tables[row] for row in rows], "Refitting")
-            by_row = dict(zip(rows, reviewed, strict=True))
-            columns = verdict_columns([by_row.get(row, table) for row, table in enumerate(tables)])
-            facts = account.facts_of(background) | {"called_for": self.background is not None}
+            referee, rows = Referee(background), rows_to_refit([v.evidence for v in tables])
+            refitted = iter(referee.each(referee.review, [*compress(tables, rows)], "Refitting"))
+            verdicts = [next(refitted) if row else v for row, v in zip(rows, tables, strict=True)]
+            facts = account.facts_of(background) | {"called_for": is_needed}
             provenance = provenance | {"background": facts}
             details["background"] = account.table_of(background)
-            if shard:
-                details["own_tables"] = own
-        columns = scores | columns
+        if hopeful and others:
+            top = provenance["options"]["top"]
+            kept, new = _to_add(verdicts, others, top, referee)
+            if new:
+                more, own, new = self._added(new, hopeful, space, priors)
+                scores = joined_rows([take_rows(scores, kept), more])
+                tables = [tables[row] for row in kept] + own
+                verdicts = [verdicts[row] for row in kept] + new
+                provenance = provenance | {"added": len(new)}
+        if shard and referee:
+            details["own_tables"] = verdict_columns(tables)
+        columns = scores | verdict_columns(verdicts)
         summary = summary_of(columns, provenance, method.replace("{}", str(space)))
         return SetResult(columns, summary, provenance, PRINTED, details)
 
+    def _unlisted(self, hopeful: Sets | None, found: Sets, space: Space) -> list[Verdict]:
+        """Those of the `hopeful` pairs that were not `found`, by their own tables."""
+        listed = set(map(tuple, found[1])) if hopeful else set()
+        pairs = [pair for pair in (hopeful[1] if hopeful else ()) if (*pair,) not in listed]
+        return (
+            table_verdicts(self.data, pairs, [space.log_tests(2)] * len(pairs), 1) if pairs else []
+        )
+
+    def _added(
+        self, new: list[Verdict], hopeful: Sets, space: Space, priors: tuple[Prior, Floats]
+    ) -> tuple[Columns, list[Verdict], list[Verdict]]:
+        """As `_scores`, and the verdicts; best first. A score of NaN stands for `log_bf`."""
+        score_of = dict(zip(map(tuple, hopeful[1]), hopeful[0], strict=True))
+        given = np.array([score_of[verdict.members] for verdict in new])
+        columns, own = self._scores((given, [verdict.members for verdict in new]), space, priors)
+        columns["score"] = scores = np.where(np.isnan(given), columns["log_bf"], given)
+        order = sorted(range(len(new)), key=lambda i: (-scores[i], columns["variables"][i]))
+        return take_rows(columns, order), [own[i] for i in order], [new[i] for i in order]
+
     def _scores(
         self,
-        found: tuple[Floats, Sequence[Sequence[int]]],
+        found: Sets,
         space: Space,
         priors: tuple[Prior, Floats],
     ) -> tuple[Columns, list[Verdict]]:
@@ -159,6 +172,31 @@ class Assessor:
             "bnpp": values[3],
         }
         return columns, [verdicts[place] for place in range(len(sets))]
+
+
+def _to_add(
+    listed: list[Verdict], others: list[Verdict], top: int, referee: Referee | None
+) -> tuple[list[int], list[Verdict]]:
+    """The rows of a list that stay, and the surest interactions among `others` that then fit."""
+    evidence = [verdict.evidence for verdict in listed]
+    room = make_room(evidence, len(others), top)[1]
+    if referee and room:
+        others = referee.each(referee.review, referee.promising(others)[: 2 * room], "Refitting")
+    found = [verdict for verdict in others if verdict.evidence == "interaction"]
+    found.sort(key=lambda verdict: round(verdict.interaction.log_p, 6))
+    kept, count = make_room(evidence, len(found), top)
+    return kept, found[:count]
+
+
+def _has_strong_effect(data: Dataset) -> bool:
+    """Does one variable tell so much that other tables understate their own effects?"""
+    g2 = g2_of(data.counts)
+    strong = np.flatnonzero(g2 > STRONG_SHARE * data.n_samples)
+    strong = strong[np.argsort(-g2[strong], kind="stable")[:REFITTED]]
+    if not len(strong):
+        return False
+    log_p = joint_test(data.counts[strong], g2[strong]).log_p
+    return bool(log_p.min() + math.log(data.n_variables) < math.log(STRONG_LEVEL))
 
 
 def _fitted(data: Dataset, options: Adjustment) -> Background:
@@ -197,20 +235,9 @@ def verdict_columns(verdicts: Sequence[Verdict], two_scales: bool = False) -> Co
     }
 
 
-def room_for_added(listed: int, added: int, top: int) -> tuple[int, int]:
-    """How many rows of a list stay, and how many are added. Those added take at most half of it."""
-    added = min(added, max(top - listed, top // 2))
-    return min(listed, top - added), added
-
-
-def needs_background(own: Columns) -> bool:
-    """Does a row pass by its own table?"""
-    return any(evidence != "none" for evidence in own["evidence"])
-
-
-def rows_to_refit(own: Columns) -> NDArray[np.bool_]:
-    rows = enumerate(own["evidence"])
-    return np.array([row < REFITTED or evidence != "none" for row, evidence in rows], bool)
+def rows_to_refit(evidence: Iterable[str]) -> NDArray[np.bool_]:
+    """From each row's verdict by its own table."""
+    return np.array([row < REFITTED or own != "none" for row, own in enumerate(evidence)], bool)
 
 
 def summary_of(columns: Columns, provenance: dict[str, Any], method: str) -> str:
@@ -222,7 +249,7 @@ def summary_of(columns: Columns, provenance: dict[str, Any], method: str) -> str
     lines = [conclusion(columns, options.get("top"), singles)]
     if added := provenance.get("added"):
         which = "The last row is a pair" if added == 1 else f"The last {added:,} rows are pairs"
-        lines.append(f"{which} that the score would leave out, added for the test of interaction.")
+        lines.append(f"{which} that the score would leave out, added by the test of interaction.")
     if "background" in provenance:
         from pyepi.inference.account import explained_away
 

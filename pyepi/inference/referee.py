@@ -58,12 +58,12 @@ class Referee:
         return [found[place] for place in range(len(verdicts))]
 
     def promising(self, verdicts: Sequence[Verdict]) -> list[Verdict]:
-        """Of sets of one size, those whose interaction a refit could pass, by their ratings."""
+        """Of sets of one size, those whose interaction a refit could pass; the best rated first."""
         background = self.background
         rater = Rater(background.data, background.model, None, background.inflation.divisor)
         ratings = rater.rate(np.array([v.members for v in verdicts]), background.threads)
-        pairs = zip(verdicts, ratings.log_p - NEARLY, strict=True)
-        return [verdict for verdict, log_p in pairs if verdict.passes(log_p)]
+        best = np.argsort(ratings.log_p, kind="stable").tolist()
+        return [verdicts[i] for i in best if verdicts[i].passes(ratings.log_p[i] - NEARLY)]
 
     def review(self, table: Verdict, models: Models | None = None) -> Verdict:
         """The verdict that stands, given that of the set's own table, and any `models` at hand.

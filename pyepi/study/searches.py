@@ -36,6 +36,7 @@ from pyepi.study.plan import ANCHORS, Index, Plan, Step
 from pyepi.study.singles import ADJUSTED, single_tests
 
 LIST, OWN_LIST = 2000, 20  # sets kept by a search, and by that of one strong variable
+LARGER_LIST = 300  # of an adjusted search of three or more, whose scores cost more
 OF_BLOCKS = 4  # places on a list, for the sets of one combination of blocks of LD
 BATCH = 20  # sets that are tested before it is clear if the rest of a list can matter
 STRONG = 8  # variables that get a list of their own
@@ -158,7 +159,9 @@ class Searches:
         apart = bool(self.data.variables.measured)  # a product is screened in finer bins
         space = Space([first[:0], first, rest], range(order, order + 1))
         by_name = np.argsort(self.data.name_ranks)
-        top = TopOfBlocks(LIST, block=self.block[by_name], each=OF_BLOCKS)
+        top = TopOfBlocks(
+            LIST if order == 2 else LARGER_LIST, block=self.block[by_name], each=OF_BLOCKS
+        )
         for together in [(product,) for product in products] if apart else [products]:
             screen, run = Screen(self.background, together), Run(self.threads, self.progress)
             found = search(screen.data, space, screen.statistic, top, run).found

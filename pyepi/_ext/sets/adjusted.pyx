@@ -11,7 +11,7 @@ means along each axis in turn.
 
 cimport cython
 from libc.math cimport rint, sqrt
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int64_t, uint32_t
 
 from pyepi._ext.sets.screen cimport inflation, squares_bound, store_tables
 from pyepi._ext.sets.tile cimport Tile
@@ -42,7 +42,10 @@ cdef class ResidualJudge(Judge):
     cdef double ceiling, unit
     cdef int n_lists
     cdef bint[2] by_product
-    cdef Shape shape
+    cdef const int64_t[::1] observed_levels
+    cdef Shape shape  # of the stored tables
+    cdef Shape own  # of one set's, without the levels that pad it
+    cdef Py_ssize_t *places  # of its cells in the stored tables
     cdef vf *left
     cdef double *weights
     cdef double *residuals
@@ -58,7 +61,9 @@ cdef class ResidualJudge(Judge):
         for which, product in enumerate(products):
             self.by_product[which] = product
         cdef Py_ssize_t cells = math.prod(sweep.levels)
-        self.shape.order = len(sweep.levels)
+        self.shape.order = self.own.order = len(sweep.levels)
+        self.observed_levels = tile.data.observed_levels
+        self.places = <Py_ssize_t *> self.arena.take(cells * sizeof(Py_ssize_t))
         self.left = <vf *> self.arena.take(cells * sizeof(vf))
         self.weights = <double *> self.arena.take(5 * cells * sizeof(double))
         self.residuals, self.scratch = self.weights + cells, self.weights + 4 * cells
@@ -85,6 +90,7 @@ cdef class ResidualJudge(Judge):
             while passed:
                 lane, passed = lowest_bit(passed), passed & (passed - 1)
                 positions[order - 1] = self.counter.last(g, lane)
+                self.set_own_shape(positions)
                 for which in range(self.n_lists):
                     self.offer(which, positions, lane, (<float *> &bound)[lane] * self.unit)
                 needed = self.least_needed()
@@ -106,6 +112,18 @@ cdef class ResidualJudge(Judge):
             self.shape.levels[axis] = self.counter.levels[positions[self.member_on(axis)]]
         self.shape.levels[last] = self.sets.z_levels
         self.shape.cells = self.sets.contexts * self.sets.v_levels * self.sets.z_levels
+
+    cdef inline void set_own_shape(self, const Py_ssize_t *positions) noexcept nogil:
+        cdef Py_ssize_t cell, first
+        cdef int axis, level, length
+        self.own.cells, self.places[0] = 1, 0
+        for axis in range(self.own.order):
+            length = self.own.levels[axis] = self.observed_levels[positions[self.member_on(axis)]]
+            for cell in range(self.own.cells - 1, -1, -1):
+                first = self.places[cell] * self.shape.levels[axis]
+                for level in range(length):
+                    self.places[cell * length + level] = first + level
+            self.own.cells *= length
 
     cdef vf swept_bound(self) noexcept nogil:
         """After `store_tables`."""
@@ -141,7 +159,7 @@ cdef class ResidualJudge(Judge):
         if self.by_product[which] and self.set_product(positions):
             sums.product = self.product
         else:
-            df *= free_cells(&self.shape, self.weights)
+            df *= free_cells(&self.own, self.weights)
         floor = self.plain_needed(which, df)
         if bound < floor:
             return 0
@@ -149,24 +167,25 @@ cdef class ResidualJudge(Judge):
         for k in range(equations):
             if k:
                 self.load(lane, k)
-            plain = plain_statistic(&self.shape, &sums, floor)
+            plain = plain_statistic(&self.own, &sums, floor)
             if plain < floor:
                 return 0
             curve.ratios = &self.curves[k, 0]
-            statistic += min(tail_statistic(&self.shape, &sums, curve), self.ceiling * plain)
+            statistic += min(tail_statistic(&self.own, &sums, curve), self.ceiling * plain)
         return self.keep(which, positions, rint(1e6 * (sqrt(statistic) - sqrt(df))) / 1e6)
 
     cdef inline void load(self, int lane, int equation) noexcept nogil:
         cdef const float *sums = <const float *> (self.sets.tables + 2 * equation) + lane
-        cdef Py_ssize_t cell
-        for cell in range(self.shape.cells):
-            self.weights[cell] = sums[cell * self.classes * LANES] * self.units[equation, 0]
-            self.residuals[cell] = sums[(cell * self.classes + 1) * LANES] * self.units[equation, 1]
+        cdef Py_ssize_t cell, place
+        for cell in range(self.own.cells):
+            place = self.places[cell] * self.classes * LANES
+            self.weights[cell] = sums[place] * self.units[equation, 0]
+            self.residuals[cell] = sums[place + LANES] * self.units[equation, 1]
 
     cdef inline bint set_product(self, const Py_ssize_t *positions) noexcept nogil:
         """Of a pair's scores, if both have them."""
-        cdef int first, second, length = self.shape.levels[1]
-        for first in range(self.shape.levels[0]):
+        cdef int first, second, length = self.own.levels[1]
+        for first in range(self.own.levels[0]):
             for second in range(length):
                 self.product[first * length + second] = (
                     self.scores[positions[0], first] * self.scores[positions[1], second]

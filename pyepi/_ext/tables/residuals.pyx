@@ -16,7 +16,9 @@ cdef enum:
     MOST_FREE = 64
     MOST_LEVELS = 256
 
-cdef int MOST_SWEEPS = 500  # close LD needs hundreds, and unlinked variables three
+# Unlinked variables settle in three sweeps, and a pair in close LD in hundreds. Larger sets are cut
+# short, which can only raise a statistic.
+cdef int PAIR_SWEEPS = 500, LARGER_SWEEPS = 40
 cdef double SETTLED = 1e-6  # a sweep that takes out less than this share is the last
 cdef double REPEATS = 1e-9  # a product with no more than this share left repeats the lower terms
 cdef double NEARLY_NORMAL = 0.02
@@ -136,7 +138,7 @@ cdef double plain_statistic(const Shape *shape, const CellSums *sums, double flo
         for cell in range(shape.cells):
             x[cell] = sums.residuals[cell] / sums.weights[cell] if sums.weights[cell] > 0 else 0
     first = size = sweep(shape, sums.weights, x)
-    for _ in range(MOST_SWEEPS):
+    for _ in range(PAIR_SWEEPS if shape.order == 2 else LARGER_SWEEPS):
         if not sums.product and size < floor:
             return size
         last, size = size, sweep(shape, sums.weights, x)

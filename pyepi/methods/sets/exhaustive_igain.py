@@ -1,6 +1,5 @@
 """Exhaustive-IGain (Zeng, Jiang and Neapolitan 2016)."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,16 +14,13 @@ from pyepi.engine.search import Run, search
 from pyepi.engine.space import MAX_ORDER, Space
 from pyepi.engine.statistics.tables import IGain
 from pyepi.errors import check_between, check_count
-from pyepi.inference.evidence import MAX_TOP, Assessor, ranked_sets, room_for_added
-from pyepi.inference.verdict import LEVEL
+from pyepi.inference import added
+from pyepi.inference.evidence import MAX_TOP, Assessor, ranked_sets
 from pyepi.io.kinship import Kinship
 from pyepi.methods.registry import method
 from pyepi.methods.sets.merge import shard_facts
 from pyepi.result import SetResult, provenance
 from pyepi.stats.priors import cell_prior, log_model_prior
-from pyepi.stats.tails import chi2_at
-
-HOPEFUL = 100  # a pair whose own table misses by this factor may yet pass against the background
 
 
 @method(top_only_cuts=True)
@@ -126,22 +122,14 @@ def exhaustive_igain(
     )
 
     run = Run(threads, progress, client, open_checkpoint(checkpoint, data, record), shard)
-    statistic = IGain.on(data, cells, threshold)
+    statistic, reducer = IGain.on(data, cells, threshold), Top(top)
     if not paper:
-        hopeful = min(math.log(LEVEL * HOPEFUL) - space.log_tests(2), -1)
-        statistic = replace(statistic, least_boost=chi2_at(hopeful, 1))
-    found, examined = search(data, space, statistic, Top(top), run)
+        reducer = added.reducer(data, space, top)
+        statistic = replace(statistic, least_boost=reducer.past)
+    found, examined = search(data, space, statistic, reducer, run)
     if shard:
         record |= shard_facts(data, space, examined)
-    scores, sets = ranked_sets(data, found.take(np.flatnonzero(found.lists == 0)))
-    pairs = ranked_sets(data, found.take(np.flatnonzero(found.lists == 1)))[1]
-    added = assessor.interacting(pairs, sets, space)
-    if added:
-        kept, record["added"] = room_for_added(len(sets), len(added), top)
-        added = added[: record["added"]]
-        scores = np.append(scores[:kept], np.full(len(added), np.nan))
-        sets = [*sets[:kept], *map(list, added)]
+    listed, pairs = (ranked_sets(data, part) for part in added.split(found, top, pairs=1))
     how = f"Exhaustive-IGain examined {{}}; score is {IGain.words}."
-    result = assessor.result((scores, sets), space, (cells, models), how, record)
-    result.columns["score"] = np.where(np.isnan(scores), result.columns["log_bf"], scores)
-    return result
+    hopeful = np.full(len(pairs[1]), np.nan), pairs[1]
+    return assessor.result(listed, space, (cells, models), how, record, hopeful)

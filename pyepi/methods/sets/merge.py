@@ -9,7 +9,8 @@ import numpy as np
 from pyepi.data.dataset import Dataset
 from pyepi.engine.space import Space
 from pyepi.errors import InputError
-from pyepi.inference.evidence import needs_background, room_for_added, rows_to_refit, summary_of
+from pyepi.inference.added import make_room
+from pyepi.inference.evidence import rows_to_refit, summary_of
 from pyepi.io.documents import differences
 from pyepi.io.results import load
 from pyepi.result import (
@@ -52,6 +53,7 @@ def merge(shards: Iterable[Result | str | Path]) -> SetResult:
         record["added"] = added
     columns, details = take_rows(own, best), {}
     lines = first.summary.splitlines()[-1]
+    called_for = any(r.provenance.get("background", {}).get("called_for") for r in results)
     if "refitted" in columns:  # an adjusted scan, whose every shard had the background
         details = first.details
     elif not all("own_tables" in result.details for result in results):
@@ -59,12 +61,14 @@ def merge(shards: Iterable[Result | str | Path]) -> SetResult:
             lines = (
                 f"A shard is from release 0.1.0, so no verdict allows for the background.\n{lines}"
             )
-    elif record["background"]["called_for"] or needs_background(columns):
+    elif called_for or added or {*columns["evidence"]} - {"none"}:
         both = joined_rows([own, *(result.columns for result in results)])
         columns = take_rows(
-            both, (np.array(best, int) + len(own["score"]) * rows_to_refit(columns)).tolist()
+            both,
+            (np.array(best, int) + len(own["score"]) * rows_to_refit(columns["evidence"])).tolist(),
         )
         details = {"background": first.details["background"]}
+        record["background"] = record["background"] | {"called_for": called_for}
     else:
         del record["background"]
     return SetResult(columns, summary_of(columns, record, lines), record, first.printed, details)
@@ -73,7 +77,7 @@ def merge(shards: Iterable[Result | str | Path]) -> SetResult:
 def _best_rows(shards: list[Result], own: Columns) -> tuple[list[int], int]:
     """The whole search's rows, of those in `own`; and how many of them were added at the end.
 
-    Exhaustive-IGain adds the pairs that interact and that its rule or its `top` left out.
+    See `inference.added`.
     """
     record = shards[0].provenance
     scores, sets, top = np.asarray(own["score"], float), own["variables"], record["options"]["top"]
@@ -85,15 +89,18 @@ def _best_rows(shards: list[Result], own: Columns) -> tuple[list[int], int]:
         for row in range(len(shard))
     ]
     best = sorted(np.flatnonzero(is_listed).tolist(), key=lambda i: (-scores[i], sets[i]))[:top]
-    if record["method"] != "exhaustive_igain" or record["options"]["paper"]:
+    options = record["options"]
+    is_boost = options.get("statistic") == "boost" and options.get("background")
+    if not is_boost and (record["method"] != "exhaustive_igain" or options["paper"]):
         return best, 0
     evidence = [verdict for shard in shards for verdict in shard.columns["evidence"]]
     log_p = np.concatenate([shard.columns["log10_p_interaction"] for shard in shards]).round(6)
     others = set(range(len(sets))).difference(best)
     pairs = [i for i in others if len(sets[i]) == 2 and evidence[i] == "interaction"]
     pairs.sort(key=lambda i: (log_p[i], sets[i]))
-    kept, added = room_for_added(len(best), len(pairs), top)
-    return best[:kept] + pairs[:added], added
+    kept, added = make_room([evidence[i] for i in best], len(pairs), top)
+    last = sorted(pairs[:added], key=lambda i: (-scores[i], sets[i]))
+    return [best[row] for row in kept] + last, added
 
 
 def _by_own_tables(shard: Result) -> Columns:

@@ -15,8 +15,9 @@ from pyepi.engine.reducers import Apart, Top
 from pyepi.engine.search import Run, search
 from pyepi.engine.space import MAX_ORDER, Names, Space
 from pyepi.engine.statistics import ADJUSTED_ORDERS, SCAN_STATISTICS
-from pyepi.engine.statistics.tables import JointStatistic
+from pyepi.engine.statistics.tables import Boost, JointStatistic
 from pyepi.errors import InputError, check_between, check_choice, check_count
+from pyepi.inference import added
 from pyepi.inference.adjustment import TRANSFORMS, Adjustment
 from pyepi.inference.evidence import MAX_TOP, Assessor, ranked_sets
 from pyepi.io.kinship import Kinship, recorded
@@ -235,19 +236,24 @@ def _counted(data: Dataset, plan: _Plan, **options: Any) -> SetResult:
         data, options["background"], options["kinship"], run.threads, run.progress
     )
     record, ranking = _provenance(data, options), SCAN_STATISTICS[options["statistic"]](cells)
+    hopeful = None
     if order == 1:
         assert isinstance(ranking, JointStatistic)  # the others do not take this order
         found = ranking.best_singles(data, np.concatenate(space.parts), top)
     else:
         run = replace(run, checkpoint=open_checkpoint(checkpoint, data, record))
-        found, examined = search(data, space, ranking, Top(top, apart=apart), run)
+        adds = isinstance(ranking, Boost) and assessor.wanted
+        reducer = added.reducer(data, space, top) if adds else Top(top)
+        found, examined = search(data, space, ranking, replace(reducer, apart=apart), run)
+        found, others = added.split(found, top, pairs=0)
+        hopeful = ranked_sets(data, others)
         if run.shard:
             record |= shard_facts(data, space, examined)
     how = f"Scanned {{}}; score is {ranking.words}."
     listed = [*(options["variables"] or ()), *(options["against"] or ())]
     if gone := data.variables.removed.intersection(listed):
         how += f" QC removed {len(gone):,} of the listed variables."
-    return assessor.result(ranked_sets(data, found), space, (cells, models), how, record)
+    return assessor.result(ranked_sets(data, found), space, (cells, models), how, record, hopeful)
 
 
 def _adjusted(
