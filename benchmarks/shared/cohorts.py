@@ -100,7 +100,7 @@ def clean(rng):
 
 def wide(rng):
     """So many SNPs that their own tests decide if ancestry is sought. Here it is slight."""
-    origin = np.arange(800) % 2
+    origin = np.arange(500) % 2
     X = rng.binomial(2, _populations(rng, 5500, 0.02)[origin]).astype(np.float32)
     return of_snps(rng, X, far_apart(5500), rng.uniform(0, 0.4) * (2 * origin - 1))
 
@@ -155,7 +155,7 @@ def _by_region(cohort):
 
 def human_untyped(rng):
     """The cause, and every SNP with r² above 0.8 to it, is left out. So are the positions."""
-    X, _ = human(rng, 3000)
+    X, _ = human(rng, 2000)
     column, log_odds = _strong_snp(rng, X)
     values = centred(X)
     r2 = (
@@ -276,7 +276,7 @@ def lct_rare_cause(rng):
 
 def three_classes(rng):
     """In human LD, one SNP moves the second class, and another the third."""
-    X, variants = human(rng, 2000)
+    X, variants = human(rng, 1200)
     first, second = _strong_snp(rng, X)[1], _strong_snp(rng, X)[1]
 
     def draw(more):
@@ -284,7 +284,7 @@ def three_classes(rng):
         y = (log_odds + rng.gumbel(size=log_odds.shape)).argmax(axis=0)
         return placed(X, y, variants), {"first": first, "second": second}
 
-    return _by_region(Cohort(X, common(X), draw, 2000 * 0.18))
+    return _by_region(Cohort(X, common(X), draw, 1200 * 0.18))
 
 
 def of_table(rng, table, log_odds):
