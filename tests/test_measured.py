@@ -181,3 +181,13 @@ def test_an_outcome_with_nothing_to_test_is_refused():
         dataset(X, np.append(y[1:], np.inf))
     with pytest.raises(pyepi.InputError, match="explain the outcome exactly"):
         pyepi.scan(pyepi.Dataset(X, y, covariates=pd.DataFrame({"twice": 2 * y})))
+
+
+def test_typing_only_the_extremes_is_not_taken_for_inflation():
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(400, 60)).astype(float)
+    y = 0.9 * X[:, 0] + rng.normal(size=400)
+    X[abs(y - y.mean()) < 1, 1:] = np.nan
+    study = pyepi.run_study(pyepi.Dataset(X, y), max_order=2)
+    assert 0.85 < study.provenance["background"]["inflation"] < 1.1
+    assert study.columns["variables"] == [("X0",)]

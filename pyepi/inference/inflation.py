@@ -50,7 +50,8 @@ class Inflation(NamedTuple):
 
 
 def of_interactions(data: Dataset, scores: Scores) -> Inflation:
-    values = _unlinked(data)
+    columns = _unlinked(data)
+    values = _centred(data, columns)
     first, second = np.triu_indices(len(values), 1)
     if len(first) < FEWEST_PAIRS:
         return Inflation()
@@ -63,11 +64,24 @@ def of_interactions(data: Dataset, scores: Scores) -> Inflation:
             block, squares = values[:, rows], values[:, rows] ** 2
             score += (block * residuals[rows].astype(np.float32)) @ block.T
             variance += (squares * weights[rows].astype(np.float32)) @ squares.T
+        if isinstance(scores.likelihood, Gaussian) and data.n_missing[columns].any():
+            variance *= _spread_in_pairs(data, columns, scores)
         usable = variance[first, second] * share > 0
         statistics.append(
             score[first, second][usable] ** 2 / variance[first, second][usable] / share
         )
     return _mean_of(np.concatenate(statistics))
+
+
+def _spread_in_pairs(data: Dataset, columns: Index, scores: Scores) -> Floats:
+    """For each pair, the residuals' variance in the samples that have both, over that in all.
+
+    A test takes the variance from its own samples. In a cross, those may be only the extremes.
+    """
+    present, squares = scores.likelihood.present, scores.residuals[0] ** 2
+    known = ((data.codes(columns) != MISSING) & present).astype(np.float32)
+    relative = (squares / squares[present].mean()).astype(np.float32)
+    return np.asarray((known * relative) @ known.T / np.maximum(known @ known.T, 1), float)
 
 
 def of_exposures(data: Dataset, scores: Scores, exposures: Floats) -> Inflation:
@@ -163,8 +177,8 @@ def _centred(data: Dataset, columns: Index) -> np.ndarray:
     return values
 
 
-def _unlinked(data: Dataset) -> np.ndarray:
-    """``[variable, sample]``: the centred codes of variables that are hardly correlated."""
+def _unlinked(data: Dataset) -> Index:
+    """Variables that are hardly correlated."""
     offered = thinned(_varied(data, thinned(np.argsort(data.name_ranks), SINGLES)), OFFERED)
     values = _centred(data, offered)
     products = values @ values.T
@@ -173,4 +187,4 @@ def _unlinked(data: Dataset) -> np.ndarray:
     for row in range(len(offered)):
         if not linked[row, kept].any():
             kept.append(row)
-    return values[thinned(np.array(kept, np.intp), USED)]
+    return offered[thinned(np.array(kept, np.intp), USED)]
