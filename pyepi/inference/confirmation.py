@@ -21,9 +21,14 @@ from pyepi.stats.likelihoods import Gaussian
 from pyepi.stats.rounding import LOPSIDED_CEILING
 
 REFITTED = 2000  # of the first rows, besides all that could pass
-FEWEST_REFITS, MOST_REFITS = 8, 4  # in one round; and for each row that is wanted
-# How far √(−2 ln p) of a refit may exceed that of the rating.
-SLACK_LINEAR, SLACK, SLACK_RELATED, SLACK_BINNED = 0.04, 0.15, 0.15, 0.8
+FEWEST_REFITS = 8  # in one round
+MOST_REFITS = 4  # for each row that is wanted, unless more could pass
+# How far √(−2 ln p) of a refit may exceed that of the rating: about the most seen on the cohorts of
+# the validation benchmark. The benchmark `adjusted loss` measures what they lose.
+SLACK_LINEAR = 0.04
+SLACK = 0.15  # for classes
+SLACK_RELATED = 0.15  # more, with relatives or dosages
+SLACK_BINNED = 0.8  # where the refit has a member's own values
 SLACK_LOPSIDED = 0.5  # for survival, and where cases are rare
 SLACK_LINES = 0.3  # where the refit has the members as straight lines, and the rating as categories
 OWN_EFFECTS = 8  # half the χ² of main effects that just miss the background
@@ -45,6 +50,11 @@ class Confirmer:
     def _is_product(self) -> bool:
         return self.rater.level_scores is not None
 
+    @property
+    def _passing(self) -> float:
+        """√(−2 ln p) at the search-wide level."""
+        return math.sqrt(-2 * (math.log(LEVEL) - self.space.log_tests(self._order)))
+
     def best(self, sets: Index, top: int) -> Columns:
         """The rows of the `top` best of ``sets[set, member]``."""
         sets, ratings, hopes = self._rated(sets)
@@ -54,9 +64,11 @@ class Confirmer:
                 sets[some], ratings.take(some), hopes[some] > 0, hopes[some], REFITTED
             )
         referee, verdicts = Referee(self.background), list[Verdict]()
-        while len(verdicts) < min(len(sets), MOST_REFITS * top + 100):
+        while len(verdicts) < len(sets):
             strengths = sorted(map(self._strength, verdicts), reverse=True)
             needed = strengths[top - 1] if len(strengths) >= top else -1
+            if len(verdicts) >= MOST_REFITS * top + 100:  # from here on, only what could pass
+                needed = max(needed, self._passing)
             count = int(np.count_nonzero(hopes[len(verdicts) :] >= needed))
             if not count:
                 break
@@ -90,31 +102,32 @@ class Confirmer:
 
     def _rated(self, sets: Index) -> tuple[Index, Ratings, np.ndarray]:
         """The sets, their ratings, and the most that a refit could give each; best first."""
-        data, model = self.background.data, self.background.model
-        ratings = self.rater.rate(sets, self.background.threads)
-        slack = SLACK_LINEAR if isinstance(model.likelihood, Gaussian) else SLACK
-        if self.rater.ceiling == LOPSIDED_CEILING:
-            slack = SLACK_LOPSIDED
-        if model.covariance is not None or data.variables.origin is not None:
-            slack += SLACK_RELATED
-        if self.background.is_plain and self._is_product:
-            slack += SLACK_LINES
-        binned = np.isin(
-            sets, data.index(data.variables.measured.keys() & data.variables.places)
-        ).any(axis=1)
+        data, ratings = self.background.data, self.rater.rate(sets, self.background.threads)
+        binned = np.isin(sets, data.index(data.variables.measured)).any(axis=1)
         # A rating leaves the members' own effects in the residuals, which counts in a small sample.
         hopes = np.sqrt(-2 * ratings.log_p) * (1 + OWN_EFFECTS / np.maximum(ratings.n, 1))
-        hopes += np.where(binned, SLACK_BINNED, slack)
+        hopes += np.where(binned, SLACK_BINNED, self._slack)
         order = np.lexsort([*data.name_ranks[sets].T[::-1], -hopes])
         order = order[ratings.n[order] > 0]
         return sets[order], ratings.take(order), hopes[order]
+
+    @property
+    def _slack(self) -> float:
+        background, model = self.background, self.background.model
+        slack = SLACK_LINEAR if isinstance(model.likelihood, Gaussian) else SLACK
+        if self.rater.ceiling == LOPSIDED_CEILING:
+            slack = SLACK_LOPSIDED
+        if model.covariance is not None or background.data.variables.origin is not None:
+            slack += SLACK_RELATED
+        if background.is_plain and self._is_product:
+            slack += SLACK_LINES
+        return slack
 
     def _rows(
         self, sets: Index, ratings: Ratings, wanted: np.ndarray, hopes: np.ndarray, refits: int
     ) -> Columns:
         """The first `refits`, and any that could pass, are refitted. Other `wanted` are rated."""
-        passing = math.sqrt(-2 * (math.log(LEVEL) - self.space.log_tests(self._order)))
-        exact = (np.arange(len(sets)) < refits) | (hopes >= passing)
+        exact = (np.arange(len(sets)) < refits) | (hopes >= self._passing)
         rest = np.flatnonzero(wanted & ~exact)
         referee = Referee(self.background)
         refitted = self._of_verdicts(
