@@ -185,6 +185,17 @@ cdef inline void keep_counts(const vu *rows, const Run *run, vu *counts) noexcep
         counts[plane] = planes[plane]
 
 
+cdef inline vu byte_of(vu counts, int byte) noexcept nogil:
+    """One byte of each lane, over `unshift`. It stays in its place, unless that has the sign."""
+    if byte == 3:
+        return counts >> 24
+    return counts & splat(255 << (8 * byte))
+
+
+cdef inline float unshift(int byte) noexcept nogil:
+    return 1 if byte == 3 else 1.0 / (1 << (8 * byte))
+
+
 cdef inline void weigh_counts(
     const Run *runs, const vu *counts, Py_ssize_t n_runs, int sums,
     vf *out, Py_ssize_t stride, Py_ssize_t slots,
@@ -203,10 +214,10 @@ cdef inline void weigh_counts(
                 first[byte] = second[byte] = splat_float(0)
             for run in range(n_runs):
                 for byte in range(4):
-                    count = to_float((counts[8 * run + plane] >> (8 * byte)) & 255)
+                    count = to_float(byte_of(counts[8 * run + plane], byte))
                     first[byte] += count * runs[run].values[k]
                     second[byte] += count * runs[run].values[k + 1]
             for byte in range(4):
                 if 8 * byte + plane < slots:
-                    out[k * stride + 8 * byte + plane] = first[byte]
-                    out[(k + 1) * stride + 8 * byte + plane] = second[byte]
+                    out[k * stride + 8 * byte + plane] = first[byte] * unshift(byte)
+                    out[(k + 1) * stride + 8 * byte + plane] = second[byte] * unshift(byte)

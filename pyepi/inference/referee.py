@@ -29,6 +29,7 @@ Models = tuple[SetModels, SetModels]  # of the joint test, and of the interactio
 MANY_CELLS = 64  # a larger table that shows no sign of interaction is not refitted for one
 NEARBY, NEARBY_SHORTLIST = 5, 20  # variants that a set is conditioned on, and tested exactly
 NEARBY_LEVEL = 0.01
+THREADED = 8000  # samples. With fewer, a refit is mostly Python, and threads only slow each other
 REMEMBERED = 20_000  # tests that a background keeps
 BATCH = 256  # sets whose dosages are read at once
 ONE_LOCUS, SCALE = "one locus", "scale"
@@ -46,13 +47,13 @@ class Referee:
         """Run a function, such as `review`, on many sets abreast and under a progress bar."""
         background, found = self.background, {}
         background.inflation, background.linkage, background.tested  # noqa: B018  before the threads
+        is_dense = isinstance(getattr(background.model.covariance, "matrix", None), np.ndarray)
+        threads = background.threads if is_dense or background.data.n_samples > THREADED else 1
         with progress_bar(background.options.progress, title, len(verdicts)) as advance:
             for batch in pool.blocks(len(verdicts), BATCH):
                 self.refitter.fetch_dosages(verdict.members for verdict in verdicts[batch])
                 places = range(batch.start, batch.stop)
-                for place, answer in pool.run(
-                    lambda i: function(verdicts[i]), places, background.threads
-                ):
+                for place, answer in pool.run(lambda i: function(verdicts[i]), places, threads):
                     found[place] = answer
                     advance(1)
         return [found[place] for place in range(len(verdicts))]

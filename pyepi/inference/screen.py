@@ -24,6 +24,7 @@ MOST_CLASSES = MAX_CLASSES // 2 + 1  # a cell holds two sums for each class but 
 # The share of the residuals' variance that rounding may lose. Each stratum costs time for each set,
 # which matters less in a large cohort. Finer ones spare the rating of many sets.
 COARSEST, COARSE, FINE, LARGE_COHORT = 0.06, 0.04, 0.012, 8000
+HEAD_START, RARE = 2, 0.01
 MARGIN_Z = 3  # standard deviations of the rounding's error, by which a cut-off is lowered
 # The least of a screen's √χ² over the exact one, as the covariates and relatives leave it.
 LEAST_ALONE, LEAST_ADJUSTED, LEAST_RELATED, LEAST_BINNED = 0.99, 0.94, 0.85, 0.8
@@ -77,13 +78,23 @@ class Screen:
         least = LEAST_ALONE if is_exact and not model.terms else LEAST_ADJUSTED
         if model.covariance is not None or self.data is not self.background.data:
             least = LEAST_BINNED if model.covariance is None else LEAST_RELATED
-        levels = int(self.data.n_levels.max())
-        most_df = model.likelihood.equations * (levels - 1) ** order
-        if all(self.products) and not np.isnan(self.statistic.level_scores).any():
-            most_df = model.likelihood.equations
         lost = max(self.statistic.rounded.lost, 0)
-        scores = (
-            least * math.sqrt((1 - lost) * chi2_at(log_p, df)) - math.sqrt(df)
-            for df in (1, most_df)
+        return self._score(log_p, order, least * math.sqrt(1 - lost)) - MARGIN_Z * math.sqrt(lost)
+
+    def first_cutoff(self, limit: int, n_sets: float, order: int) -> float:
+        """A score that chance alone should give to several lists' worth of so many sets.
+
+        Starting from it spares the many exact scores that an empty list would ask for.
+        """
+        share = HEAD_START * limit / n_sets
+        return self._score(math.log(share), order) if share < RARE else -math.inf
+
+    def _score(self, log_p: float, order: int, scale: float = 1) -> float:
+        """The least that a set with this ln p can have, if its √χ² is taken times `scale`."""
+        equations = self.background.model.likelihood.equations
+        most_df = equations * (int(self.data.n_levels.max()) - 1) ** order
+        if all(self.products) and not np.isnan(self.statistic.level_scores).any():
+            most_df = equations
+        return min(
+            scale * math.sqrt(chi2_at(log_p, df)) - math.sqrt(df) for df in (1, max(most_df, 1))
         )
-        return min(scores) - MARGIN_Z * math.sqrt(lost)

@@ -159,11 +159,11 @@ class Searches:
         apart = bool(self.data.variables.measured)  # a product is screened in finer bins
         space = Space([first[:0], first, rest], range(order, order + 1))
         by_name = np.argsort(self.data.name_ranks)
-        top = TopOfBlocks(
-            LIST if order == 2 else LARGER_LIST, block=self.block[by_name], each=OF_BLOCKS
-        )
+        limit = LIST if order == 2 else LARGER_LIST
         for together in [(product,) for product in products] if apart else [products]:
             screen, run = Screen(self.background, together), Run(self.threads, self.progress)
+            cutoff = screen.first_cutoff(limit, max(space.n_sets, 1), order)
+            top = TopOfBlocks(limit, cutoff, block=self.block[by_name], each=OF_BLOCKS)
             found = search(screen.data, space, screen.statistic, top, run).found
             for which, product in enumerate(together):
                 sets = by_name[found.sets[found.lists == which]]

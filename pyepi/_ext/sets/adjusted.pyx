@@ -5,13 +5,13 @@ so floats hold them exactly. A set's score is √χ² − √df, which orders p-
 df. χ² is the tail statistic of `tables/residuals.pyx`, but at most `ceiling` times the plain one.
 
 The plain statistic is the least Σ (R − W θ)² / W over the models θ without the highest term, and
-that of the product is no larger. So any such θ gives a bound. The screen tries θ = 0, and then the
-means along each axis in turn.
+that of the product is no larger. So any such θ gives a bound. For pairs, the screen first tries
+the first member's means. Then it takes out the means along each axis in turn.
 """
 
 cimport cython
 from libc.math cimport rint, sqrt
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from pyepi._ext.sets.screen cimport inflation, squares_bound, store_tables
 from pyepi._ext.sets.tile cimport Tile
@@ -19,6 +19,7 @@ from pyepi._ext.simd cimport LANES, at_least, lowest_bit, maximum, reciprocal, s
 from pyepi._ext.tables.residuals cimport (
     CellSums, Curve, Shape, free_cells, plain_statistic, tail_statistic,
 )
+from pyepi._ext.tables.scores cimport MAX_CLASSES
 
 import math
 
@@ -75,12 +76,13 @@ cdef class ResidualJudge(Judge):
         cdef uint32_t passed
         cdef Py_ssize_t g
         cdef vf bound
+        cdef float own = self.first_effect() if order == 2 else 0
         needed = self.least_needed()
         for g in range((lanes + LANES - 1) // LANES):
             passed = self.enter_group(g, lanes)
             if order == 2:
                 bound = squares_bound(&self.sets, self.classes)
-                passed &= at_least(bound, splat_float(needed))
+                passed &= at_least(bound, splat_float(needed + (0 if self.sets.z_missing else own)))
                 if not passed:
                     continue
             self.set_shape(positions)
@@ -105,6 +107,20 @@ cdef class ResidualJudge(Judge):
         """Of a bound, in the tables' own units."""
         cdef int df = self.classes // 2
         return min(self.plain_needed(0, df), self.plain_needed(self.n_lists - 1, df)) / self.unit
+
+    cdef inline float first_effect(self) noexcept nogil:
+        """Σ R² / W over the levels of a pair's first member, where the second lacks no value."""
+        cdef int32_t[MAX_CLASSES] rest, sums
+        cdef double total = 0
+        cdef int level, k
+        self.class_sizes(self.sets.parent, rest)
+        for level in range(1, self.sets.v_levels + self.sets.v_missing):
+            self.class_sizes(self.sets.minor + (level - 1) * self.sets.step, sums)
+            for k in range(self.classes):
+                rest[k] -= sums[k]
+            if level < self.sets.v_levels:
+                total += squares(sums, self.classes)
+        return total + squares(rest, self.classes)
 
     cdef inline void set_shape(self, const Py_ssize_t *positions) noexcept nogil:
         cdef int axis, last = self.shape.order - 1
@@ -191,6 +207,14 @@ cdef class ResidualJudge(Judge):
                     self.scores[positions[0], first] * self.scores[positions[1], second]
                 )
         return self.product[0] == self.product[0]
+
+
+cdef inline double squares(const int32_t *sums, int classes) noexcept nogil:
+    cdef double total = 0
+    cdef int k
+    for k in range(0, classes - 1, 2):
+        total += <double> sums[k + 1] * sums[k + 1] / max(sums[k], 1)
+    return total
 
 
 cdef inline void centre(

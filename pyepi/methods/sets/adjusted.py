@@ -65,11 +65,17 @@ class AdjustedScan:
         if self.order == 1:
             sets = self._singles(0)[:limit]
         else:
-            reducer, run = Top(limit, apart=self.apart), self._run(screen)
-            found, examined = search(screen.data, self.space, screen.statistic, reducer, run)
-            self._note(examined)
-            sets = self._columns(found.sets)
+            shards = self.run.shard[1] if self.run.shard else 1
+            cutoff = screen.first_cutoff(limit, self.space.n_sets / shards, self.order)
+            sets = self._screened(screen, Top(limit, cutoff, self.apart), self._run(screen))
+            if len(sets) < limit // 4 and cutoff > -math.inf:  # few samples allow no small p
+                sets = self._screened(screen, Top(limit, apart=self.apart), self.run)
         return self._result(self._confirmer(screen).best(sets, top))
+
+    def _screened(self, screen: Screen, reducer: Top, run: Run) -> Index:
+        found, examined = search(screen.data, self.space, screen.statistic, reducer, run)
+        self._note(examined)
+        return self._columns(found.sets)
 
     def past(self, max_p: float, top: int | None, out: Path | IO[str] | None) -> SetResult:
         """All whose p is at most `max_p`, or the `top` of those. Memory is bounded with `out`."""
