@@ -16,7 +16,11 @@ from pyepi._ext.tables.scores cimport MAX_ORDER
 
 import math
 
+import numpy as np
+
 include "pyepi/_ext/sets/judge.pxi"
+
+EACH_CLASS = np.eye(2, dtype=np.float32)  # values whose sums are the counts of two classes
 
 
 @cython.final
@@ -39,6 +43,8 @@ cdef class Sweep:
         cdef int axis, order = tile.order
         cdef Py_ssize_t v
         cdef bint v_missing = False
+        if values is None and order == 2 and tile.data.group_sizes.shape[0] == 2:
+            values = EACH_CLASS  # summing takes several first members at once, and so is faster
         self.order, self.stop, self.arena = order, tile.stop, Arena()
         self.low, self.high = tile.low, tile.high
         levels = [tile.data.most_levels(tile.low[axis], tile.high[axis]) for axis in range(order)]
