@@ -20,6 +20,7 @@ import numpy as np
 
 include "pyepi/_ext/sets/judge.pxi"
 
+CACHED_WORDS = 12  # of samples, whose rows stay in the nearest cache however they are counted
 EACH_CLASS = np.eye(2, dtype=np.float32)  # values whose sums are the counts of two classes
 
 
@@ -43,7 +44,8 @@ cdef class Sweep:
         cdef int axis, order = tile.order
         cdef Py_ssize_t v
         cdef bint v_missing = False
-        if values is None and order == 2 and tile.data.group_sizes.shape[0] == 2:
+        is_long = tile.data.bits.shape[2] > CACHED_WORDS
+        if values is None and order == 2 and tile.data.group_sizes.shape[0] == 2 and is_long:
             values = EACH_CLASS  # summing takes several first members at once, and so is faster
         self.order, self.stop, self.arena = order, tile.stop, Arena()
         self.low, self.high = tile.low, tile.high
