@@ -1,7 +1,11 @@
 import json
 import math
+import os
 import shlex
+import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -199,7 +203,7 @@ def test_only_an_earlier_study_is_replaced_and_only_if_asked(xor, tmp_path, monk
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"out": "no/such"}, "does not exist"),
+        ({"out": "file/within"}, "not a folder"),
         ({"out": "file"}, "not a folder"),
         ({"covariates": ["age"]}, "no column 'age'"),
         ({"pcs": 50}, "Ask for fewer"),
@@ -217,14 +221,44 @@ def test_mistakes_are_refused_before_the_search(options, message, xor, tmp_path,
         run(xor.data, **options)
 
 
-def test_an_interrupted_study_leaves_nothing(xor, tmp_path, monkeypatch):
+def test_the_tables_outlive_an_interrupted_report(xor, tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
+    out = tmp_path / "new/parents/s"
+    run(xor.data, out=out)
     monkeypatch.setattr(folder, "write_report", interrupt)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt, match="The tables are in"):
+        run(xor.data, out=out, seed=1, overwrite=True)
+    assert pyepi.load(out / "study.json").provenance["options"]["seed"] == 1
+    assert (out / "findings.tsv").exists()
+    assert not (out / "report.html").exists()  # the earlier study's would mislead
+
+
+def test_a_half_cleared_folder_is_replaced_unless_a_file_is_the_users(xor, tmp_path):
+    run(xor.data, out=tmp_path)
+    (tmp_path / "study.json").unlink()
+    run(xor.data, out=tmp_path, overwrite=True)
+    assert (tmp_path / "study.json").exists()
+    (tmp_path / "hits.tsv").write_text("gene\tnote\nAPOE\tmine\n")
+    with pytest.raises(InputError, match=r"would overwrite .*hits\.tsv"):
+        run(xor.data, out=tmp_path, overwrite=True)
+
+
+def test_a_full_disk_is_noticed_before_the_search(xor, tmp_path, monkeypatch):
+    refuse_to_search(monkeypatch)
+    monkeypatch.setattr(folder.shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    with pytest.raises(InputError, match="0 MB are free"):
         run(xor.data, out=tmp_path / "s")
-    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a shell")
+@pytest.mark.parametrize("closed", ["2>&-", "2>&1 >/dev/null | true"])
+def test_a_closed_standard_error_loses_nothing(closed, xor, tmp_path):
+    simulate.write(xor, tmp_path / "a.bed")
+    command = f'"{sys.executable}" -m pyepi study a.bed --budget 0.01 -o s {closed}'
+    subprocess.run(command, shell=True, cwd=tmp_path, check=True)
+    assert (tmp_path / "s/report.html").exists()
 
 
 def test_the_command_in_the_report_repeats_the_study(xor, tmp_path, monkeypatch):

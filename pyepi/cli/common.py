@@ -16,6 +16,7 @@ from pyepi.cli.help import Sectioned
 from pyepi.cli.inputs import input_options, load
 from pyepi.cli.options import USUAL, Change, options_of
 from pyepi.errors import InputError
+from pyepi.runtime.progress import announce
 
 if TYPE_CHECKING:
     from pyepi.data.dataset import Dataset
@@ -79,8 +80,7 @@ def method_command(
             if (saved := options.get("checkpoint")) and out and saved.resolve() == out.resolve():
                 raise InputError("--checkpoint and --out need a file each.")
             data = load(inputs)
-            if not quiet:
-                click.echo(data, err=True)
+            announce(not quiet, data)
             takes = inspect.signature(method()).parameters
             if "threads" in takes:
                 options["threads"] = threads

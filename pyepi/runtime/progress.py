@@ -15,12 +15,16 @@ def is_shown(progress: bool | None) -> bool:
 
 
 def _is_watched() -> bool:
-    return sys.stderr.isatty() or "ipykernel" in sys.modules
+    return (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
 
 
-def announce(progress: bool | None, message: str) -> None:
-    if is_shown(progress):
-        print(message, file=sys.stderr, flush=True)
+def announce(progress: bool | None, message: object) -> None:
+    """The work goes on if nobody reads standard error any more."""
+    if is_shown(progress) and sys.stderr is not None:
+        try:
+            print(message, file=sys.stderr, flush=True)
+        except OSError:
+            sys.stderr = None  # or Python would fail to flush it at exit
 
 
 def duration(seconds: float) -> str:

@@ -100,7 +100,7 @@ def run_study(
     """
     budget = budget_of(budget, minutes, threads)
     if out is not None:
-        check_folder(Path(out), overwrite)
+        check_folder(Path(out), overwrite, data.n_variables)
     adjustment = Adjustment(
         pcs,
         kinship,

@@ -11,6 +11,7 @@ from pyepi.cli.help import Sectioned
 from pyepi.cli.options import options_of
 from pyepi.cli.written import how_to_read
 from pyepi.errors import InputError
+from pyepi.runtime.progress import announce
 
 
 def _options() -> list[click.Parameter]:
@@ -49,8 +50,7 @@ def qc(
     if save:
         _check_save(save, lists, survival=options["time"] is not None)
     data = inputs.read_file(options, require_outcome=False)
-    if not quiet:
-        click.echo(data, err=True)
+    announce(not quiet, data)
     more = {name: options[name] for name in ("autosomes", "paper", "threads")}
     result = pyepi.qc(data, progress=not quiet, **inputs.qc_limits(options), **more)
     if save:

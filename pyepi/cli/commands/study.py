@@ -13,6 +13,7 @@ from pyepi.cli.help import Sectioned
 from pyepi.cli.inputs import qc_limits, qc_options, read_file, read_options
 from pyepi.cli.options import PATH, Change, options_of
 from pyepi.errors import InputError
+from pyepi.runtime.progress import announce
 
 UNREPEATED = ("minutes", "budget", "threads", "quiet", "overwrite")
 
@@ -55,8 +56,7 @@ def study(out: Path, quiet: bool, qc: bool | None, **options: Any) -> None:
     options["budget"] = budget_of(options["budget"], options.pop("minutes"), options["threads"])
     check_folder(out, options["overwrite"])
     data = read_file(inputs)
-    if not quiet:
-        click.echo(data, err=True)
+    announce(not quiet, data)
     command = _command(click.get_current_context(), options["budget"])
     result = pyepi.run_study(
         data, out=out, qc=limits or qc, command=command, progress=not quiet, **options
