@@ -19,6 +19,8 @@ from pyepi.engine.layout import arrange
 from pyepi.engine.shards import share
 from pyepi.engine.space import Space
 from pyepi.engine.tiler import Caches
+from pyepi.inference.adjustment import Adjustment
+from pyepi.inference.background import fit_background
 from pyepi.study.plan import make_plan
 from tests.fixed import fixed_table
 
@@ -52,7 +54,8 @@ def test_a_scan_examines_the_sets_that_it_did():
 
 @pytest.mark.parametrize("case", STORED["plans"], ids=lambda case: str(case["budget"]))
 def test_a_budget_buys_the_plan_that_it_did(case):
-    plan = make_plan(fixed_table(*case["table"]), case["budget"], 5)
+    data = fixed_table(*case["table"])
+    plan = make_plan(data, fit_background(data, Adjustment(bare=True)), case["budget"], 5)
     steps, stored = plan.columns(), dict(case["steps"])
     assert np.allclose(steps.pop("seconds"), stored.pop("seconds"), rtol=1e-12, atol=0)
     assert (steps, plan.gaps) == (stored, case["gaps"])

@@ -135,7 +135,7 @@ def permutation_test(
     seconds = time.monotonic() - started
     if isinstance(search, Rerun):
         search.check(found, again)
-    if again is not None and has_added_rows(found, again):
+    if isinstance(again, Result) and has_added_rows(found, again):
         again = by_own_tables(data, found) if is_counted else found
     observed, sizes = _statistics(again, test)
     if isinstance(search, Rerun) and _judged_by(found, test) == "score":
