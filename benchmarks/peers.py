@@ -326,10 +326,11 @@ def chart(medians, path):
     ratios = [peer / api for peer, _, api, *_ in medians.values()]
     axes = Figure((8, 0.3 * len(jobs) + 0.9), layout="constrained").subplots()
     bars = axes.barh(labels, np.array(ratios) - 1, 0.65, left=1, color=style.PALETTE[0])
-    axes.bar_label(bars, [f"{ratio:.{ratio < 10:d}f}×" for ratio in ratios], padding=3)
-    axes.set(xscale="log", xlabel="the peer's time over ours (API)", xlim=(0.35, 2.5 * max(ratios)))
+    axes.bar_label(bars, [f"{ratio:,.{ratio < 10:d}f}×" for ratio in ratios], padding=3)
+    limits = min(*ratios, 1) / 6, 12 * max(ratios)  # with room for the labels
+    axes.set(xscale="log", xlabel="the peer's time over ours (API)", xlim=limits)
     axes.invert_yaxis()
-    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_major_formatter(lambda x, _: f"{x:,g}" if x < 1e6 else "")
     axes.spines[["top", "right"]].set_visible(False)
     axes.figure.savefig(path, dpi=110)
 
