@@ -330,6 +330,7 @@ def chart(medians, path):
     limits = min(*ratios, 1) / 6, 12 * max(ratios)  # with room for the labels
     axes.set(xscale="log", xlabel="the peer's time over ours (API)", xlim=limits)
     axes.invert_yaxis()
+    axes.tick_params("x", labelsize=8)
     axes.xaxis.set_major_formatter(lambda x, _: f"{x:,g}" if x < 1e6 else "")
     axes.spines[["top", "right"]].set_visible(False)
     axes.figure.savefig(path, dpi=110)
