@@ -11,7 +11,7 @@ import numpy as np
 from pyepi.inference import terms
 from pyepi.inference.referee import Referee
 from pyepi.inference.terms import Term
-from pyepi.inference.verdict import EVIDENCE, LEVEL, Group, SetTest, Verdict, table_verdicts
+from pyepi.inference.verdict import EVIDENCE, LEVEL, Group, Verdict, table_verdicts
 
 MAX_GIVEN = 5  # findings that one hit is conditioned on
 UNPLANNED = 10  # a test that the search did not plan gets one part in this many of the level
@@ -71,9 +71,9 @@ class Clumper:
         for finding in related[:MAX_GIVEN]:
             given += self._terms_of(finding.lead.members)
             for_joint, for_interaction = self.referee.refitter.models(hit.members, given)
-            if _rests_on_interaction(hit):
+            if hit.rests_on_interaction:
                 test = self.referee.refitter.interaction(hit.members, for_interaction, hit.product)
-                before, after = _best_log_p(hit.interaction), _best_log_p(test)
+                before, after = hit.interaction.best_log_p, test.best_log_p
             else:
                 before, after = hit.joint.log_p, for_joint.joint().log_p
             if after > before / 2 and not hit.passes(after):
@@ -90,7 +90,7 @@ class Clumper:
 
     def _core(self, hit: Verdict) -> Verdict:
         """A hit without its passengers: the members that add nothing to the others."""
-        if _rests_on_interaction(hit) or len(hit.members) == 1:
+        if hit.rests_on_interaction or len(hit.members) == 1:
             return hit
         if hit.evidence == "none":  # one member may pass where the whole set does not
             members = hit.members if hit.joint.log_p < math.log(LEVEL) else ()
@@ -112,12 +112,3 @@ class Clumper:
 
     def _review(self, members: Group, log_tests: float) -> Verdict:
         return self.referee.review(table_verdicts(self.data, [members], [log_tests], 1)[0])
-
-
-def _rests_on_interaction(verdict: Verdict) -> bool:
-    return verdict.evidence == "interaction" or verdict.depends_on_scale
-
-
-def _best_log_p(test: SetTest) -> float:
-    """On either scale."""
-    return float(np.fmin(test.log_p, test.raw_log_p))

@@ -84,7 +84,7 @@ class Confirmer:
         if self._order == 1:
             return referee.review(verdict)
         test = referee.interaction(verdict)
-        if verdict.passes(np.fmin(test.log_p, test.raw_log_p)):
+        if verdict.passes(test.best_log_p):
             return referee.review(verdict)
         return replace(verdict, interaction=test)
 

@@ -80,7 +80,7 @@ class Referee:
         if table.product or not ((table.n and self._is_plain(for_interaction)) or hopeless):
             verdict = replace(verdict, interaction=self.interaction(table, models))
         first = table if table.n and not table.product else verdict
-        if verdict.evidence == "interaction" or verdict.depends_on_scale:
+        if verdict.rests_on_interaction:
             verdict = self._given_haplotypes(verdict, for_interaction)
         if verdict.depends_on_scale:
             return replace(verdict, explained_by=SCALE)

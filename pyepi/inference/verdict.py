@@ -32,6 +32,11 @@ class SetTest(NamedTuple):
     beta: float = math.nan  # of a product term, in the outcome's own units
     se: float = math.nan
 
+    @property
+    def best_log_p(self) -> float:
+        """On either scale."""
+        return float(np.fmin(self.log_p, self.raw_log_p))
+
 
 UNTESTED = SetTest()
 
@@ -66,6 +71,10 @@ class Verdict:
             and weaker > math.log(OTHER_SCALE)
             and not self.passes(weaker)
         )
+
+    @property
+    def rests_on_interaction(self) -> bool:
+        return self.evidence == "interaction" or self.depends_on_scale
 
     @property
     def evidence(self) -> str:

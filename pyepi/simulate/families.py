@@ -7,10 +7,10 @@ import numpy as np
 from pyepi.errors import InputError, check_between, check_count
 from pyepi.simulate.models import (
     Floats,
+    LogOddsModel,
     Maf,
     Model,
     NoisyOr,
-    TermModel,
     cell_weights,
     check_prevalence,
     frequencies,
@@ -120,7 +120,7 @@ def _logistic(term: Floats, slope: float, maf: Maf, prevalence: float, name: str
     log_odds = slope * term
     weights = cell_weights(frequencies(maf, log_odds.ndim))
     intercept = _root(lambda x: np.vdot(weights, expit(x + log_odds)) - prevalence, -200, 200)
-    return TermModel(expit(intercept + log_odds), maf, term, name=name)
+    return LogOddsModel(expit(intercept + log_odds), maf, term, name=name)
 
 
 def _root(function: Callable[[float], float], low: float, high: float) -> float:

@@ -149,7 +149,7 @@ class Model:
         return f"{self.heading}, {_figures(self)}"
 
 
-class TermModel(Model):
+class LogOddsModel(Model):
     """A model whose log odds are a multiple of one term, such as a count of alleles."""
 
     def __init__(self, penetrance: ArrayLike, maf: Maf, term: Floats, *, name: str) -> None:

@@ -11,7 +11,7 @@ from pyepi.errors import InputError, check_count
 from pyepi.inference.verdict import EVIDENCE
 from pyepi.result import Columns, SetResult, joined_rows, take_rows
 
-STATISTICS = ("additive", "genotypic")
+STATISTICS = tuple(ADJUSTED_ORDERS)
 SPARE = 2  # rows are asked for each one wanted, since a refit may take a verdict away
 PRINTED = ("variables", "statistic", "n", "p_interaction", "p_interaction_adjusted", "evidence")
 KEPT = (

@@ -61,8 +61,7 @@ class Candidates:
         if not len(sets):
             return
         product, threads = rater.level_scores is not None, self.background.threads
-        blank = Verdict((), self.plan.log_tests(sets.shape[1], product), product=product)
-        blank = replace(blank, joint_counts=self.plan.counts_joint(sets.shape[1]))
+        blank = self.plan.untested((*sets[0],), product)  # all have its size
         interaction = np.full(len(sets), np.nan)
         if sets.shape[1] > 1:
             interaction = rater.rate(sets, threads).log_p

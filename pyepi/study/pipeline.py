@@ -22,14 +22,14 @@ from pyepi.inference import account, inflation
 from pyepi.inference.adjustment import Adjustment
 from pyepi.inference.background import Background, fit_background
 from pyepi.inference.resampling import MAX_DRAWS
-from pyepi.inference.verdict import LEVEL, Verdict
+from pyepi.inference.verdict import LEVEL
 from pyepi.io.kinship import recorded
 from pyepi.report import wording
 from pyepi.report.wording import BOOTSTRAP
 from pyepi.result import Columns, Result, SetResult, provenance
 from pyepi.runtime.pool import thread_count
 from pyepi.runtime.progress import announce
-from pyepi.study.candidates import REFITS, Candidate, Candidates
+from pyepi.study.candidates import REFITS, Candidates
 from pyepi.study.plan import ERROR_SHARES, Plan, make_plan
 from pyepi.study.searches import run_searches, with_classes
 
@@ -100,7 +100,7 @@ def analyse(
     searches = run_searches(counted, background, plan)
     shortlist = searches.shortlist()
     origin = {tuple(data.names[i] for i in c.members): c.search for c in shortlist}
-    untested = [_untested(candidate, plan) for candidate in shortlist]
+    untested = [plan.untested(c.members, c.product) for c in shortlist]
     refits = findings_of(data, untested, background, {}, only_passing=True)
 
     findings = dict(refits.columns)
@@ -129,14 +129,6 @@ def analyse(
     )
     study.summary = wording.summary(study)
     return study
-
-
-def _untested(candidate: Candidate, plan: Plan) -> Verdict:
-    order, product = len(candidate.members), candidate.product
-    log_tests = plan.log_tests(order, product)
-    return Verdict(
-        candidate.members, log_tests, product=product, joint_counts=plan.counts_joint(order)
-    )
 
 
 def _outcome(data: Dataset) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from pyepi.engine.cpu import CpuBackend
 from pyepi.engine.layout import arrange
 from pyepi.engine.space import Space
 from pyepi.inference.background import Background
+from pyepi.inference.verdict import Group, Verdict
 from pyepi.report.wording import NOUNS, listed
 from pyepi.result import Columns
 from pyepi.runtime.progress import amount, duration
@@ -80,9 +81,11 @@ class Plan:
             tests *= 1 + len(self.products)
         return math.log(tests) - math.log(share)
 
-    def counts_joint(self, order: int) -> bool:
-        """Can a set's joint test make it a finding?"""
-        return order == 1 or not self.exposures
+    def untested(self, members: Group, product: bool) -> Verdict:
+        """A set with its threshold. With exposures, a pair's joint test makes no finding."""
+        log_tests = self.log_tests(len(members), product)
+        joint_counts = len(members) == 1 or not self.exposures
+        return Verdict(members, log_tests, product=product, joint_counts=joint_counts)
 
     def columns(self) -> Columns:
         return {name: [vars(step)[name] for step in self.steps] for name in vars(self.steps[0])}

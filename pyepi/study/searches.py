@@ -6,7 +6,6 @@ rule, each strong variable gets a list of its own, and sets with new members are
 """
 
 import math
-from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -28,12 +27,13 @@ from pyepi.inference.verdict import LEVEL, SetTest, Verdict
 from pyepi.methods.selectors.dasso_mb import dasso_mb
 from pyepi.methods.selectors.evaporative_cooling import evaporative_cooling
 from pyepi.methods.sets.mbs_igain import mbs_igain
+from pyepi.report.tables import ADJUSTED
 from pyepi.result import Columns
 from pyepi.runtime.progress import is_shown
 from pyepi.stats.priors import Prior, cell_prior
 from pyepi.study.candidates import RUNNERS_UP, Candidate, Candidates
 from pyepi.study.plan import ANCHORS, Index, Plan, Step
-from pyepi.study.singles import ADJUSTED, single_tests
+from pyepi.study.singles import single_tests
 
 LIST, OWN_LIST = 2000, 20  # sets kept by a search, and by that of one strong variable
 LARGER_LIST = 300  # of an adjusted search of three or more, whose scores cost more
@@ -111,7 +111,7 @@ class Searches:
         result = dasso_mb(self.data, threads=self.threads, progress=self.progress)
         self.details["blanket"] = result.columns
         self.selected = self.data.index(result.selected).tolist()
-        self._test([[column] for column in self.selected], "DASSO-MB")
+        self.candidates.test([[column] for column in self.selected], "DASSO-MB")
         strong = [column for column in self.selected if column in self.passing]
         strong = list(dict.fromkeys(strong + self.passing[:STRONG].tolist()))
         self.strong = np.array(strong[:STRONG], np.intp)
@@ -126,7 +126,7 @@ class Searches:
             lists.append((usual, rest[wide[rest]]))
         boost = Boost(self._prior(2))
         for some, others in lists:
-            self._test(self._search(2, boost, some, others, Top(LIST)), "BOOST")
+            self.candidates.test(self._search(2, boost, some, others, Top(LIST)), "BOOST")
 
     def adjusted(self, step: Step) -> None:
         self._screen(2, *np.split(self._anchors(step), [step.variables]))
@@ -209,7 +209,9 @@ class Searches:
             threads=self.threads,
             progress=self.progress,
         )
-        self._test([self.data.index(s).tolist() for s in result.columns["variables"]], "MBS-IGain")
+        self.candidates.test(
+            [self.data.index(s).tolist() for s in result.columns["variables"]], "MBS-IGain"
+        )
 
     def _only(self, columns: Index) -> Dataset:
         whole = len(columns) == self.data.n_variables
@@ -221,9 +223,6 @@ class Searches:
     def _columns_of(self, step: Step) -> Index:
         whole = step.variables == len(self.plan.eligible[step.order])
         return self._best(self.strongest if whole else self.ranking, step)
-
-    def _test(self, sets: Iterable[Sequence[int]], title: str) -> None:
-        self.candidates.test(sets, title)
 
     def _prior(self, order: int) -> Prior:
         """About as strong as a typical cell, which suits effects that are only just significant.
@@ -258,22 +257,24 @@ class Searches:
         g2, igain = GSquared(self._prior(order)), IGain.on(data, mild, threshold=0)
         for place in range(len(strong)):
             first, others = strong[place, None], np.concatenate([strong[place + 1 :], rest])
-            self._test(self._search(order, g2, first, weak, Top(OWN_LIST)), "joint scan")
+            self.candidates.test(self._search(order, g2, first, weak, Top(OWN_LIST)), "joint scan")
             if order > 2:
                 # The strong member's own score, on rows that may be fewer by the share `lost`.
                 lost = np.sort(data.n_missing[others])[1 - order :].sum() / data.n_samples
                 floor = max(igain.alone[strong[place]], 0.0) * max(0.9 - lost, 0.0)
-                self._test(self._search(order, igain, first, others, Top(OWN_LIST, floor)), IGAIN)
+                self.candidates.test(
+                    self._search(order, igain, first, others, Top(OWN_LIST, floor)), IGAIN
+                )
 
     def _test_best(self, sets: list[list[int]], title: str) -> None:
         """Go down a list for as long as its sets are associated with the outcome."""
         for start in range(0, len(sets), BATCH):
-            self._test(batch := sets[start : start + BATCH], title)
+            self.candidates.test(batch := sets[start : start + BATCH], title)
             if all(self.candidates.found[tuple(members)].evidence == "none" for members in batch):
                 break
 
     def shortlist(self) -> list[Candidate]:
         """What deserves a refit. The background's own main effects always do."""
         effects = [term.members[0] for term in self.background.effects]
-        self._test([[column] for column in effects], "background")
+        self.candidates.test([[column] for column in effects], "background")
         return self.candidates.shortlist([*self.selected, *effects], self.block)

@@ -17,13 +17,13 @@ from pyepi.inference.background import Background, fit_background
 from pyepi.inference.rating import Rater
 from pyepi.inference.screening import screen_variables
 from pyepi.inference.term_model import TermModel
+from pyepi.report.tables import ADJUSTED
 from pyepi.result import Columns, take_rows
 from pyepi.stats.design import Floats
 from pyepi.stats.priors import Prior
 from pyepi.stats.tests import joint_test
 
 RATED = 1000  # of the best, whose tests take the covariates and relatives out exactly
-ADJUSTED = "log10_p_adjusted"
 
 
 def single_tests(

@@ -8,6 +8,7 @@ import numpy as np
 
 from pyepi.data.dataset import Dataset
 from pyepi.engine.space import Space
+from pyepi.engine.statistics import ADJUSTED_ORDERS
 from pyepi.errors import InputError
 from pyepi.inference.added import make_room
 from pyepi.inference.evidence import rows_to_refit, summary_of
@@ -54,7 +55,7 @@ def merge(shards: Iterable[Result | str | Path]) -> SetResult:
     columns, details = take_rows(own, best), {}
     lines = first.summary.splitlines()[-1]
     called_for = any(r.provenance.get("background", {}).get("called_for") for r in results)
-    if "refitted" in columns:  # an adjusted scan, whose every shard had the background
+    if _is_adjusted(first):  # every shard had the background
         details = first.details
     elif not all("own_tables" in result.details for result in results):
         if record.pop("background", None):
@@ -81,7 +82,7 @@ def _best_rows(shards: list[Result], own: Columns) -> tuple[list[int], int]:
     """
     record = shards[0].provenance
     scores, sets, top = np.asarray(own["score"], float), own["variables"], record["options"]["top"]
-    if "refitted" in own:  # an adjusted scan ranks its rows by so many digits
+    if _is_adjusted(shards[0]):  # it ranks its rows by so many digits
         scores = scores.round(6)
     is_listed = [
         row < len(shard) - shard.provenance.get("added", 0)
@@ -103,11 +104,15 @@ def _best_rows(shards: list[Result], own: Columns) -> tuple[list[int], int]:
     return [best[row] for row in kept] + last, added
 
 
+def _is_adjusted(shard: Result) -> bool:
+    return shard.provenance["options"].get("statistic") in ADJUSTED_ORDERS
+
+
 def _by_own_tables(shard: Result) -> Columns:
     """A shard's rows with the verdicts that they have without the background."""
-    unexplained: Columns = {"explained_by": [""] * len(shard)}
-    if "refitted" in shard.columns:
+    if _is_adjusted(shard):
         return shard.columns
+    unexplained: Columns = {"explained_by": [""] * len(shard)}
     return shard.columns | shard.details.get("own_tables", unexplained)
 
 

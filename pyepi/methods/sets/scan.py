@@ -31,7 +31,7 @@ from pyepi.stats.priors import cell_prior, log_model_prior
 TOP = 100
 
 
-class _Plan(NamedTuple):
+class _Job(NamedTuple):
     """Which sets are searched, and how. It is checked before any background is fitted."""
 
     space: Space
@@ -168,11 +168,11 @@ def scan(
         "progress": progress,
     }
     run = Run(threads, progress, client, None, shard)
-    plan = _Plan(_space(data, options), Apart.of(data, min_distance), run, checkpoint)
+    job = _Job(_space(data, options), Apart.of(data, min_distance), run, checkpoint)
     _check_paths(out, checkpoint)
     if statistic in SCAN_STATISTICS:
-        return _counted(data, plan, **options)
-    return _adjusted(data, plan, out, options | {"transform": transform, "max_p": max_p})
+        return _counted(data, job, **options)
+    return _adjusted(data, job, out, options | {"transform": transform, "max_p": max_p})
 
 
 def _usual(data: Dataset, order: int, wanted: bool, exposures: Names, max_p: float | None) -> str:
@@ -227,9 +227,9 @@ def _provenance(data: Dataset, options: dict[str, Any]) -> dict[str, Any]:
 
 
 @on_classes
-def _counted(data: Dataset, plan: _Plan, **options: Any) -> SetResult:
+def _counted(data: Dataset, job: _Job, **options: Any) -> SetResult:
     order, top, paper = options["order"], options["top"], options["paper"]
-    space, apart, run, checkpoint = plan
+    space, apart, run, checkpoint = job
     cells = cell_prior(options["alpha"], data.class_sizes, data.n_levels, order, paper)
     models = log_model_prior(options["prior"], data.n_variables, order, paper)
     assessor = Assessor.of(
@@ -257,13 +257,13 @@ def _counted(data: Dataset, plan: _Plan, **options: Any) -> SetResult:
 
 
 def _adjusted(
-    data: Dataset, plan: _Plan, out: str | Path | IO[str] | None, options: dict[str, Any]
+    data: Dataset, job: _Job, out: str | Path | IO[str] | None, options: dict[str, Any]
 ) -> SetResult:
     from pyepi.inference.background import fit_background
     from pyepi.methods.sets.adjusted import AdjustedScan
 
     data.required_outcome()
-    space, apart, run, checkpoint = plan
+    space, apart, run, checkpoint = job
     out = Path(out) if isinstance(out, str) else out
     max_p, shards = options["max_p"], run.shard[1] if run.shard else 1
     if max_p and out is None and max_p * space.n_sets > MAX_TOP * shards:
