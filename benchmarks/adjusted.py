@@ -14,6 +14,7 @@ import pyepi
 from benchmarks import validation
 from benchmarks.shared import cohorts
 from benchmarks.shared.measure import header, row
+from pyepi.data import planes
 from pyepi.inference.adjustment import Adjustment
 from pyepi.inference.background import fit_background
 from pyepi.inference.referee import Referee
@@ -21,6 +22,7 @@ from pyepi.inference.verdict import Verdict
 from pyepi.runtime.pool import within_threads
 
 STATISTICS = ("additive", "genotypic")
+PAIRS = 10  # are planted, so that some pass narrowly
 TOP, LONG_LIST = 100, 2001  # a list past 2,000 is screened in finer strata, and 2,000 are refitted
 
 
@@ -30,7 +32,11 @@ def main():
 
 
 def mice(rng):
-    return pyepi.read(cohorts.public("mice/mouse_hs1940.bed"))
+    """The real %CD8, with the planted pairs on top."""
+    data = pyepi.read(cohorts.public("mice/mouse_hs1940.bed"))
+    codes = data.codes().T
+    X = np.where(codes == planes.MISSING, np.nan, codes)
+    return cohorts.placed(X, data.y + products(rng, X, 0.07 * data.y.std()), data.variants)
 
 
 def hapmap(rng):
@@ -39,24 +45,24 @@ def hapmap(rng):
     fam = pd.read_csv(cohorts.public("hapmap3/hapmap3.fam"), sep=r"\s+", header=None)
     table = pd.read_csv(cohorts.public("hapmap3/populations.txt"), sep="\t", index_col="IID")
     african = table.population[fam[1]].isin(["YRI", "LWK", "MKK", "ASW"]).to_numpy()
-    log_odds = np.log(4) * np.where(african, 1, -1) + products(rng, X, 0.7)
+    log_odds = np.log(4) * np.where(african, 1, -1) + products(rng, X, 1.5)
     return cohorts.placed(X, rng.logistic(size=len(X)) < log_odds, variants)
 
 
 def missing_calls(rng):
     X, variants = cohorts.human(rng, 1000, 5000)
     covariates = pd.DataFrame(rng.normal(size=(len(X), 3)))
-    y = covariates[0] + products(rng, X, 0.22) + rng.normal(size=len(X))
+    y = covariates[0] + products(rng, X, 0.24) + rng.normal(size=len(X))
     X = np.where(rng.random(X.shape) < 0.1, np.nan, X)
     return cohorts.placed(X, y, variants, covariates=covariates)
 
 
 def products(rng, X, size):
-    """Four pairs among the first hundred SNPs and the last hundred, so that some sets pass."""
+    """Pairs among the first hundred SNPs and the last hundred. The weakest has half this `size`."""
     values = cohorts.centred(X)
-    first, second = (rng.choice(cohorts.common(part), 4) for part in (X[:, :100], X[:, -100:]))
+    first, second = (rng.choice(cohorts.common(part), PAIRS) for part in (X[:, :100], X[:, -100:]))
     terms = values[:, first] * values[:, -100:][:, second]
-    return size * (terms / terms.std(axis=0)).sum(axis=1)
+    return terms / terms.std(axis=0) @ np.linspace(size / 2, size, PAIRS)
 
 
 @within_threads
@@ -75,7 +81,7 @@ def brute_force(data, columns, product, threads):
 
 
 @main.command()
-@click.option("--snps", default=160, help="Of these, every pair is refitted.")
+@click.option("--snps", default=500, help="Of these, every pair is refitted.")
 @click.option("--threads", default=1)
 def loss(snps, threads):
     """What a scan loses against refits of all pairs; and, in a whole file, against a long list."""
@@ -95,13 +101,14 @@ def loss(snps, threads):
             "a long list": (data.names, long.log10_p_interaction * math.log(10), needed),
         }
         for title, (searched, log_p, threshold) in references.items():
-            own = pyepi.scan(data, variables=searched, **how).table.log10_p_interaction * math.log(
-                10
-            )
-            best = np.sort(log_p.to_numpy())[:TOP]
-            # Proxies tie, so a row is lost only if the scan has no row with its p.
-            lost = best[~np.isclose(best[:, None], own.to_numpy(), atol=1e-5).any(axis=1)]
-            counts = (best <= threshold).sum(), (lost <= threshold).sum(), len(lost)
+            ranked = np.sort(log_p.to_numpy())
+            passing = ranked[ranked <= threshold]
+            counts = [len(passing)]
+            for best in (passing, ranked[:TOP]):
+                own = pyepi.scan(data, variables=searched, top=max(len(best), TOP), **how).table
+                # Proxies tie, so a row is lost only if the scan has no row with its p.
+                same = np.isclose(best[:, None] / math.log(10), own.log10_p_interaction, atol=1e-5)
+                counts.append((~same.any(axis=1)).sum())
             row(make.__name__, statistic, title, f"{math.comb(len(searched), 2):,}", *counts)
 
 
