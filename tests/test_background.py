@@ -144,6 +144,37 @@ def test_ancestry_that_the_outcome_does_not_follow_is_left_out(mixed):
     assert pyepi.follow_up(unrelated, pair, pcs=2).background.term.tolist() == ["PC1", "PC2"]
 
 
+def test_only_the_components_that_the_outcome_follows_stay():
+    rng, origin = np.random.default_rng(0), np.repeat(np.arange(4), [700, 400, 250, 150])
+    X = rng.binomial(2, rng.uniform(0.2, 0.8, (4, 400))[origin])
+    components = pyepi.principal_components(pyepi.Dataset(X, origin % 2))
+    data = pyepi.Dataset(X, components[:, 1] + rng.normal(size=len(X)))
+    terms = fit_background(data, Adjustment()).model.terms
+    assert components.shape[1] == 3 and [term.name for term in terms] == ["PC2"]
+
+
+def test_one_strong_snp_does_not_call_in_the_relatives():
+    kept = 0
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X = cohorts.sib_pairs(rng).values[:, :600]
+        y = 2 * X[:, cohorts.common(X)[0]] + rng.normal(size=len(X))
+        data = pyepi.Dataset(X, y)
+        assert fit_background(data, Adjustment(main_effects=False)).model.covariance is not None
+        kept += fit_background(data, Adjustment()).model.covariance is not None
+    assert kept <= 1
+
+
+def test_the_error_of_lambda_allows_for_a_small_pedigree_genome(public_data):
+    rng = np.random.default_rng(0)
+    X, typed, _ = cohorts.mice(rng)
+    outcomes = (pyepi.Dataset(X[:, typed], rng.random(len(X)) < 0.5) for _ in range(25))
+    found = [fit_background(data, Adjustment(0, None)).inflation for data in outcomes]
+    error = np.mean([np.sqrt(2 / each.pairs + 2 * each.overlap) for each in found])
+    assert 0.6 < np.std([each.value for each in found]) / error < 1.4
+    assert error > 1.8 * np.sqrt(2 / found[0].pairs)
+
+
 @pytest.mark.parametrize("cause", ["nothing", "ancestry", "duplicates"])
 def test_a_wide_panel_seeks_structure_only_if_single_snps_show_it(cause):
     rng, origin = np.random.default_rng(0), np.arange(600) % 2

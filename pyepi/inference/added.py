@@ -16,7 +16,7 @@ from pyepi.engine.space import Space
 from pyepi.inference.verdict import LEVEL
 from pyepi.stats.tails import chi2_at
 
-HOPEFUL = 200  # a pair whose own table misses by this factor may yet pass against the background
+HOPEFUL = 2000  # a pair whose own table misses by this factor may pass against the background
 MOST_HOPEFUL = 5000
 FEW = 1000  # tests. In so small a search, every pair is hopeful
 

@@ -22,7 +22,7 @@ from pyepi.stats.design import Floats
 from pyepi.stats.likelihoods import Gaussian
 from pyepi.stats.mixed import Scores
 
-OFFERED, USED = 256, 128  # variables, whose 8,128 pairs give λ to within 0.016
+OFFERED, USED = 256, 128  # variables, whose 8,128 pairs give λ to within 0.016 at best
 LINKED_R2 = 0.1  # of two variables so correlated, only one is used
 LEAST_VARIANCE = 0.09  # of a variable's codes, as at a minor allele frequency of 5%
 FEWEST_PAIRS = 100
@@ -42,11 +42,12 @@ class Inflation(NamedTuple):
 
     value: float = math.nan
     pairs: int = 0
+    overlap: float = 0.0  # the mean r² of two products, beyond chance. It makes λ less sure
 
     @property
     def divisor(self) -> float:
-        is_clear = self.pairs and self.value > 1 + CLEAR_Z * math.sqrt(2 / self.pairs)
-        return self.value if is_clear else 1.0
+        error = math.sqrt(2 / self.pairs + 2 * self.overlap) if self.pairs else math.inf
+        return self.value if self.value > 1 + CLEAR_Z * error else 1.0
 
 
 def of_interactions(data: Dataset, scores: Scores) -> Inflation:
@@ -56,8 +57,8 @@ def of_interactions(data: Dataset, scores: Scores) -> Inflation:
     if len(first) < FEWEST_PAIRS:
         return Inflation()
     some = thinned(np.arange(len(first)), _exact_tests(data))
-    shares = scores.shares(values[first[some]] * values[second[some]])
-    statistics = []
+    products = values[first[some]] * values[second[some]]
+    shares, statistics = scores.shares(products), []
     for residuals, weights, share in zip(scores.residuals, scores.weights, shares, strict=True):
         score, variance = np.zeros((2, len(values), len(values)))
         for rows in pool.blocks(data.n_samples, BLOCK_SAMPLES):
@@ -70,7 +71,15 @@ def of_interactions(data: Dataset, scores: Scores) -> Inflation:
         statistics.append(
             score[first, second][usable] ** 2 / variance[first, second][usable] / share
         )
-    return _mean_of(np.concatenate(statistics))
+    return _mean_of(np.concatenate(statistics))._replace(overlap=_overlap(products, scores))
+
+
+def _overlap(products: Floats, scores: Scores) -> float:
+    """In a pedigree or a small genome, the products of unlinked pairs are still correlated."""
+    covariances = scores.moments(products)[0][1]
+    sizes = np.maximum(covariances.diagonal(), 1e-12)
+    r2 = (covariances**2 / np.outer(sizes, sizes))[np.triu_indices(len(sizes), 1)]
+    return max(float(r2.mean()) - 1 / int(scores.likelihood.present.sum()), 0.0)
 
 
 def _spread_in_pairs(data: Dataset, columns: Index, scores: Scores) -> Floats:

@@ -17,7 +17,7 @@ from pyepi.stats import blocks
 from pyepi.stats.blocks import Matrix
 
 DENSE_SAMPLES = 5000  # a dense fit takes the cube of the samples in time, and the square in memory
-DENSE_SNPS = 500  # fewer unlinked SNPs measure only close kinship
+DENSE_SNPS = 500  # fewer common SNPs measure only close kinship
 PEDIGREE = 3  # relatives for each sample, on average, from where distant kinship matters too
 WEAKEST = 0.05  # relationship that a sparse matrix keeps
 MOST_ENTRIES = 25_000_000  # in the blocks of a sparse matrix
@@ -96,7 +96,7 @@ def _of_relatives(relatives: Relatives, panel: Panel) -> Matrix | None:
     from scipy import sparse
 
     n = panel.data.n_samples
-    if 2 * len(relatives) > PEDIGREE * n and n <= DENSE_SAMPLES and len(panel.pruned) >= DENSE_SNPS:
+    if 2 * len(relatives) > PEDIGREE * n and n <= DENSE_SAMPLES and len(panel.common) >= DENSE_SNPS:
         return relationship_matrix(panel)
     upper = sparse.csr_array((2 * relatives.kinship, (relatives.first, relatives.second)), (n, n))
     return _in_blocks(upper + upper.T + sparse.eye_array(n))

@@ -88,15 +88,20 @@ def with_main_effects(
 
 
 def without_idle_ancestry(model: TermModel) -> TermModel:
-    """Structure that the outcome does not follow confounds nothing, and only costs power."""
-    components = [term for term in model.terms if term.role is Role.ANCESTRY]
-    if not components:
-        return model
-    smaller = model.with_terms([term for term in model.terms if term not in components])
-    together = smaller.scores.test(terms.stacked(components, len(model.likelihood.y)))
-    strongest = min(log_p_of(smaller, term) for term in components)
-    idle = log_chi2_tail(*together) > math.log(IDLE) and strongest > math.log(LENIENT)
-    return smaller if idle else model
+    """Structure that the outcome does not follow confounds nothing, and only costs power.
+
+    The components come back, the strongest first, until the rest show no effect, alone or together.
+    """
+    idle = [term for term in model.terms if term.role is Role.ANCESTRY]
+    smaller = model
+    while idle:
+        smaller = smaller.with_terms([term for term in model.terms if term not in idle])
+        together = smaller.scores.test(terms.stacked(idle, len(model.likelihood.y)))
+        log_p = [round(log_p_of(smaller, term), 6) for term in idle]
+        if log_chi2_tail(*together) > math.log(IDLE) and min(log_p) > math.log(LENIENT):
+            return smaller
+        del idle[int(np.argmin(log_p))]
+    return model
 
 
 def with_modifiers(

@@ -27,7 +27,9 @@ from pyepi.stats.regression import Regression
 
 OWN_FLOOR = 0.02  # of τ₀, which keeps V invertible
 ALIKE = 0.7  # the typical correlation within families, past which they are weighed as a whole
-ASKED_Z = 1.645  # a matrix enters when its score passes a one-sided test at 5%
+# A matrix enters when its score passes a one-sided test at 5%, and a further one at 1%. One true
+# pair alone raises the score of the squared kinship, which would then take a share of its signal.
+FIRST_Z, FURTHER_Z = 1.645, 2.326
 FIRST_SHARE = 0.2  # of the variance: where the fit of a new matrix starts
 STEADYING = 1e-4  # the average information is singular when rows repeat exactly
 NOTHING = 1e-4  # a variance that ended at its floor of 0
@@ -188,7 +190,10 @@ def _within_floors(score: Floats, information: Floats, lowest: Floats) -> Floats
 def fit_covariance(
     regression: Regression, matrices: dict[str, Matrix], earlier: Covariance | None = None
 ) -> Covariance | None:
-    """By REML, with those of the matrices that the residuals ask for, in turn. None if none is."""
+    """By REML, with those of the matrices that the residuals ask for, in turn. None if none is.
+
+    An `earlier` fit gives only the starts: one strong SNP alone makes relatives alike.
+    """
     from scipy import sparse
 
     present = regression.model.likelihood.present
@@ -197,7 +202,8 @@ def fit_covariance(
         matrices = {name: mask @ K @ mask for name, K in matrices.items()}
     identity = sparse.diags_array(present.astype(float), format="csr")
     absent = sparse.diags_array((~present).astype(float), format="csr")
-    names = list(earlier.variances) if earlier else []
+    names: list[str] = []
+    shares = earlier.variances if earlier else {}
 
     def evaluate(variances: Floats) -> newton.Point:
         floors = np.array([OWN_FLOOR, *[0.0] * len(names)])
@@ -221,15 +227,16 @@ def fit_covariance(
             point = evaluate(np.append(point.coefficients[0], point.coefficients[1:] / 2))
         return newton.minimise(evaluate, lambda point: point.fitted[0], point, TOLERANCE, quick=0)
 
-    point = best(np.array([earlier.own, *earlier.variances.values()] if earlier else [1.0]))
-    for name in [name for name in matrices if name not in names]:
+    point = best(np.ones(1))
+    for name in matrices:
         fitted = zip([identity, *map(matrices.get, names)], point.coefficients, strict=True)
         free = [part for part, variance in fitted if variance > 1.01 * OWN_FLOOR]
         score, information = point.fitted[1].slopes([*free, matrices[name]])
         spread = newton.solve(information, np.eye(len(score)))[-1]
-        if spread @ score > ASKED_Z * math.sqrt(max(spread[-1], 0)) > 0:
+        if spread @ score > (FURTHER_Z if names else FIRST_Z) * math.sqrt(max(spread[-1], 0)) > 0:
             names.append(name)
-            point = best(np.append((1 - FIRST_SHARE) * point.coefficients, FIRST_SHARE))
+            share = min(shares.get(name, FIRST_SHARE), 1 - OWN_FLOOR)
+            point = best(np.append((1 - share) * point.coefficients, share))
     return _finished(point.fitted[1]) if (point.coefficients[1:] > NOTHING).any() else None
 
 
