@@ -34,6 +34,7 @@ requirements:
     - pandas >=2.2.2
     - rich >=13
     - scipy >=1.13
+    - psutil >=5.9.4
     - threadpoolctl >=3.5
 
 tests:

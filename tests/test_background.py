@@ -150,7 +150,8 @@ def test_only_the_components_that_the_outcome_follows_stay():
     components = pyepi.principal_components(pyepi.Dataset(X, origin % 2))
     data = pyepi.Dataset(X, components[:, 1] + rng.normal(size=len(X)))
     terms = fit_background(data, Adjustment()).model.terms
-    assert components.shape[1] == 3 and [term.name for term in terms] == ["PC2"]
+    assert components.shape[1] == 3
+    assert [term.name for term in terms] == ["PC2"]
 
 
 def test_one_strong_snp_does_not_call_in_the_relatives():

@@ -63,7 +63,7 @@ def test_best_guesses_are_searched_and_dosages_follow_every_selection(
     writer, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("pyepi.io.source.SLICE_DOSAGES", 400)
-    monkeypatch.setattr("pyepi.io.source.REMEMBERED_DOSAGES", 600)
+    monkeypatch.setattr("pyepi.io.stores.REMEMBERED_DOSAGES", 600)
     monkeypatch.chdir(tmp_path)
     path, options = writer(tmp_path).name, {"phenotypes": STUDY.phenotypes().query("IID != 'P5'")}
     data = pyepi.read(path, exclude_samples=["P0", "P9"], **options)

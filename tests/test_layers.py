@@ -7,7 +7,7 @@ import pyepi
 
 LAYERS = [
     {"errors"},
-    {"_ext"},
+    {"_ext", "limits", "journal"},
     {"data"},
     {"result"},
     {"io"},

@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import pyepi
+from pyepi import limits
 from pyepi.engine import checkpoint, search
 from pyepi.engine.backend import Backend
 from pyepi.engine.boxes import count_sets
@@ -233,8 +234,8 @@ def test_a_cluster_that_loses_a_worker(data, whole):
 def test_default_threads_respect_affinity_and_quota(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(48)))
     monkeypatch.setattr(pool, "_quotas", pool._quotas.__wrapped__)
-    monkeypatch.setattr(pool, "CGROUP", tmp_path)
-    monkeypatch.setattr(pool, "MEMBERSHIP", tmp_path / "self")
+    monkeypatch.setattr(limits, "CGROUP", tmp_path)
+    monkeypatch.setattr(limits, "MEMBERSHIP", tmp_path / "self")
     files = {
         "self": ("0::/job/step\n", 48),
         "job/step/cpu.max": ("max 100000\n", 48),

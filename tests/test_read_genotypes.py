@@ -1,5 +1,4 @@
 import gzip
-import os
 import pickle
 import shutil
 import subprocess
@@ -46,7 +45,8 @@ def test_every_format_gives_the_same_data_and_results(kind, tmp_path):
 
 @pytest.mark.parametrize("kind", FORMATS[:6])
 def test_a_source_is_a_small_handle_that_slices_both_ways(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr("pyepi.io.source.SLICE_GENOTYPES", 300)
+    monkeypatch.setattr("pyepi.data.planes.BLOCK_BYTES", 1)
+    monkeypatch.setattr("pyepi.data.planes.BLOCK_VARIABLES", 3)
     source = formats.open_genotypes(getattr(STUDY, kind)(tmp_path))
     source.read()
     stored = pickle.dumps(source)
@@ -121,13 +121,6 @@ def test_a_damaged_bed_is_refused(tmp_path):
     (tmp_path / "s.fam").unlink()
     with pytest.raises(InputError, match=r"needs s\.fam"):
         pyepi.read(path)
-
-
-@pytest.mark.skipif(os.name != "posix", reason="asks the system for its memory")
-def test_more_than_the_memory_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "sysconf", lambda name: 10)
-    with pytest.raises(InputError, match="Read a part"):
-        pyepi.read(STUDY.bed(tmp_path))
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,15 @@ def _one_or_more(context: click.Context, argument: click.Parameter, files: tuple
     return files[0] if len(files) == 1 else files
 
 
+def _cap_memory(context: click.Context, option: click.Parameter, memory: str | None) -> str | None:
+    """For the whole command."""
+    if memory is not None:
+        from pyepi import limits
+
+        context.with_resource(limits.capped(memory))
+    return memory
+
+
 def _repeatable(metavar: str, **more: Any) -> dict[str, Any]:
     """Its values stay as they were typed until `read_arguments`, so that they can be quoted."""
     return {"type": str, "multiple": True, "metavar": metavar} | more
@@ -53,6 +62,7 @@ def read_options() -> list[click.Parameter]:
         "types": _repeatable("COLUMN=TYPE", flags="--type"),
         "levels": _repeatable("COLUMN=A,B"),
         "encoding": {"metavar": "NAME"},
+        "memory": {"metavar": "SIZE", "callback": _cap_memory},
         "worksheet": {"metavar": "NAME"},
         "missing": _repeatable("TEXT", help="Another way to write a missing value."),
         "bins": None,

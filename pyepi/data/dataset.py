@@ -23,7 +23,9 @@ from pyepi.data.labelling import GENOTYPES, Labels
 from pyepi.data.outcomes import Classes, Measurements, NoOutcome, Outcome, Survival
 from pyepi.data.planes import MISSING, Bits, Codes, read_only
 from pyepi.data.variables import Index, Variables, Variants, all_different, genome_sample
+from pyepi.data.views import Packed
 from pyepi.errors import InputError
+from pyepi.journal import digest, remembered
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -168,7 +170,12 @@ class Dataset:
         """With other PARTS, for the same samples. A new outcome has no survival times."""
         if "outcome" in parts:
             parts = {"everyone": None} | parts
-        return self._joined(**{name: getattr(self, name) for name in PARTS} | parts)
+        data = self._joined(**{name: getattr(self, name) for name in PARTS} | parts)
+        if data.bits is self.bits and data.labels is self.labels and data.outcome is self.outcome:
+            is_same = data.names is self.names and data.annotations is self.annotations
+            known = ("counts", "checksum") if is_same else ("counts",)  # each takes a pass
+            vars(data).update({name: vars(self)[name] for name in known if name in vars(self)})
+        return data
 
     def annotated(self, **parts: Any) -> Dataset:
         """With other parts of its `annotations`."""
@@ -188,7 +195,8 @@ class Dataset:
         return _unpickled, ({name: getattr(self, name) for name in PARTS},)
 
     @property
-    def bits(self) -> Bits:
+    def bits(self) -> Packed:
+        """The packed codes. For large data, index it by variable, or use `numpy.asarray`."""
         return self.variables.bits
 
     @property
@@ -270,7 +278,8 @@ class Dataset:
         """``counts[variable, code, class]``, without the missing values."""
         codes, n_classes = self.outcome.codes, len(self.outcome.labels)
         everyone = planes.Strata(np.zeros(self.n_samples, int), 1, codes, n_classes)
-        return read_only(everyone.count(self.bits, self.width)[:, 0])
+        [counts] = remembered(lambda: [everyone.count(self.bits, self.width)], "counts", self)
+        return read_only(counts[:, 0])
 
     @cached_property
     def n_levels(self) -> Index:
@@ -284,11 +293,18 @@ class Dataset:
     @cached_property
     def checksum(self) -> str:
         """SHA-256 of the names, the outcome, the codes and the covariates."""
-        digest = hashlib.sha256("\0".join(self.names).encode())
-        digest.update(self.outcome.digest())
-        digest.update(self.bits.data)
-        digest.update(self.annotations.digest)
-        return digest.hexdigest()
+        hashed = hashlib.sha256("\0".join(self.names).encode())
+        hashed.update(self.outcome.digest())
+        for block in planes.blocks_of(self.n_variables, self.bits.shape):
+            hashed.update(self.bits[block].data)
+        hashed.update(self.annotations.digest)
+        return hashed.hexdigest()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Tells apart the data sets that come from one, without a pass over their codes."""
+        bins = [self.labels[i] for i in self.index(sorted(self.variables.measured))]
+        return digest("\0".join(self.names), bins, self.outcome.digest())
 
     @cached_property
     def memo(self) -> dict[str, Any]:
@@ -357,11 +373,14 @@ class Dataset:
         variables = self.variables.take_columns(columns)
         if not all_different(variables.names):
             raise InputError("A variable is taken twice. Take each one once.")
-        return self.replace(
+        data = self.replace(
             variables=variables,
             genome=self.genome or (self.variables if remember else None),
             everyone=self.everyone and self.everyone._take_columns(columns, remember),
         )
+        if "counts" in vars(self):
+            vars(data)["counts"] = read_only(self.counts[columns, : variables.width])
+        return data
 
     def _take_rows(self, rows: Index) -> Dataset:
         if not len(rows):
@@ -452,6 +471,6 @@ class Dataset:
 
 
 def _unpickled(parts: dict[str, Any]) -> Dataset:
-    read_only(parts["variables"].bits)
+    parts["variables"].lock()
     read_only(parts["outcome"].codes)
     return Dataset._joined(**parts)

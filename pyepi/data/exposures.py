@@ -16,6 +16,7 @@ from pyepi.data.encode import Levels
 from pyepi.data.labelling import Labels
 from pyepi.data.planes import MISSING, Codes
 from pyepi.data.variables import Variables, Variants
+from pyepi.data.views import View
 from pyepi.errors import InputError
 
 if TYPE_CHECKING:
@@ -117,7 +118,7 @@ def _beside(data: Dataset, names: list[str]) -> Variables:
     origin, variants = variables.origin, variables.variants
     return replace(
         variables,
-        bits=planes.joined([variables.bits, more]),
+        bits=View.of(variables.bits).with_rows(len(variables) + np.arange(count), more).settled(),
         names=[*variables.names, *names],
         labels=[*variables.labels, *labels],
         measured=measured,
@@ -143,10 +144,8 @@ def _with_unplaced(variants: Variants, count: int) -> Variants:
 def recoded(variables: Variables, new: dict[int, tuple[Codes, Labels]]) -> Variables:
     """With other codes and labels for some columns."""
     labels = [new[i][1] if i in new else own for i, own in enumerate(variables.labels)]
-    width = max(map(len, labels))
-    bits = planes.deepened(variables.bits, width.bit_length())
-    codes = np.array([codes for codes, _ in new.values()])
-    bits[list(new)] = planes.pack(codes, 2 ** bits.shape[1] - 1)
+    rows = planes.pack(np.array([codes for codes, _ in new.values()]), max(map(len, labels)))
+    bits = View.of(variables.bits).with_rows(np.array([*new]), rows).settled()
     return replace(variables, bits=bits, labels=labels)
 
 

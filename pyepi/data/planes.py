@@ -5,18 +5,22 @@ the codes of 64 samples. There are just enough planes to keep all ones free to m
 genotype takes two bits. The places after the last sample read as missing.
 """
 
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyepi import _ext
 
+if TYPE_CHECKING:
+    from pyepi.data.views import Packed
+
 Bits = NDArray[np.uint64]
 Codes = NDArray[np.uint8]
 Array = TypeVar("Array", bound=NDArray[Any])
 
 MISSING = 255  # the code of a missing value, when unpacked
+BLOCK_BYTES, BLOCK_VARIABLES = 4_000_000, 256  # a block stays in the cache, but fills the vectors
 
 
 def read_only(array: Array) -> Array:
@@ -28,6 +32,12 @@ def read_only(array: Array) -> Array:
 def empty(n_variables: int, n_samples: int, width: int) -> Bits:
     """Room for variables whose codes are below `width`."""
     return np.empty((n_variables, int(width).bit_length(), -(-n_samples // 64)), np.uint64)
+
+
+def blocks_of(count: int, shape: tuple[int, ...]) -> list[slice]:
+    """So many variables of bits of this shape, in blocks to pass over."""
+    size = BLOCK_VARIABLES * max(BLOCK_BYTES // (8 * shape[1] * shape[2] * BLOCK_VARIABLES), 1)
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def pack(codes: Codes, width: int) -> Bits:
@@ -65,6 +75,15 @@ def take_samples(bits: Bits, samples: NDArray[np.integer]) -> Bits:
     taken = np.empty((*bits.shape[:2], words), np.uint64)
     _ext.packing.take_samples(bits.reshape(-1, bits.shape[2]), padded, taken.reshape(-1, words))
     return taken
+
+
+def through(places: NDArray[np.intp], samples: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The samples that taking `places`, and then `samples` of those, gives.
+
+    >>> through(np.array([5, 7, 9]), np.array([2, -1, 0])).tolist()
+    [9, -1, 5]
+    """
+    return np.where(samples < 0, -1, places[samples])
 
 
 class Grouping(NamedTuple):
@@ -111,8 +130,9 @@ class Strata:
         self._samples = samples[np.argsort(groups, kind="stable")].astype(np.uint32)
         self._starts = np.concatenate([[0], self.sizes.cumsum()])
 
-    def count(self, bits: Bits, width: int) -> NDArray[np.int32]:
+    def count(self, bits: "Packed", width: int) -> NDArray[np.int32]:
         """``counts[variable, stratum, code, class]``, without the missing values."""
         counts = np.empty((len(bits), self.shape[0], width, self.shape[1]), np.int32)
-        _ext.tally.tally(bits, self._samples, self._starts, counts)
+        for block in blocks_of(len(bits), bits.shape):
+            _ext.tally.tally(bits[block], self._samples, self._starts, counts[block])
         return counts

@@ -1,6 +1,7 @@
 """Chromosomes and regions."""
 
 import re
+import sys
 from collections.abc import Iterable
 
 import numpy as np
@@ -55,6 +56,23 @@ def in_regions(variants: Variants, regions: Iterable[str]) -> NDArray[np.bool_]:
             raise InputError(f"No variant lies in {region}. The chromosomes are: {present}.")
         inside |= here
     return inside
+
+
+def stretches_of(
+    regions: Iterable[str], chromosomes: list[str], species: ChromosomeSet
+) -> list[tuple[str, int, int]]:
+    """The regions as (chromosome, start, end), spelled as in `chromosomes`.
+
+    >>> stretches_of(["X:5-9"], ["chr1", "chr23"], ChromosomeSet())
+    [('chr23', 5, 9)]
+    """
+    names, found = np.array(chromosomes, object), []
+    for region in (part for given in regions for part in _split(given)):
+        stretch = _STRETCH.fullmatch(region)
+        start, end = (int(stretch[2]), int(stretch[3])) if stretch else (0, sys.maxsize)
+        starts = Variants(names, np.full(len(names), start), names, names, species)
+        found += [(name, start, end) for name in names[_in_region(starts, region)]]
+    return found
 
 
 def _split(regions: str) -> list[str]:

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from pyepi.data import planes
 from pyepi.data.chromosomes import ChromosomeSet
 from pyepi.data.labelling import Labels
-from pyepi.data.planes import Bits, Codes, read_only
+from pyepi.data.planes import Codes, read_only
+from pyepi.data.views import Packed, View
 from pyepi.errors import InputError, suggestion
 
 Index = NDArray[np.intp]
@@ -63,7 +64,7 @@ class Origin(NamedTuple):
 class Variables:
     """Packed codes with their names, labels and positions."""
 
-    bits: Bits  # see pyepi.data.planes
+    bits: Packed  # see pyepi.data.planes and pyepi.data.views
     n_samples: int
     names: list[str]
     labels: list[Labels]  # labels[variable][code]; a code need not occur
@@ -78,7 +79,11 @@ class Variables:
     origin: Origin | None = None  # if the files have dosages, of which `bits` are the best guesses
 
     def __post_init__(self) -> None:
-        read_only(self.bits)
+        self.lock()
+
+    def lock(self) -> None:
+        if not isinstance(self.bits, View):
+            read_only(self.bits)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -142,7 +147,7 @@ class Variables:
         names = [self.names[i] for i in columns]
         return replace(
             self,
-            bits=self.bits[columns],
+            bits=View.of(self.bits).of_variables(columns).settled(),
             names=names,
             labels=[self.labels[i] for i in columns],
             variants=self.variants and self.variants.take(columns),
@@ -153,7 +158,7 @@ class Variables:
     def take_rows(self, rows: Index) -> Variables:
         return replace(
             self,
-            bits=planes.take_samples(self.bits, rows),
+            bits=View.of(self.bits).of_samples(rows).settled(),
             n_samples=len(rows),
             measured={name: values[rows] for name, values in self.measured.items()},
             origin=self.origin and self.origin._replace(samples=self.origin.samples[rows]),

@@ -60,3 +60,25 @@ def halves(box: Box, axis: int, unit: int = 1) -> list[Box]:
     middle = high - unit * (-(-(high - low) // unit) // 2)
     parts = [(*box[:axis], part, *box[axis + 1 :]) for part in ((low, middle), (middle, high))]
     return [tight for part in parts if (tight := tighten(part))]
+
+
+def halves_of_widest(box: Box, unit: int) -> list[Box]:
+    """This makes squares, which have the most sets for their variables. One set has no halves."""
+    widths = [high - low for low, high in box]
+    widest = max(widths)
+    return halves(box, widths.index(widest), unit if widest > unit else 1) if widest > 1 else []
+
+
+def spans(box: Box) -> list[tuple[int, int]]:
+    """The positions that a box uses, as ranges that do not overlap.
+
+    >>> spans(((0, 4), (2, 6), (8, 9)))
+    [(0, 6), (8, 9)]
+    """
+    found: list[tuple[int, int]] = []
+    for low, high in sorted(box):
+        if found and low <= found[-1][1]:
+            found[-1] = found[-1][0], max(found[-1][1], high)
+        else:
+            found.append((low, high))
+    return found

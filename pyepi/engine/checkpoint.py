@@ -24,6 +24,7 @@ FORMAT, VERSION = "pyepi checkpoint", 2
 REMEDY = "It was left as it is. Give another path, or delete it to start again."
 LATER_OPTIONS = ("min_distance", "exposures")  # they change the sets, and version 1 had neither
 NOTE_SECONDS, SAVE_SECONDS = 0.5, 20
+ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 
 class Snapshot(NamedTuple):
@@ -97,11 +98,13 @@ class Autosave:
         self._checkpoint, self._kept = checkpoint, kept
         self._snapshot = Snapshot(boxes, kept.found())
         self._noted = self._saved = time.monotonic()
-        self._handler: Any = None
+        self._handlers: dict[int, Any] = {}
 
     def __enter__(self) -> "Autosave":
         if self._checkpoint and threading.current_thread() is threading.main_thread():
-            self._handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            for number in ENDINGS:
+                if signal.getsignal(number) not in (signal.SIG_IGN, None):  # as under nohup
+                    self._handlers[number] = signal.signal(number, lambda n, _: sys.exit(128 + n))
         return self
 
     def note(self, unfinished: Iterable[Box], final: bool = False) -> None:
@@ -118,8 +121,8 @@ class Autosave:
             if self._checkpoint:
                 self._save(self._checkpoint)
         finally:
-            if self._handler is not None:
-                signal.signal(signal.SIGTERM, self._handler)
+            for number, handler in self._handlers.items():
+                signal.signal(number, handler)
 
     def _save(self, checkpoint: Checkpoint) -> None:
         """A full disk must not end a search that may yet finish. The last checkpoint stays."""

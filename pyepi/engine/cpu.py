@@ -6,8 +6,12 @@ The constants here may be tuned freely: no score, shard or plan depends on them.
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pyepi import _ext
 from pyepi._ext.sets.tile import Arrays, Outbox, Tile
+from pyepi.data.planes import Bits
 from pyepi.engine.backend import Backend
 from pyepi.engine.boxes import Box, leaves
 from pyepi.engine.layout import Layout
@@ -49,6 +53,12 @@ class CpuBackend(Backend):
         judge(Tile(_arrays(self.layout), box, outbox, self.stop))
         outbox.flush()
 
+    def part(self, positions: NDArray[np.intp], bits: Bits | None = None) -> "CpuBackend":
+        """For `Layout.part`. It stops when this one does."""
+        part = CpuBackend(self.layout.part(positions, bits), self.statistic, self.reducer)
+        part.stop = self.stop
+        return part
+
     def cut(self, box: Box, seconds: float) -> list[Box]:
         return self.tiler.cut_to_time(box, seconds)
 
@@ -59,7 +69,7 @@ class CpuBackend(Backend):
 
 def _arrays(layout: Layout) -> Arrays:
     return Arrays(
-        bits=layout.bits,
+        bits=np.asarray(layout.bits),
         present=layout.present,
         group_words=layout.group_words,
         group_sizes=layout.group_sizes,

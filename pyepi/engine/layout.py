@@ -1,6 +1,6 @@
 """The data, arranged as the search kernels want it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 from pyepi.data import planes
 from pyepi.data.cells import SampleGroups
 from pyepi.data.dataset import Dataset
-from pyepi.runtime.pool import blocks
+from pyepi.data.views import Packed, View
 
 Ints = NDArray[np.int64]
+
+BY_POSITION = ("column", "rank", "codes", "observed_levels", "levels", "missing", "minority")
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Layout:
     Checkpoints and shards are in terms of positions, so that order must never change.
     """
 
-    bits: planes.Bits  # by position; each group starts a new word
+    bits: Packed  # by position; each group starts a new word
     present: NDArray[np.uint64]  # a bit for each real sample
     group_words: Ints  # where each group starts, and the last ends
     group_sizes: Ints
@@ -39,6 +41,14 @@ class Layout:
     def n_samples(self) -> int:
         return int(self.group_sizes.sum())
 
+    def part(self, positions: NDArray[np.intp], bits: planes.Bits | None = None) -> "Layout":
+        """Of these rising positions alone, in memory. Their `bits` may be at hand already."""
+        return replace(
+            self,
+            bits=self.bits[positions] if bits is None else bits,
+            **{name: getattr(self, name)[positions] for name in BY_POSITION},
+        )
+
 
 def arrange(data: Dataset, parts: list[NDArray[np.intp]], groups: SampleGroups) -> Layout:
     """Lay out the columns in `parts`, one part after another."""
@@ -50,11 +60,8 @@ def arrange(data: Dataset, parts: list[NDArray[np.intp]], groups: SampleGroups) 
     column = np.concatenate(
         [part[np.lexsort([data.name_ranks[part], minority[part], levels[part]])] for part in parts]
     )
-    bits = planes.empty(len(column), len(samples), 2 ** data.bits.shape[1] - 1)
-    for block in blocks(len(column), 512):
-        bits[block] = planes.take_samples(data.bits[column[block]], samples)
     return Layout(
-        bits=bits,
+        bits=View.of(data.bits).of_variables(column).of_samples(samples).settled(),
         present=np.packbits(samples >= 0, bitorder="little").view(np.uint64),
         group_words=group_words,
         group_sizes=groups.sizes,

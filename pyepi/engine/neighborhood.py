@@ -8,15 +8,17 @@ pyepi/_ext/relief/neighbors.pyx describes the layout.
 """
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi import _ext
+from pyepi import _ext, limits
 from pyepi.data.dataset import Dataset
 from pyepi.data.planes import Grouping
+from pyepi.data.views import at_hand
 from pyepi.errors import InputError
 from pyepi.runtime import pool
 
@@ -138,13 +140,14 @@ class Neighborhood:
 
     def _by_sample(self, columns: Index) -> NDArray[np.uint32]:
         bits = self.data.bits
-        rows = _aligned(
-            (_chunks(len(columns)), self.n_places, bits.shape[1], CHUNK // 32), np.uint32
-        )
+        shape = _chunks(len(columns)), self.n_places, bits.shape[1], CHUNK // 32
+        what = f"Comparing {self.data.n_samples:,} samples in {len(columns):,} variables"
+        limits.check_room(4 * math.prod(shape), what, "Prune the variables for LD, or choose fewer")
+        rows = _aligned(shape, np.uint32)
 
         def fill(chunks: slice) -> None:
             some = columns[CHUNK * chunks.start : CHUNK * chunks.stop]
-            self.kernel.by_sample(bits, some, self.places, rows[chunks])
+            self.kernel.by_sample(*at_hand(bits, some), self.places, rows[chunks])
 
         list(self._run(fill, pool.blocks(len(rows), -(-TILE_WORK // 256 // self.n_places)), 0))
         return rows

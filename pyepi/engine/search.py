@@ -6,14 +6,17 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from pyepi import limits
 from pyepi.data.dataset import Dataset
+from pyepi.data.views import View
 from pyepi.engine.backend import Backend
 from pyepi.engine.boxes import Box, count_sets, leaves
 from pyepi.engine.checkpoint import Autosave, Checkpoint
 from pyepi.engine.cpu import CpuBackend
-from pyepi.engine.layout import arrange
-from pyepi.engine.reducers import Cutoffs, Found, Kept, Reducer
-from pyepi.engine.shards import MAX_SHARDS, share
+from pyepi.engine.fetching import FetchingBackend, Remote, compacted, task_bytes
+from pyepi.engine.layout import Layout, arrange
+from pyepi.engine.reducers import Found, Kept, Reducer
+from pyepi.engine.shards import MAX_SHARDS, in_squares, share
 from pyepi.engine.space import Space
 from pyepi.engine.statistics import Statistic
 from pyepi.errors import InputError, check_count
@@ -67,11 +70,13 @@ def search(
     They go `into` new lists by default.
     """
     index, shards = run.shard or (1, 1)
-    backend = CpuBackend(arrange(data, space.parts, statistic.groups(data)), statistic, reducer)
+    backend = _backend(arrange(data, space.parts, statistic.groups(data)), statistic, reducer, run)
     work = backend.costs.work(space.boxes())  # in seconds of the reference core
     _check_can_finish(space, work * backend.slowdown(), run, shards)
 
-    boxes = share(backend.costs, space.boxes(), index, shards)
+    begun_in_stripes = run.checkpoint is not None and run.checkpoint.begun_in == 1
+    squares = in_squares(data, space) and not begun_in_stripes
+    boxes = share(backend.costs, space.boxes(), index, shards, squares)
     total, largest = sum(map(count_sets, boxes)), space.orders[-1]
     kept = into or Kept.empty(reducer, largest, statistic.lists(largest).stop)
     if run.checkpoint and run.checkpoint.saved:
@@ -96,23 +101,51 @@ def search(
     return Searched(kept.found(), total)
 
 
+def _backend(layout: Layout, statistic: Statistic, reducer: Reducer, run: Run) -> Backend:
+    if not isinstance(layout.bits, View):
+        return CpuBackend(layout, statistic, reducer)
+    if run.client is None:
+        most = task_bytes(layout, limits.room(layout.bits.store.cap), run.cores())
+    else:
+        from pyepi.runtime.cluster import room_for_each_thread
+
+        most = task_bytes(layout, room_for_each_thread(run.client), 1)
+    return FetchingBackend(layout, statistic, reducer, most)
+
+
 def _answers(
     backend: Backend, boxes: list[Box], kept: Kept, task_seconds: float, run: Run
 ) -> Generator[tuple[Box, Iterable[Box]], None, None]:
     """Run the boxes as tasks. Gives each once `kept` has its sets, with the boxes still to do."""
     waiting, running = boxes[::-1], set[Box]()  # low orders first
+    remote = Remote.of(backend) if run.client and isinstance(backend, FetchingBackend) else None
+    sends = remote is not None and not remote.has_files
 
-    def tasks() -> Iterator[tuple[Box, Cutoffs]]:
+    def tasks() -> Iterator[Any]:
         for box in leaves(waiting, lambda box: backend.cut(box, task_seconds)):
             running.add(box)
-            yield box, kept.cutoffs.copy()
+            if remote is None:
+                yield box, kept.cutoffs.copy()
+            else:
+                bits = backend.layout.bits[compacted(box)[0]] if sends else None
+                yield box, kept.cutoffs.copy(), bits
 
     threads = pool.thread_count(run.threads)
-    with closing(pool.run(backend, tasks(), threads, run.client, backend.stop)) as answers:
-        for (box, _), found in answers:
-            kept.add(*found)
-            running.remove(box)
-            yield box, itertools.chain(running, reversed(waiting))
+    while waiting:
+        answers = pool.run(remote or backend, tasks(), threads, run.client, backend.stop)
+        with closing(answers):
+            for (box, *_), found in answers:
+                running.remove(box)
+                if found is None:
+                    if not sends:
+                        announce(
+                            run.progress, "A worker cannot read the files, so blocks are sent."
+                        )
+                    sends = True
+                    waiting.append(box)
+                else:
+                    kept.add(*found)
+                    yield box, itertools.chain(running, reversed(waiting))
 
 
 def _check_can_finish(space: Space, thread_seconds: float, run: Run, shards: int) -> None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pyepi.data.dataset import Dataset
 from pyepi.errors import InputError, check_count
+from pyepi.journal import remembered
 from pyepi.runtime import pool
 from pyepi.runtime.pool import within_threads
 from pyepi.runtime.progress import progress_bar
@@ -69,6 +70,10 @@ def components_of(panel: Panel, count: int | None, seed: int) -> Floats:
     """See `principal_components`."""
     check_components(count)
     check_count("seed", seed, 0)
+    return remembered(lambda: [_components(panel, count, seed)], "pcs", panel.data, count, seed)[0]
+
+
+def _components(panel: Panel, count: int | None, seed: int) -> Floats:
     n = panel.data.n_samples
     if count == 0 or (count is None and len(panel.pruned) < 2 * USUAL_COMPONENTS):
         return np.empty((n, 0))
@@ -78,7 +83,7 @@ def components_of(panel: Panel, count: int | None, seed: int) -> Floats:
             f"{count} principal components need more than the {len(genotypes):,} common, unlinked "
             f"SNPs and {n:,} samples of this data. Ask for fewer."
         )
-    some = genotypes.of_samples(panel.samples(LOADING_SAMPLES))
+    some = genotypes.of_samples(panel.samples(LOADING_SAMPLES)).held()
     values, loadings = _leading(_Standardised(some, panel.threads), count, seed, panel.progress)
     if count is None:
         a, b = np.sqrt(some.n_samples - 1), np.sqrt(len(some))
@@ -87,7 +92,10 @@ def components_of(panel: Panel, count: int | None, seed: int) -> Floats:
         structure = ((values > edge) & (spread >= 30)) | ((values > 1.5 * edge) & (spread >= 8))
         loadings = loadings[:, structure][:, : max(1, panel.data.outcome.sizes.min() // 10)]
     loadings *= np.sign((loadings**3).sum(0))
-    scores = _Standardised(genotypes, panel.threads).project(loadings)
+    if not loadings.size:
+        return np.empty((n, 0))
+    everyone = some if some.n_samples == n else genotypes.held()
+    scores = _Standardised(everyone, panel.threads).project(loadings)
     return scores / scores.std(0)
 
 
@@ -102,12 +110,11 @@ class _Standardised:
         """Xᵀ loadings"""
         scaled = (self.scale * loadings).astype(np.float32)
         scores = np.empty((self.genotypes.n_samples, loadings.shape[1]))
-        tiles = self.genotypes.tiles if scores.size else []
 
         def product(samples: slice) -> NDArray[np.float32]:
             return np.vstack([tile.T @ scaled for tile in self.genotypes.centred(samples)])
 
-        for samples, part in pool.run(product, tiles, self.threads):
+        for samples, part in pool.run(product, self.genotypes.tiles, self.threads):
             scores[samples] = part
         return scores
 

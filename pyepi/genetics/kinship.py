@@ -10,11 +10,13 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi import _ext
+from pyepi import _ext, limits
 from pyepi.data import planes
 from pyepi.data.planes import MISSING
 from pyepi.data.variables import Index
+from pyepi.data.views import View
 from pyepi.genetics.panel import Panel, Snps, thinned
+from pyepi.journal import remembered
 from pyepi.result import Columns
 from pyepi.runtime import pool
 from pyepi.runtime.progress import progress_bar
@@ -69,10 +71,14 @@ class Relatives:
 
 def find_relatives(panel: Panel) -> Relatives:
     """The pairs of the second degree or closer, as far as the panel can tell them from chance."""
+    return Relatives(*remembered(lambda: _close_pairs(panel), "relatives", panel.data))
+
+
+def _close_pairs(panel: Panel) -> tuple[Index, Index, Floats]:
     n, genotypes = panel.data.n_samples, panel.pruned
     found = [(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))]
     if len(genotypes) < FEWEST_SNPS or n < 4:
-        return Relatives(*found[0])
+        return found[0]
     genotypes = genotypes.take(thinned(np.arange(len(genotypes)), MOST_SNPS))
     chunks = -(-len(genotypes) // CHUNK)
     spread = np.argsort(np.arange(len(genotypes)) % chunks, kind="stable")  # each spans the genome
@@ -96,12 +102,12 @@ def find_relatives(panel: Panel) -> Relatives:
             advance(1)
     first, second, kinship = map(np.concatenate, zip(*found, strict=True))
     order = np.lexsort((second, first))
-    return Relatives(first[order], second[order], kinship[order])
+    return first[order], second[order], kinship[order]
 
 
 def relationship_matrix(panel: Panel) -> Floats:
     """The correlations of all samples' standardised genotypes, with a mean diagonal of 1."""
-    genotypes = panel.common.take(thinned(np.arange(len(panel.common)), MATRIX_SNPS))
+    genotypes = panel.common.take(thinned(np.arange(len(panel.common)), MATRIX_SNPS)).held()
     scaled = np.hstack([part for tile in genotypes.tiles for part in genotypes.centred(tile)])
     scaled /= np.sqrt(genotypes.variance, dtype=np.float32)[:, None]
     matrix = (scaled.T @ scaled).astype(float)
@@ -110,9 +116,13 @@ def relationship_matrix(panel: Panel) -> Floats:
 
 def _by_sample(genotypes: Snps, order: Index) -> Rows:
     shape = -(-len(order) // CHUNK), genotypes.n_samples, 2, CHUNK // 32
+    what = f"Seeking relatives among {genotypes.n_samples:,} samples"
+    limits.check_room(4 * math.prod(shape), what, "Give a kinship file, or --kinship none")
     rows = np.full(shape, ~np.uint32(0))  # all ones is missing
     places = np.arange(genotypes.n_samples, dtype=np.int32)
-    _ext.neighbors.by_sample(genotypes.bits, order, places, rows)
+    for chunk, block in enumerate(pool.blocks(len(order), CHUNK)):
+        bits = genotypes.bits[order[block]]
+        _ext.neighbors.by_sample(bits, np.arange(len(bits)), places, rows[chunk : chunk + 1])
     return rows.view(np.uint64)
 
 
@@ -139,7 +149,7 @@ def _standard_error(genotypes: Snps, shuffled: Index, variances: Floats) -> floa
     """Of a kinship between strangers, from how it varies along the genome, so that LD counts."""
     samples = shuffled[: 2 * min(NULL_PAIRS, len(shuffled) // 2)]
     whole = len(genotypes) // NULL_BLOCK * NULL_BLOCK
-    codes = planes.unpack(planes.take_samples(genotypes.bits[:whole], samples), len(samples))
+    codes = planes.unpack(View.of(genotypes.bits).of_samples(samples)[:whole], len(samples))
     copies = np.where(codes == MISSING, genotypes.mean[:whole, None], codes)
     squares = (copies[:, ::2] - copies[:, 1::2]) ** 2
     if _is_inbred(genotypes):

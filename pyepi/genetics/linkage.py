@@ -12,6 +12,7 @@ from pyepi.data import planes
 from pyepi.data.dataset import Dataset
 from pyepi.data.planes import MISSING
 from pyepi.data.variables import UNPLACED
+from pyepi.data.views import View
 from pyepi.genetics import snps
 from pyepi.stats.newton import Floats, solve
 
@@ -120,7 +121,7 @@ class Linkage:
             strata = planes.Strata(own, 3, np.zeros(len(own), np.uint8), 1)
             bits = self._bits
             if len(near) < len(bits):
-                bits = bits[np.searchsorted(self._columns, near)]
+                bits = View.of(bits).of_variables(np.searchsorted(self._columns, near))
             else:
                 near = self._columns
             r2 = _r_squared_of_tables(strata.count(bits, 3)[..., 0])

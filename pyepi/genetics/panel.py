@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from pyepi.data import planes
 from pyepi.data.dataset import Dataset
 from pyepi.data.folds import shuffled
-from pyepi.data.planes import MISSING, Bits
+from pyepi.data.planes import MISSING
 from pyepi.data.regions import hemizygous
 from pyepi.data.variables import Index
+from pyepi.data.views import Packed, View
 from pyepi.genetics import snps
 from pyepi.runtime import pool
 
@@ -30,7 +31,7 @@ TILE_GENOTYPES = 1 << 21
 class Snps:
     """Some SNPs, in the order of the genome."""
 
-    bits: Bits
+    bits: Packed
     shares: NDArray[np.float64]  # [snp, copies], of all samples; the rest are missing
     n_samples: int
 
@@ -38,13 +39,18 @@ class Snps:
         return len(self.bits)
 
     def take(self, rows: Index) -> Snps:
-        return Snps(self.bits[rows], self.shares[rows], self.n_samples)
+        bits = View.of(self.bits).of_variables(rows).settled()
+        return Snps(bits, self.shares[rows], self.n_samples)
 
     def of_samples(self, samples: Index) -> Snps:
         """Some samples, in rising order. They keep the shares of all, and so the same means."""
         if len(samples) == self.n_samples:
             return self
-        return Snps(planes.take_samples(self.bits, samples), self.shares, len(samples))
+        return Snps(View.of(self.bits).of_samples(samples).settled(), self.shares, len(samples))
+
+    def held(self) -> Snps:
+        """In memory, as `centred` needs them."""
+        return Snps(np.asarray(self.bits), self.shares, self.n_samples)
 
     @cached_property
     def call_rate(self) -> NDArray[np.float64]:
@@ -64,7 +70,7 @@ class Snps:
 
     def centred(self, samples: slice) -> Iterator[NDArray[np.float32]]:
         """``[snp, sample]`` of a tile, 0 where missing; a few at a time, to stay in the cache."""
-        words = self.bits[:, :, samples.start // 64 : -(-samples.stop // 64)]
+        words = np.asarray(self.bits)[:, :, samples.start // 64 : -(-samples.stop // 64)]
         codes = planes.unpack(words, samples.stop - samples.start)
         mean = self.mean[:, None].astype(np.float32)
         for part in pool.blocks(codes.shape[1], 64):
@@ -97,11 +103,13 @@ class Panel:
             counts = data.counts[chosen].sum(axis=2, dtype=np.int32)
         else:
             everyone = np.zeros(data.n_samples, np.uint8)
-            counts = planes.Strata(everyone, 1, everyone, 1).count(bits[chosen], 3)[:, 0, :, 0]
+            strata = planes.Strata(everyone, 1, everyone, 1)
+            counts = strata.count(View.of(bits).of_variables(chosen), 3)[:, 0, :, 0]
         called = counts.sum(axis=1) >= LEAST_CALL_RATE * data.n_samples
         common = (snps.minor_allele_frequency(counts) >= LEAST_MAF) & ((counts > 0).sum(1) > 1)
         kept = thinned(np.flatnonzero(called & common), 2 * self.most)
-        return chosen[kept], Snps(bits[chosen[kept]], counts[kept] / data.n_samples, data.n_samples)
+        bits = View.of(bits).of_variables(chosen[kept]).settled()
+        return chosen[kept], Snps(bits, counts[kept] / data.n_samples, data.n_samples)
 
     @property
     def common(self) -> Snps:

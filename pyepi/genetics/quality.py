@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from pyepi.data import planes
 from pyepi.data.dataset import Dataset
 from pyepi.data.regions import hemizygous
+from pyepi.data.views import Packed, View
 from pyepi.errors import InputError, check_between, check_count
 from pyepi.genetics import snps, species
+from pyepi.journal import remembered
 from pyepi.result import Columns, Result, provenance
 from pyepi.runtime.pool import thread_count, within_threads
 
@@ -179,8 +181,9 @@ def qc(
         _filter_snps(log, calls, limits, paper)
         if ld:
             left, rows = log.left["SNP"], log.left["sample"]
-            keep = snps.prune(
-                bits if len(rows) == data.n_samples else planes.take_samples(bits, rows),
+            prune = partial(
+                snps.prune,
+                bits if len(rows) == data.n_samples else View.of(bits).of_samples(rows).settled(),
                 left,
                 snps.minor_allele_frequency(np.einsum("vck->vc", calls.counts[left])),
                 data.variants,
@@ -190,6 +193,7 @@ def qc(
                 threads=threads,
                 progress=progress,
             )
+            [keep] = remembered(lambda: [prune()], "pruned", data, left, ld, ld_window, ld_step)
             log.remove("SNP", "ld", f"r² > {ld:g} to a neighbour, or no variation", ~keep)
 
     rows = log.left["sample"]
@@ -226,17 +230,19 @@ def qc(
     )
 
 
-def _filter_samples(log: _Steps, data: Dataset, bits: planes.Bits, least: float) -> None:
+def _filter_samples(log: _Steps, data: Dataset, bits: Packed, least: float) -> None:
     """By the SNPs that everyone has: a woman does not miss her calls on Y."""
     shared = log.left["SNP"]
     if data.variants is not None:
         shared = shared[~species.in_one_sex(data.variants)[shared]]
-    missing = snps.missing_by_sample(bits, shared, data.n_samples)
+    [missing] = remembered(
+        lambda: [snps.missing_by_sample(bits, shared, data.n_samples)], "missing", data, shared
+    )
     rate = 1 - missing / max(len(shared), 1)
     log.at_least("sample", "sample_call_rate", "call rate", rate, least)
 
 
-def _count(data: Dataset, columns: snps.Index, bits: planes.Bits, log: _Steps) -> _Calls:
+def _count(data: Dataset, columns: snps.Index, bits: Packed, log: _Steps) -> _Calls:
     """Among the samples that are left."""
     rows, labels = log.left["sample"], data.outcome.labels
 
@@ -249,14 +255,18 @@ def _count(data: Dataset, columns: snps.Index, bits: planes.Bits, log: _Steps) -
         counts, sizes = data.counts, data.outcome.sizes
     else:
         strata = among(rows)
-        counts, sizes = strata.count(bits, 3)[:, 0], strata.sizes[0]
+        [counts] = remembered(lambda: [strata.count(bits, 3)[:, 0]], "calls", data, rows)
+        sizes = strata.sizes[0]
     if not sizes.all():
         lost = labels[sizes.argmin()]
         raise InputError(f"QC leaves no sample of the class {lost!r}. Lower the sample call rate.")
     expected = np.tile(sizes, (len(counts), 1))
     for own, carriers in species.sex_limited(data, log.left["SNP"]):
         strata, counts = among(rows[carriers[rows]]), counts.copy()
-        counts[own], expected[own] = strata.count(bits[own], 3)[:, 0], strata.sizes[0]
+        counts[own], expected[own] = (
+            strata.count(View.of(bits).of_variables(own), 3)[:, 0],
+            strata.sizes[0],
+        )
     return _Calls(counts, expected, _diploid(data, columns))
 
 

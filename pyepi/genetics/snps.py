@@ -16,14 +16,16 @@ from pyepi.data.dataset import Dataset
 from pyepi.data.labelling import GENOTYPES, Labels
 from pyepi.data.planes import MISSING, Bits
 from pyepi.data.variables import Variants
+from pyepi.data.views import Packed, Store, View, at_hand
 from pyepi.runtime import pool
 from pyepi.runtime.progress import progress_bar
 
 Index = NDArray[np.intp]
 TASK_WORDS = 20_000_000  # pairs times words of samples in one task of pruning
+LEAST_WINDOW = 16  # to reckon with, so that the SNPs of a task stay few enough to fetch
 
 
-def snps_of(data: Dataset) -> tuple[Index, Bits]:
+def snps_of(data: Dataset) -> tuple[Index, Packed]:
     """Which variables are SNPs, and their copies of one allele, as two planes.
 
     In a table, they are the columns typed like AG with at most two alleles, and also those coded
@@ -31,7 +33,7 @@ def snps_of(data: Dataset) -> tuple[Index, Bits]:
     """
     if data.variants is not None and data.variables.beside:
         columns = np.flatnonzero([name not in data.variables.beside for name in data.names])
-        return columns, np.ascontiguousarray(data.bits[columns, :2])
+        return columns, View(_Copies(data.bits), columns, None, data.bits.shape[2]).settled()
     if data.variants is not None:
         return np.arange(data.n_variables), data.bits
     numeric = [labels == GENOTYPES[: len(labels)] for labels in data.labels]
@@ -52,6 +54,19 @@ def snps_of(data: Dataset) -> tuple[Index, Bits]:
             row[row != MISSING] = np.array(found[column])[row[row != MISSING]]
         bits[block] = planes.pack(codes, 3)
     return columns, bits
+
+
+class _Copies(Store):
+    """SNPs among variables that need more planes than two."""
+
+    depth, is_on_disk = 2, False
+
+    def __init__(self, bits: Packed) -> None:
+        self.view = View.of(bits)
+
+    def read(self, variables: Index, samples: Index | None) -> Bits:
+        view = self.view if samples is None else self.view.of_samples(samples)
+        return np.ascontiguousarray(view[variables][:, :2])
 
 
 @lru_cache(maxsize=1024)
@@ -121,15 +136,15 @@ def _exact_tests(counts: Any) -> NDArray[np.float64]:
     return p
 
 
-def missing_by_sample(bits: Bits, snps: Index, n_samples: int) -> NDArray[np.int64]:
+def missing_by_sample(bits: Packed, snps: Index, n_samples: int) -> NDArray[np.int64]:
     missing = np.zeros(64 * bits.shape[2], np.int64)
-    for block in pool.blocks(len(snps), 1 + 4_000_000 // bits.shape[2]):
-        _ext.quality.add_missing(bits, snps[block], missing)
+    for block in planes.blocks_of(len(snps), bits.shape):
+        _ext.quality.add_missing(*at_hand(bits, snps[block]), missing)
     return missing[:n_samples]
 
 
 def prune(
-    bits: Bits,
+    bits: Packed,
     snps: Index,
     maf: NDArray[np.float64],
     variants: Variants | None,
@@ -147,7 +162,7 @@ def prune(
     order, ends = _along_chromosomes(snps, variants)
     snps, maf = snps[order], maf[order]
     kept, rival = (maf > 0).view(np.uint8), np.arange(1, len(snps) + 1)
-    per_task = max(1, TASK_WORDS // (window * step * bits.shape[2]))
+    per_task = max(1, TASK_WORDS // (max(window, LEAST_WINDOW) * step * bits.shape[2]))
 
     def stretches(start: int, end: int) -> Iterator[NDArray[np.int64]]:
         starts = np.arange(start, end, step)
@@ -155,7 +170,13 @@ def prune(
         return (windows[block] for block in pool.blocks(len(windows), per_task))
 
     def run(windows: NDArray[np.int64]) -> None:
-        _ext.quality.prune(bits, snps, maf, windows, r2, rival, kept)
+        start = windows[0, 0]
+        part = slice(start, windows[-1, 1])
+        rivals = rival[part] - start
+        _ext.quality.prune(
+            *at_hand(bits, snps[part]), maf[part], windows - start, r2, rivals, kept[part]
+        )
+        rival[part] = rivals + start
 
     chromosomes = itertools.starmap(stretches, itertools.pairwise(ends))
     with progress_bar(progress, "LD pruning", len(snps) / step) as advance:

@@ -26,6 +26,7 @@ from pyepi.inference.relatedness import Relatedness, are_matched_sets, relatedne
 from pyepi.inference.term_model import TermModel
 from pyepi.inference.terms import Role, Term
 from pyepi.inference.verdict import Group, SetTest
+from pyepi.journal import digest
 from pyepi.runtime import blas, pool
 from pyepi.runtime.progress import progress_bar
 from pyepi.stats import coding
@@ -102,6 +103,10 @@ class Background:
     def tested(self) -> dict[tuple[Group, str], tuple[int, SetTest]]:
         """Of the first sets that were refitted, by members and kind: the size and the test."""
         return {}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.data, self.model.scores.residuals)
 
     @cached_property
     def linkage(self) -> Linkage:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ from pyepi.inference.screening import screen_variables
 from pyepi.inference.set_models import SetModels
 from pyepi.inference.terms import Term
 from pyepi.inference.verdict import EVIDENCE, LEVEL, Group, SetTest, Verdict
+from pyepi.journal import Arrays, remembered
 from pyepi.runtime import pool
 from pyepi.runtime.progress import progress_bar
 from pyepi.stats.likelihoods import Multinomial
@@ -101,7 +103,10 @@ class Referee:
     ) -> tuple[int, SetTest]:
         """Searches of one data set, and their follow-up, list many of the same sets."""
         tested, key = self.background.tested, (verdict.members, kind)
-        found = tested.get(key) or (models.refit.n, test())
+        found = tested.get(key)
+        if found is None:
+            saved = remembered(lambda: _as_arrays(models.refit.n, test()), self.background, key)
+            found = _from_arrays(saved)
         if len(tested) < REMEMBERED:
             tested[key] = found
         return found
@@ -159,3 +164,13 @@ class Referee:
             if verdict.passes(log_p):
                 return allowance
         return models.confounder(interaction, verdict.passes)
+
+
+def _as_arrays(n: int, test: SetTest) -> Arrays:
+    return [np.array(json.dumps([n, test], default=np.generic.item))]
+
+
+def _from_arrays(saved: Arrays) -> tuple[int, SetTest]:
+    n, fields = json.loads(saved[0].item())
+    test = SetTest(*fields)
+    return n, test._replace(before=tuple((name, log_p) for name, log_p in test.before))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyepi import journal
 from pyepi.data.dataset import Dataset
 from pyepi.data.outcomes import Survival
 from pyepi.data.planes import Codes
@@ -65,8 +66,14 @@ class _Trial:
     draw: Draw
     best: Callable[[Dataset], float]
     seed: int
+    name: tuple[Any, ...]  # tells its draws from those of a study's other tests
 
     def __call__(self, number: int) -> float:
+        [score] = journal.remembered(lambda: [np.array(self._score(number))], *self.name, number)
+        return float(score)
+
+    @journal.kept_in(None)  # the steps of a draw are too many to keep
+    def _score(self, number: int) -> float:
         rng = np.random.default_rng([self.seed, number])
         drawn = self.draw(rng)
         if isinstance(drawn, Survival):
@@ -92,7 +99,7 @@ def resampled_p(
     not depend on which finish first.
     """
     observed = observed - TIE * abs(observed)
-    trial, highest = _Trial(data, draw, best, seed), observed.max()
+    trial, highest = _Trial(data, draw, best, seed, ("draw", observed)), observed.max()
     null: list[float] = []
     early: dict[int, float] = {}
     matched = 0

@@ -14,6 +14,7 @@ from pyepi.data import planes
 from pyepi.data.dataset import Dataset
 from pyepi.data.planes import Codes
 from pyepi.data.variables import Index
+from pyepi.journal import remembered
 from pyepi.runtime import pool
 from pyepi.stats.design import Floats
 from pyepi.stats.mixed import Scores
@@ -65,8 +66,13 @@ class ResidualStrata:
             sums[:, block] = np.tensordot(means, counts.astype(np.float32), (1, 1))
 
         size = max(16, min(BLOCK_CELLS // (count * data.width), BLOCK_CELLS // data.bits.shape[2]))
-        list(pool.run(add, pool.blocks(len(columns), size), threads))
-        return sums[0], sums[1]
+
+        def add_all() -> list[Floats]:
+            list(pool.run(add, pool.blocks(len(columns), size), threads))
+            return [*sums]
+
+        residuals, weights = remembered(add_all, "sums", data, columns, self.stratum, means)
+        return residuals, weights
 
 
 def screen_variables(

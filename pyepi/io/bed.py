@@ -22,9 +22,13 @@ from pyepi.io.source import Sites, Source
 from pyepi.io.text import companion, fields_of, lines_of
 
 BIM = [("chr", "O"), ("id", "O"), ("cm", "U1"), ("bp", "i8"), ("a1", "O"), ("a2", "O")]
+SKIPPED_BYTES = 8192  # a gap between wanted records that is read through, rather than sought past
+PARENT_GENOTYPES = 20_000_000  # that are looked at to tell if a sample could be a parent
 
 
 class Bed(Source):
+    reads_by_block = True
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.fam, self.bim = companion(path, ".fam"), companion(path, ".bim")
@@ -76,18 +80,22 @@ def _read(path: Path, n_samples: int, index: NDArray[np.intp], fam: Path) -> Bit
     buffer = np.empty((max(1, BLOCK_BYTES // size), size), np.uint8)
     tails = np.zeros(256, bool)  # the last bytes of records that occur
     done, pack = 0, _ext.packing.pack_bed
+    gaps = np.flatnonzero((np.diff(index) - 1) * size > SKIPPED_BYTES)
     with path.open("rb") as file:
-        while done < len(index):
-            first = index[done]
-            wanted = index[done : np.searchsorted(index, first + len(buffer))] - first
-            records = buffer[: wanted[-1] + 1]
-            file.seek(3 + int(first) * size)
-            if file.readinto(records.data) != records.size:
-                raise InputError(f"{path} changed while it was being read.")
-            records = records if len(wanted) == len(records) else records[wanted]
-            tails[records[:, -1]] = True
-            pack(records, n_samples, bits[done : done + len(wanted)])
-            done += len(wanted)
+        for end in [*(gaps + 1).tolist(), len(index)]:  # of each run of near neighbours
+            while done < end:
+                first = int(index[done])
+                wanted = (
+                    index[done : min(end, int(index.searchsorted(first + len(buffer))))] - first
+                )
+                records = buffer[: wanted[-1] + 1]
+                file.seek(3 + first * size)
+                if file.readinto(records.data) != records.size:
+                    raise InputError(f"{path} changed while it was being read.")
+                records = records if len(wanted) == len(records) else records[wanted]
+                tails[records[:, -1]] = True
+                pack(records, n_samples, bits[done : done + len(wanted)])
+                done += len(wanted)
     _check_padding(path, fam, n_samples, np.flatnonzero(tails), bits)
     return bits
 
@@ -117,7 +125,7 @@ def _could_be_a_parent(bits: Bits, n: int) -> bool:
     It could be a parent of a cross, or the reference strain of a panel. It cannot if allele 1 is
     the rarer one nearly everywhere, as PLINK has it for a population.
     """
-    codes = planes.unpack(bits[:: 1 + len(bits) // 10_000], n)[:, :-1]
+    codes = planes.unpack(bits[:: 1 + len(bits) * n // PARENT_GENOTYPES], n)[:, :-1]
     none, one, two = ((codes == copies).sum(axis=1) for copies in range(3))
     backcross = two.sum() < 0.02 * one.sum() and 3 * one.sum() > 2 * none.sum()
     return bool(backcross or np.mean(two >= none) > 0.1)

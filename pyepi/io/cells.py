@@ -108,9 +108,10 @@ class CodedTable:
         starts = np.array([kinds[labels] for labels in self._labels]) * (MISSING + 1)
         step = 1 + BLOCK_CELLS // len(starts)
         unpacked = 64 * -(-step // 64)  # whole words of the bit planes
+        bits = np.asarray(self.data.bits)
         for first in range(0, self.data.n_samples, unpacked):
             last = min(first + unpacked, self.data.n_samples)
-            own = planes.unpack(self.data.bits[:, :, first // 64 : -(-last // 64)], last - first)
+            own = planes.unpack(bits[:, :, first // 64 : -(-last // 64)], last - first)
             before, after = ([c[first:last] for _, c in side.values()] for side in self._sides)
             codes = np.ascontiguousarray(np.vstack([*before, own, *after]).T)
             for start in range(0, len(codes), step):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import math
 from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,7 +16,8 @@ from pyepi.data.regions import hemizygous, in_regions
 from pyepi.data.variables import Index, Origin, Variables, Variants, all_different, genome_sample
 from pyepi.errors import InputError, check_between, suggestion
 from pyepi.io.sheets.remarks import listing
-from pyepi.io.source import DosageFiles, Sites, Source
+from pyepi.io.source import Sites, Source, Wanted
+from pyepi.io.stores import DosageFiles, calls_of
 
 NEARLY_ALL = 0.9  # this share of a file's variants shows ancestry as well as all of them do
 DEFAULT_MIN_INFO = 0.3  # the usual limit on MaCH's r², from Li et al. (2010)
@@ -30,6 +31,7 @@ class Choice(NamedTuple):
     regions: list[str]
     chr_set: int | str | None = None
     min_info: float = DEFAULT_MIN_INFO
+    memory: float = math.inf  # bytes
 
     def check(self) -> None:
         check_between("min_info", self.min_info, 0, 1)
@@ -53,6 +55,9 @@ def fetch_chosen(source: Source, choice: Choice, samples: Index) -> Chosen:
     samples : array of int
         The rows of `source.samples` to read.
     """
+    named = None if choice.chr_set is None else ChromosomeSet.parse(choice.chr_set)
+    is_part = bool(choice.columns or choice.regions)
+    source.expect(Wanted(samples, (*choice.regions,), named, is_part, choice.memory))
     sites = source.sites
     notes = [*sites.notes]
     notes += [f"There are {count:,} {what}." for what, count in sites.oddities.items() if count]
@@ -61,8 +66,7 @@ def fetch_chosen(source: Source, choice: Choice, samples: Index) -> Chosen:
         variants = replace(variants, species=species)
     names = _unique_names(sites.ids, variants, notes)
     index = _selected(names, sites.ids, variants, choice, notes)
-    whole_genome = len(index) >= NEARLY_ALL * len(names)
-    _check_memory(len(index), len(samples))
+    whole_genome = len(index) >= NEARLY_ALL * len(names) and sites.spread is None
 
     def well_imputed(index: Index) -> Index:
         return index[~(source.quality(index) < choice.min_info)] if choice.min_info else index
@@ -72,7 +76,7 @@ def fetch_chosen(source: Source, choice: Choice, samples: Index) -> Chosen:
     def fetch(index: Index) -> Variables:
         whole = len(index) == len(names)
         return Variables(
-            source.read(index, samples),
+            calls_of(source, index, samples, choice.memory),
             len(samples),
             names if whole else [names[i] for i in index],
             [GENOTYPES] * len(index),
@@ -91,7 +95,8 @@ def fetch_chosen(source: Source, choice: Choice, samples: Index) -> Chosen:
     notes += _placement_notes(variables.variants)
     if whole_genome:
         return Chosen(variables, None, notes)
-    spread = well_imputed(genome_sample(len(names), len(samples)))
+    among = np.arange(len(names)) if sites.spread is None else np.flatnonzero(sites.spread)
+    spread = well_imputed(among[genome_sample(len(among), len(samples))])
     return Chosen(variables, fetch(spread) if len(spread) else None, notes)
 
 
@@ -194,12 +199,3 @@ def _placement_notes(variants: Variants) -> list[str]:
             "they are kept as unplaced, so LD alone tells which of them share a locus."
         )
     return notes
-
-
-def _check_memory(n_variants: int, n_samples: int) -> None:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if os.name == "posix" else 0
-    if 0 < memory < (size := n_variants * n_samples / 4):
-        raise InputError(
-            f"{n_variants:,} variants of {n_samples:,} samples take {size / 1e9:,.0f} GB, and this "
-            f"computer has {memory / 1e9:,.0f} GB. Read a part, with --region or --columns."
-        )

@@ -118,6 +118,10 @@ class Pgen(Source):
                 bits[start : start + step] = planes.pack(codes, 3)
         return bits
 
+    @property
+    def reads_by_block(self) -> bool:
+        return not self.has_dosages
+
     @cached_property
     def has_dosages(self) -> bool:
         with self._opened() as reader:  # which has checked the header

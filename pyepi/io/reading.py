@@ -59,6 +59,7 @@ def read(
     worksheet: str | None = None,
     encoding: str | None = None,
     require_outcome: bool = True,
+    memory: str | int | None = None,
 ) -> Dataset:
     """Read genotypes or a table. Print the result to see what was matched, binned and set aside.
 
@@ -134,6 +135,9 @@ def read(
     require_outcome : bool
         If False, a file with no outcome of its own is read without an outcome. Such data can go
         through `qc` and be written, but not searched.
+    memory : str or int, optional
+        The most that the process may hold, such as "4GB". By default what the machine, its control
+        group and ulimit allow. A .bed or .pgen that does not fit is read a block at a time.
 
     Examples
     --------

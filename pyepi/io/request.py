@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from pyepi import limits
 from pyepi.data.bins import DEFAULT_BINS, Bins
 from pyepi.data.encode import MAX_LEVELS
 from pyepi.errors import InputError, check_count
@@ -66,7 +67,14 @@ class Request(NamedTuple):
             covariates=_names(given["covariates"]),
             columns=columns,
             exclude=exclude,
-            choice=Choice(columns or [], exclude, regions, given["chr_set"], given["min_info"]),
+            choice=Choice(
+                columns or [],
+                exclude,
+                regions,
+                given["chr_set"],
+                given["min_info"],
+                limits.in_bytes(given["memory"]),
+            ),
             cells=CellOptions.of(
                 given["types"],
                 given["categorical"],

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyepi.data import planes
 from pyepi.data.planes import Bits
@@ -16,7 +17,7 @@ from pyepi.data.variables import Floats, Index, Variants
 from pyepi.errors import InputError
 from pyepi.io.sheets import joining
 from pyepi.io.sheets.sheet import Sheet
-from pyepi.io.source import Sites, Source
+from pyepi.io.source import Sites, Source, Wanted
 
 
 class Several(Source):
@@ -32,6 +33,11 @@ class Several(Source):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Several, (self.parts,)
+
+    def expect(self, wanted: Wanted) -> None:
+        for part, rows in zip(self.parts, self._rows, strict=True):
+            own = None if wanted.samples is None else rows[wanted.samples]
+            part.expect(wanted._replace(samples=own))
 
     def _read_samples(self) -> Sheet:
         return self.parts[0].samples.take(rows=self._rows[0])  # a mismatch shows early
@@ -70,6 +76,7 @@ class Several(Source):
             [f"Read {len(each):,} files as one.", *notes],
             sum((sites.oddities for sites in each), Counter()),
             next(iter(declared), None),
+            None if all(s.spread is None for s in each) else np.concatenate([*map(_spread, each)]),
         )
 
     def _refuse_overlap(self, each: list[Sites]) -> None:
@@ -104,11 +111,15 @@ class Several(Source):
         samples = np.arange(len(self.samples)) if samples is None else samples
         bits = planes.empty(len(variants), len(samples), 3)
         for part, places, own, rows in self._shares(variants):
-            bits[places] = part.read(own, rows[samples])
+            bits[places] = part.read(own, planes.through(rows, samples))
         return bits
 
     def _read_calls(self, variants: Index) -> Bits:
         return self.read(variants)
+
+    @property
+    def reads_by_block(self) -> bool:
+        return all(part.reads_by_block for part in self.parts)
 
     @cached_property
     def has_dosages(self) -> bool:
@@ -128,3 +139,7 @@ class Several(Source):
 
     def files(self) -> list[Path]:
         return [file for part in self.parts for file in part.files()]
+
+
+def _spread(sites: Sites) -> NDArray[np.bool_]:
+    return np.ones(len(sites.ids), bool) if sites.spread is None else sites.spread

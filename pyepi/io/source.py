@@ -6,28 +6,26 @@ can only be read from start to end subclasses `Streamed` or `SampleRows` instead
 
 from __future__ import annotations
 
-import copy
+import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyepi.data import planes
 from pyepi.data.chromosomes import ChromosomeSet
 from pyepi.data.planes import Bits
 from pyepi.data.variables import Floats, Index, Variants
-from pyepi.errors import InputError
 from pyepi.io.dosages import as_dosages, best_guess, imputation_quality
 from pyepi.io.sheets.sheet import Sheet
 
-SLICE_GENOTYPES = 1 << 26  # held for all samples at a time (16 MB), while only some are wanted
-SLICE_DOSAGES = 1 << 18  # likewise, as floats
-REMEMBERED_DOSAGES = 1 << 24  # 128 MB
+SLICE_DOSAGES = 1 << 18  # held for all samples at a time, while only some are wanted
 
 
 @dataclass(frozen=True)
@@ -39,10 +37,22 @@ class Sites:
     notes: list[str] = field(default_factory=list)
     oddities: Counter[str] = field(default_factory=Counter)  # each ends "There are 3 ..."
     species: ChromosomeSet | None = None  # if the file declares it
+    # If only some regions of the file were read: a mask of the sites that stand for all of it.
+    spread: NDArray[np.bool_] | None = None
+
+
+class Wanted(NamedTuple):
+    """What will be asked of a source. One that is read in a pass need keep no more."""
+
+    samples: Index | None = None  # by default all
+    regions: tuple[str, ...] = ()
+    species: ChromosomeSet | None = None  # by which the regions are named, if the user said so
+    is_part: bool = False  # of the variants
+    memory: float = math.inf
 
 
 class Source(ABC):
-    """Genotypes on disk. Nothing is read until it is asked for, and a pickle holds only the path.
+    """Genotypes on disk. Nothing is read until it is asked for, and a pickle holds no data.
 
     `samples` is apart from `sites`, so that a mistake in the phenotypes shows before a long read.
     """
@@ -50,10 +60,14 @@ class Source(ABC):
     is_cross = False  # see `Variables.from_cross`
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.wanted = path, Wanted()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.path.absolute(),)
+        return type(self), (self.path.absolute(),), {"wanted": self.wanted}
+
+    def expect(self, wanted: Wanted) -> None:
+        """Call this before `sites`, or not at all."""
+        self.wanted = wanted
 
     @cached_property
     def samples(self) -> Sheet:
@@ -70,7 +84,8 @@ class Source(ABC):
         Parameters
         ----------
         variants, samples : array of int, optional
-            Places in `sites` and in `samples`, in any order. By default all.
+            Places in `sites` and in `samples`, in any order. By default all. A sample of -1 is
+            missing.
         """
         variants = np.arange(len(self.sites.ids)) if variants is None else np.asarray(variants)
         if (np.diff(variants) <= 0).any():
@@ -79,11 +94,14 @@ class Source(ABC):
         if samples is None or np.array_equal(samples, np.arange(len(self.samples))):
             return self._read_calls(variants)
         bits = planes.empty(len(variants), len(samples), 3)
-        step = 1 + SLICE_GENOTYPES // len(self.samples)
-        for start in range(0, len(variants), step):
-            everyone = self._read_calls(variants[start : start + step])
-            bits[start : start + step] = planes.take_samples(everyone, samples)
+        for block in planes.blocks_of(len(variants), (0, 2, -(-len(self.samples) // 64))):
+            bits[block] = planes.take_samples(self._read_calls(variants[block]), samples)
         return bits
+
+    @property
+    def reads_by_block(self) -> bool:
+        """Can threads `read` any variants quickly? The data then need not fit in memory."""
+        return False
 
     @cached_property
     def has_dosages(self) -> bool:
@@ -177,35 +195,3 @@ class SampleRows(Streamed):
 
     def _stream(self) -> tuple[Sites, Bits]:
         return self._parsed[1:]
-
-
-class DosageFiles:
-    """What a data set keeps of a source, to fetch dosages later: no calls, and no open file."""
-
-    def __init__(self, source: Source) -> None:
-        self._source = copy.deepcopy(source)  # through __reduce__, so without what it has read
-        self._stamps = self._stamped()
-        self._fetched: dict[int, Floats] = {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_fetched": {}}
-
-    def _stamped(self) -> list[tuple[int, int] | None]:
-        stats = (file.stat() if file.exists() else None for file in self._source.files())
-        return [(stat.st_size, stat.st_mtime_ns) if stat else None for stat in stats]
-
-    def dosages(self, variants: Index, samples: Index) -> Floats:
-        """As `Source.dosages`. The latest are remembered, as fetching may take a whole pass."""
-        wanted, fetched = variants.tolist(), self._fetched
-        if new := sorted(set(wanted) - fetched.keys()):
-            if self._stamped() != self._stamps:
-                raise InputError(
-                    f"{self._source.path} has changed or gone since it was read, so its dosages "
-                    "cannot be fetched. Read it again."
-                )
-            n_samples = len(self._source.samples)
-            rows = self._source.dosages(np.array(new), np.arange(n_samples))
-            if (len(fetched) + len(new)) * n_samples > REMEMBERED_DOSAGES:
-                fetched = {i: fetched[i].copy() for i in fetched.keys() & wanted}
-            self._fetched = fetched = fetched | dict(zip(new, rows, strict=True))
-        return np.array([fetched[i][samples] for i in wanted]).reshape(len(wanted), len(samples))

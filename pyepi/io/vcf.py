@@ -3,11 +3,11 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from pyepi.data import planes
 from pyepi.data.planes import MISSING, Bits, Codes
 from pyepi.data.variables import Floats, Index
 from pyepi.errors import InputError, import_extra
-from pyepi.io import vcf_text
+from pyepi.io import vcf_index, vcf_text
 from pyepi.io.dosages import (
     QUALITY_KEYS,
     as_dosages,
@@ -25,13 +25,18 @@ from pyepi.io.dosages import (
     imputation_quality,
 )
 from pyepi.io.genotypes import BLOCK_BYTES, NOT_REF, SEVERAL_ALTS, sample_sheet, variants_of
+from pyepi.io.isolation import in_child
 from pyepi.io.sheets.joining import some
 from pyepi.io.sheets.sheet import Sheet
-from pyepi.io.source import Sites, Streamed
+from pyepi.io.source import Sites, Source
+from pyepi.io.stores import check_room_for
+
+Result = TypeVar("Result")
 
 NO_CALL, NO_ALLELE = -1, -2  # for ".", and for the end of a call of low ploidy
 INTEGER_END = -(2**31) + 1  # htslib's mark for the end of a list; one less is "."
 DOSAGE_SLACK = 0.01  # a sum of rounded dosages may pass 2 by this much
+KEPT_GENOTYPES = 256_000_000  # of a file of which a part is wanted. More are read a second time
 WITHOUT_GT = "sites with neither GT nor DS, which are missing"
 # htslib takes an undeclared field for text. It ignores these lines if the header has its own.
 NUMERIC_FIELDS = [
@@ -57,7 +62,13 @@ class _Tally:
         self.quality: list[float] = []
 
 
-class Vcf(Streamed):
+class _Pass(NamedTuple):
+    sites: Sites
+    bits: Bits | None  # of the wanted samples, unless they were too many to keep
+    tally: _Tally
+
+
+class Vcf(Source):
     @cached_property
     def _is_text(self) -> bool:
         return vcf_text.check_container(self.path)
@@ -91,6 +102,8 @@ class Vcf(Streamed):
                 yield from vcf
             return
         found = vcf_text.survey(path, len(self.samples))
+        if path == self.path and not self.wanted.is_part:
+            check_room_for(found.n_sites, len(self._kept), self.wanted.memory)
         with ExitStack() as stack:
             if not found.tidy:
                 path = stack.enter_context(vcf_text.tidy_copy(path, range(found.n_sites)))
@@ -99,34 +112,77 @@ class Vcf(Streamed):
             for _ in range(found.n_sites):  # and not the blank lines after them
                 yield next(vcf)
 
-    def _stream(self) -> tuple[Sites, Bits]:
-        return self._passed[:2]
+    @cached_property
+    def _kept(self) -> Index:
+        """The samples whose calls a pass keeps."""
+        samples = self.wanted.samples
+        return np.arange(len(self.samples)) if samples is None else samples
+
+    def _read_sites(self) -> Sites:
+        return self._passed.sites
 
     @property
     def _tally(self) -> _Tally:
-        return self._passed[2]
+        return self._passed.tally
 
     @cached_property
-    def _passed(self) -> tuple[Sites, Bits, _Tally]:
-        tally, places, packed = _Tally(len(self.samples)), [], []
+    def _is_indexed(self) -> bool:
+        return bool(self.wanted.regions and vcf_index.index_of(self.path))
+
+    @cached_property
+    def _passed(self) -> _Pass:
+        return self._apart(Vcf._pass) if self._is_indexed else self._pass()
+
+    def _apart(self, method: Callable[..., Result], *arguments: Any) -> Result:
+        """In another process, as a line that no survey has seen may crash cyvcf2."""
+        crashed = f"{self.path} or its index is damaged. Read it without the index to see where."
+        return in_child(method, self, *arguments, crashed=crashed)
+
+    def _found(self) -> Iterator[tuple[Any, bool | None]]:
+        """Each record that is read; and if those are not all, whether it stands for the genome."""
+        if self._is_indexed:
+            with closing(self._open(self.path)) as vcf:
+                vcf.set_index(str(vcf_index.index_of(self.path.absolute())))
+                _declare(vcf, [], self.path)
+                species = self.wanted.species or vcf_text.chromosome_set(self.path)
+                if queries := vcf_index.plan(vcf, [*self.wanted.regions], species):
+                    for record, is_spread in vcf_index.records(vcf, queries):
+                        if not record.FORMAT:  # cyvcf2 hides the parser's error
+                            raise _BadValueError(
+                                f"at {record.CHROM}:{record.POS}: it is malformed."
+                            )
+                        yield record, is_spread
+                    return
+        yield from ((record, None) for record in self._records(self.path))
+
+    def _pass(self) -> _Pass:
+        tally, places, spread, kept = _Tally(len(self.samples)), [], [], self._kept
+        packed: list[Bits] | None = []
+        is_everyone = np.array_equal(kept, np.arange(len(self.samples)))
 
         def calls() -> Iterator[Codes]:
-            for record in self._records(self.path):
+            for record, is_spread in self._found():
                 site = _site(record, tally)
                 places.append(site.place)
+                spread.append(is_spread)
                 tally.quality.append(site.quality)
-                yield site.codes
+                yield site.codes if is_everyone else site.codes[kept]
 
         rows = calls()
         try:
-            while block := list(itertools.islice(rows, 1 + BLOCK_BYTES // len(self.samples))):
-                packed.append(planes.pack(np.array(block), 3))
+            while block := list(itertools.islice(rows, 1 + BLOCK_BYTES // len(kept))):
+                is_sieved = self.wanted.is_part and spread[0] is None
+                if is_sieved and len(places) * len(kept) > KEPT_GENOTYPES:
+                    packed = None
+                if packed is not None:
+                    packed.append(planes.pack(np.array(block), 3))
+                    check_room_for(len(places), len(kept), self.wanted.memory)
         except _BadValueError as error:
             raise InputError(f"{self.path}, {error}") from None
         except (InputError, MemoryError):
             raise
         except Exception as error:
-            if self._is_text:
+            if self._is_text and (not spread or spread[0] is None):
                 raise InputError(vcf_text.fault_at(self.path, len(places))) from error
             raise InputError(f"{self.path} is damaged at site {len(places) + 1:,}.") from error
         if not places:
@@ -137,8 +193,16 @@ class Vcf(Streamed):
             )
         ids, *columns = zip(*places, strict=True)
         species = vcf_text.chromosome_set(self.path)
-        sites = Sites(list(ids), variants_of(*columns), [NOT_REF], tally.oddities, species)
-        return sites, np.concatenate(packed), tally
+        notes, mask = [NOT_REF], None if spread[0] is None else np.array(spread)
+        if mask is not None:
+            notes.append(
+                f"Read by its index: the regions, and {mask.sum():,} sites that show ancestry."
+            )
+        sites = Sites(list(ids), variants_of(*columns), notes, tally.oddities, species, mask)
+        return _Pass(sites, None if packed is None else np.concatenate(packed), tally)
+
+    def _read_calls(self, variants: Index) -> Bits:
+        return self.read(variants)
 
     def read(self, variants: Index | None = None, samples: Index | None = None) -> Bits:
         """A stray call of over two alleles is missing, but a polyploid sample is refused."""
@@ -150,7 +214,17 @@ class Vcf(Streamed):
                 f"{some(names)}. Leave them out with --exclude-samples, or write each call's count "
                 "of ALT alleles (0 to 4 for a tetraploid) into a table, with a column for each SNP."
             )
-        return super().read(variants, samples)
+        bits, kept = self._passed.bits, self._kept
+        variants = np.arange(len(self.sites.ids)) if variants is None else np.asarray(variants)
+        if bits is None or not np.isin(rows, kept).all():
+            ascending, places = np.unique(variants, return_inverse=True)
+            return self._again(Vcf._calls_at, ascending, rows)[places]
+        if not np.array_equal(variants, np.arange(len(bits))):
+            bits = bits[variants]
+        if np.array_equal(rows, kept):
+            return bits
+        order = np.argsort(kept)
+        return planes.take_samples(bits, order[np.searchsorted(kept[order], rows)])
 
     @cached_property
     def has_dosages(self) -> bool:
@@ -161,15 +235,32 @@ class Vcf(Streamed):
 
     def _dosage_blocks(self, variants: Index) -> Iterator[tuple[slice, Floats]]:
         """In one block, as each takes a pass over the file."""
+        yield slice(None), self._again(Vcf._dosages_at, variants)
+
+    def _again(self, method: Callable[..., Result], *arguments: Any) -> Result:
+        return self._apart(method, *arguments) if self._is_indexed else method(self, *arguments)
+
+    def _calls_at(self, variants: Index, samples: Index) -> Bits:
+        bits = planes.empty(len(variants), len(samples), 3)
+        for row, site in enumerate(self._sites_at(variants)):
+            bits[row] = planes.pack(site.codes[None, samples], 3)[0]
+        return bits
+
+    def _dosages_at(self, variants: Index) -> Floats:
+        sites = self._sites_at(variants)
+        return np.array([as_dosages(s.codes) if s.dosages is None else s.dosages for s in sites])
+
+    def _sites_at(self, variants: Index) -> Iterator[_Site]:
+        """A further pass, for some variants in ascending order."""
         wanted, tally = set(variants.tolist()), _Tally(len(self.samples))
-        if self._is_text:
+        if not wanted:
+            return
+        if self._is_text and not self._is_indexed:
             with vcf_text.tidy_copy(self.path, wanted) as copy:
-                sites = [_site(record, tally) for record in self._records(copy)]
+                yield from (_site(record, tally) for record in self._records(copy))
         else:
-            records = enumerate(itertools.islice(self._records(self.path), max(wanted) + 1))
-            sites = [_site(record, tally) for i, record in records if i in wanted]
-        rows = [as_dosages(site.codes) if site.dosages is None else site.dosages for site in sites]
-        yield slice(None), np.array(rows)
+            records = enumerate(itertools.islice(self._found(), max(wanted) + 1))
+            yield from (_site(record, tally) for i, (record, _) in records if i in wanted)
 
 
 class _BadValueError(ValueError):

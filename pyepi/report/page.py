@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import math
+import threading
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -131,6 +132,11 @@ def _pattern_threshold(study: Result) -> float | None:
     return None
 
 
+# matplotlib's settings belong to the whole process. Two threads that each put back what they found
+# could leave ours in place.
+_drawing = threading.Lock()
+
+
 def _picture(draw: Callable[[Axes], object], width: float, height: float) -> str:
     """An SVG image as a data URL. The browser sets its text, so names in any script show."""
     import matplotlib.style
@@ -138,7 +144,7 @@ def _picture(draw: Callable[[Axes], object], width: float, height: float) -> str
 
     buffer = io.BytesIO()
     settings = {"svg.fonttype": "none", "svg.hashsalt": "pyepi"}
-    with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
+    with _drawing, matplotlib.style.context(["default", settings]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(width, height), layout="constrained")
         draw(figure.add_subplot())

@@ -1,5 +1,6 @@
 """Runs tasks on threads or a cluster. The calling thread stays free for Ctrl-C and progress."""
 
+import contextvars
 import functools
 import itertools
 import math
@@ -7,13 +8,13 @@ import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyepi import limits
 from pyepi.errors import check_count
 from pyepi.runtime import blas
 
@@ -22,7 +23,6 @@ Answer = TypeVar("Answer")
 Options = ParamSpec("Options")
 
 MAX_THREADS = 4096
-CGROUP, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def thread_count(threads: int | None) -> int:
@@ -50,14 +50,11 @@ def within_threads(function: Callable[Options, Answer]) -> Callable[Options, Ans
 def _quotas() -> list[int]:
     """The CPU quotas, in cores, of this process's control groups and of those above them."""
     quotas = []
-    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else []:
-        _, controllers, path = line.split(":", 2)
-        group = Path(path.lstrip("/"))
-        for folder in (CGROUP / controllers / part for part in (group, *group.parents)):
-            files = [folder / name for name in ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
-            words = [word for file in files if file.exists() for word in file.read_text().split()]
-            if len(words) == 2 and words[0].isdigit():
-                quotas.append(math.ceil(int(words[0]) / int(words[1])))
+    for folder in limits.control_groups():
+        files = [folder / name for name in ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
+        words = [word for file in files if file.exists() for word in file.read_text().split()]
+        if len(words) == 2 and words[0].isdigit():
+            quotas.append(math.ceil(int(words[0]) / int(words[1])))
     return quotas
 
 
@@ -82,8 +79,12 @@ def run(
         yield from ((task, function(task)) for task in tasks)
     else:
         with blas.limit(1), ThreadPoolExecutor(threads) as pool:
+
+            def start(task: Task) -> Future[Answer]:
+                return pool.submit(contextvars.copy_context().run, function, task)
+
             try:
-                yield from _as_finished(lambda t: pool.submit(function, t), tasks, lambda: threads)
+                yield from _as_finished(start, tasks, lambda: threads)
             finally:
                 if stop is not None:
                     stop[0] = 1

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 QUIET_SECONDS = 0.5  # work that ends sooner shows no bar
-LOG_SECONDS = 60  # between lines, where standard error is a file
+FIRST_LOG_SECONDS, LOG_SECONDS = 5, 60  # to the first line and between lines, in a file
 
 
 def is_shown(progress: bool | None) -> bool:
@@ -50,7 +50,7 @@ def progress_bar(
     """Gives a function to call, from this thread, with each amount of work done."""
     shown, watched = is_shown(progress), _is_watched()
     started, done = time.monotonic(), 0.0
-    due = QUIET_SECONDS if watched else LOG_SECONDS
+    due = QUIET_SECONDS if watched else FIRST_LOG_SECONDS
     draw: Callable[[float], None] | None = None
 
     def advance(work: float) -> None:

@@ -19,6 +19,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pyepi.journal import remembered
 from pyepi.stats import blocks, newton
 from pyepi.stats.blocks import Matrix
 from pyepi.stats.design import Floats
@@ -222,6 +223,17 @@ def fit_covariance(
         return newton.Point(variances, deviance, score, (information, scores))
 
     def best(start: Floats) -> newton.Point:
+        fitted: list[newton.Point] = []
+
+        def fit() -> list[Floats]:
+            fitted.append(minimum(start))
+            return [fitted[0].coefficients]
+
+        residuals = regression.model.fitted.residuals
+        [variances] = remembered(fit, "variances", residuals, start, *names)
+        return fitted[0] if fitted else evaluate(variances)
+
+    def minimum(start: Floats) -> newton.Point:
         point = evaluate(start)
         while point.fitted is None:  # a matrix with negative eigenvalues allows only a small share
             point = evaluate(np.append(point.coefficients[0], point.coefficients[1:] / 2))

@@ -6,7 +6,7 @@ import inspect
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,50 +31,51 @@ from pyepi.runtime.pool import thread_count
 from pyepi.runtime.progress import announce
 from pyepi.study.candidates import REFITS, Candidates
 from pyepi.study.plan import ERROR_SHARES, Plan, make_plan
-from pyepi.study.searches import run_searches, with_classes
-
-if TYPE_CHECKING:
-    from pyepi.followup.findings import Covariates
+from pyepi.study.searches import Where, run_searches, with_classes
 
 INFLATED = 1.1  # the genomic inflation factor that deserves a word
 ENOUGH_TESTS = 1000  # for that factor to be steady
 RESTATES = 0.4  # of the outcome's entropy, explained by one variable
 
 
-def analyse(
-    data: Dataset,
-    adjustment: Adjustment,
-    *,
-    covariates: Covariates,
-    qc: bool | Mapping[str, Any] | None,
-    budget: float,
-    max_order: int,
-    permutations: int,
-) -> Result:
-    """See `pyepi.run_study`."""
-    check_count("max_order", max_order, 1, max(ERROR_SHARES))
-    check_count("permutations", permutations, 0, MAX_DRAWS)
-    seed, threads, progress = adjustment.seed, thread_count(adjustment.threads), adjustment.progress
-    record = provenance(
+class Design(NamedTuple):
+    """The parameters of `pyepi.run_study` that are not the background's."""
+
+    qc: bool | Mapping[str, Any] | None
+    budget: float
+    max_order: int
+    permutations: int
+
+
+def record_of(data: Dataset, adjustment: Adjustment, design: Design) -> dict[str, Any]:
+    """The provenance with which a study starts."""
+    check_count("max_order", design.max_order, 1, max(ERROR_SHARES))
+    check_count("permutations", design.permutations, 0, MAX_DRAWS)
+    return provenance(
         "study",
         data,
         pcs=adjustment.pcs,
         kinship=recorded(adjustment.kinship),
-        qc=qc,
-        budget=budget,
-        max_order=max_order,
+        qc=design.qc,
+        budget=design.budget,
+        max_order=design.max_order,
         window=adjustment.window,
         transform=adjustment.transform,
         exposures=adjustment.exposures or None,
-        permutations=permutations,
-        seed=seed,
+        permutations=design.permutations,
+        seed=adjustment.seed,
     )
+
+
+def analyse(
+    data: Dataset, adjustment: Adjustment, design: Design, record: dict[str, Any], where: Where
+) -> Result:
+    """See `pyepi.run_study`. The `record` gains what is learnt."""
+    qc, budget, max_order, permutations = design
+    threads, progress = thread_count(adjustment.threads), adjustment.progress
     how: dict[str, Any] = {"threads": threads, "progress": progress}
 
     notes, details = data.notes, dict[str, Columns]()
-    if covariates is not None:  # as part of the data, they lose the samples that QC removes
-        data = data.with_covariates(covariates)
-    data.required_outcome()
     if qc or qc == {} or (qc is None and _has_genotypes(data)):
         limits = dict(qc) if isinstance(qc, Mapping) else {}
         for name in limits:
@@ -97,7 +98,14 @@ def analyse(
     counted = with_classes(data, background)
     plan = make_plan(counted, background, budget, max_order)
     announce(progress, plan.describe(threads))
-    searches = run_searches(counted, background, plan)
+    searches = run_searches(counted, background, plan, where)
+    if where.shard:
+        summary = (
+            "Shard {} of {} is saved in the checkpoint. Once all are, run the study without a "
+            "shard for its findings."
+        )
+        record["options"]["shard"] = [*where.shard]
+        return Result(plan.columns(), summary.format(*where.shard), record)
     shortlist = searches.shortlist()
     origin = {tuple(data.names[i] for i in c.members): c.search for c in shortlist}
     untested = [plan.untested(c.members, c.product) for c in shortlist]
@@ -174,8 +182,8 @@ def _bootstrap(
     def rerun(data: Dataset, threads: int, progress: bool | None) -> Result:
         bare = not plan.adjusted  # then no search looks at the background
         background = fit_background(data, replace(how, threads=threads, progress=False, bare=bare))
-        shortlist = run_searches(with_classes(data, background), background, plan).shortlist()
-        hits = [c for c in shortlist if c.members[1:]]
+        searches = run_searches(with_classes(data, background), background, plan, Where())
+        hits = [c for c in searches.shortlist() if c.members[1:]]
         columns: Columns = {
             "variables": [tuple(data.names[i] for i in hit.members) for hit in hits],
             "score": [-hit.interaction for hit in hits],

@@ -11,8 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pyepi import limits
 from pyepi.data.dataset import Dataset
 from pyepi.data.outcomes import Measurements
+from pyepi.data.views import View
 from pyepi.engine.costs import Costs
 from pyepi.engine.cpu import CpuBackend
 from pyepi.engine.layout import arrange
@@ -40,6 +42,9 @@ GENOTYPIC_COST = 4  # of larger sets, relative to a plain scan of them
 READING_SECONDS = 2e-9  # per genotype, for a pass over all the variables
 COOLING_SECONDS, NEIGHBOR_SECONDS = 4e-11, 8e-8  # per pair of samples: by variable, and fixed
 ANCHORS = 1000
+# The least memory: for each sample, with more for each thread and covariate; and for each variable.
+SAMPLE_BYTES, THREAD_BYTES, COVARIATE_BYTES, VARIABLE_BYTES = 2000, 500, 50, 500
+COOLED_GENOTYPES = 1_000_000_000  # at most, as cooling holds them all: 250 MB
 
 
 @dataclass(frozen=True)
@@ -100,6 +105,17 @@ class Plan:
 def speed(threads: int) -> float:
     """How many reference cores this machine is worth."""
     return threads / CpuBackend.slowdown()
+
+
+def check_room(data: Dataset, threads: int) -> None:
+    """Refuse a study for which there is not even the memory to work a block at a time."""
+    table = data.annotations.covariates
+    each_sample = SAMPLE_BYTES + THREAD_BYTES * threads
+    each_sample += 0 if table is None else COVARIATE_BYTES * table.shape[1]
+    size = each_sample * data.n_samples + VARIABLE_BYTES * data.n_variables
+    what = f"A study of {data.n_variables:,} variables in {data.n_samples:,} samples"
+    remedy = "Use fewer threads or covariates"
+    limits.check_room(size, what, remedy, View.of(data.bits).store.cap)
 
 
 def make_plan(data: Dataset, background: Background, budget: float, max_order: int) -> Plan:
@@ -243,7 +259,7 @@ class _Planner:
     def cooling(self, orders: list[int]) -> None:
         pairs = min(self.data.n_samples, ANCHORS) * self.data.n_samples
         count = int((COOLING_SHARE * self.seconds / pairs - NEIGHBOR_SECONDS) / COOLING_SECONDS)
-        count = min(count, len(self.eligible[orders[0]]))
+        count = min(count, len(self.eligible[orders[0]]), COOLED_GENOTYPES // self.data.n_samples)
         cools = count >= min(len(self.eligible[orders[0]]), 100)
         if cools:
             which = "all" if count == len(self.eligible[orders[0]]) else "the strongest"

@@ -6,15 +6,19 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pyepi import journal, limits
+from pyepi.engine.search import Run
 from pyepi.errors import InputError, check_between
 from pyepi.genetics.linkage import WINDOW
 from pyepi.inference.adjustment import Adjustment
 from pyepi.io.kinship import Kinship
 from pyepi.io.sheets.columns import as_list
 from pyepi.runtime.pool import thread_count, within_threads
+from pyepi.study.checkpoint import StudyCheckpoint, check_checkpoint, has_written
 from pyepi.study.folder import check_folder, write_folder
-from pyepi.study.pipeline import analyse
-from pyepi.study.plan import speed
+from pyepi.study.pipeline import Design, analyse, record_of
+from pyepi.study.plan import check_room, speed
+from pyepi.study.searches import Where
 
 if TYPE_CHECKING:
     from pyepi.data.dataset import Dataset
@@ -42,6 +46,10 @@ def run_study(
     permutations: int = 0,
     overwrite: bool = False,
     command: str | None = None,
+    checkpoint: str | Path | None = None,
+    shard: tuple[int, int] | None = None,
+    client: Any = None,
+    memory: str | int | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: bool | None = None,
@@ -81,6 +89,15 @@ def run_study(
         Replace an earlier study in `out`. Other files there are never touched.
     command : str, optional
         What the report gives as the way to run the study again. By default, this call.
+    checkpoint : path, optional
+        A folder to save progress in. The same call resumes from it.
+    shard : (i, n), optional
+        Run only the i-th of n equal parts of the searches, and save it in the `checkpoint`, which
+        all the shards share. The same call without a shard then gives the findings.
+    client : dask.distributed.Client, optional
+        Run the exhaustive searches on this cluster.
+    memory : str or int, optional
+        As for `read`.
 
     Returns
     -------
@@ -99,8 +116,12 @@ def run_study(
     ('interaction', True)
     """
     budget = budget_of(budget, minutes, threads)
-    if out is not None:
-        check_folder(Path(out), overwrite, data.n_variables)
+    folder, saved = (None if path is None else Path(path) for path in (out, checkpoint))
+    overwrite = check_paths(folder, saved, shard, overwrite, data.n_variables)
+    if client is not None:
+        from pyepi.runtime.cluster import check_installed
+
+        check_installed(client)
     adjustment = Adjustment(
         pcs,
         kinship,
@@ -111,23 +132,62 @@ def run_study(
         transform=transform,
         exposures=(*as_list(exposures),),
     )
-    study = analyse(
-        data,
-        adjustment,
-        covariates=covariates,
-        qc=qc,
-        budget=budget,
-        max_order=max_order,
-        permutations=permutations,
-    )
+    design = Design(qc, budget, max_order, permutations)
+    # As part of the data, covariates lose the samples that QC removes.
+    adjusted = data if covariates is None else data.with_covariates(covariates)
+    adjusted.required_outcome()
+    with limits.capped(memory):
+        check_room(adjusted, thread_count(threads))
+        record = record_of(data, adjustment, design)
+        kept = StudyCheckpoint(saved, _identity(record, adjusted)) if saved else None
+        with journal.kept_in(kept):
+            study = analyse(adjusted, adjustment, design, record, Where(kept, shard, client))
+    if shard:
+        return study
     options = study.provenance["options"]
     given = (
         f"{name}={value!r}" for name, value in options.items() if value not in (None, [], "rank")
     )
     study.provenance["command"] = command or f"pyepi.run_study(data, {', '.join(given)})"
-    if out is not None:
-        write_folder(study, Path(out), overwrite)
+    if folder is not None:
+        if kept:
+            kept.note_writing(folder)
+        write_folder(study, folder, overwrite)
     return study
+
+
+def check_paths(
+    out: Path | None,
+    checkpoint: Path | None,
+    shard: tuple[int, int] | None,
+    overwrite: bool,
+    n_variables: int = 0,
+) -> bool:
+    """Fail now if the study could not be saved. Gives whether it may replace the one in `out`."""
+    Run(shard=shard)
+    if checkpoint is not None:
+        check_checkpoint(checkpoint, out)
+    elif shard:
+        raise InputError("A study's shards are saved in its checkpoint. Give all the same one.")
+    if out is not None and not shard:
+        overwrite = overwrite or has_written(checkpoint, out)
+        check_folder(out, overwrite, n_variables)
+    return overwrite
+
+
+def _identity(record: dict[str, Any], data: Dataset) -> dict[str, Any]:
+    """The provenance, with all else that could change an answer in a checkpoint."""
+    everyone = data.everyone or data
+    clusters = everyone.annotations.clusters
+    places = [data.variants.position, *data.variants.runs] if data.variants else []
+    more = {
+        "the covariates' digest": journal.digest(everyone.annotations.digest),
+        "the samples' digest": journal.digest(
+            everyone.outcome.digest(), clusters and clusters.codes, data.annotations.sex
+        ),
+        "the positions' digest": journal.digest(*places, data.among),
+    }
+    return record | {"options": record["options"] | more}
 
 
 def budget_of(budget: float | None, minutes: float | None, threads: int | None) -> float:

@@ -7,12 +7,13 @@ rule, each strong variable gets a list of its own, and sets with new members are
 
 import math
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyepi.data.dataset import Dataset
 from pyepi.data.outcomes import Classes, Measurements
-from pyepi.engine.reducers import Top, TopOfBlocks
+from pyepi.engine.reducers import Found, Top, TopOfBlocks
 from pyepi.engine.search import Run, search
 from pyepi.engine.space import Space
 from pyepi.engine.statistics import Statistic
@@ -24,6 +25,7 @@ from pyepi.inference.evidence import ranked_sets
 from pyepi.inference.screen import Screen
 from pyepi.inference.screening import screen_variances
 from pyepi.inference.verdict import LEVEL, SetTest, Verdict
+from pyepi.journal import Arrays, digest, remembered
 from pyepi.methods.selectors.dasso_mb import dasso_mb
 from pyepi.methods.selectors.evaporative_cooling import evaporative_cooling
 from pyepi.methods.sets.mbs_igain import mbs_igain
@@ -32,6 +34,7 @@ from pyepi.result import Columns
 from pyepi.runtime.progress import is_shown
 from pyepi.stats.priors import Prior, cell_prior
 from pyepi.study.candidates import RUNNERS_UP, Candidate, Candidates
+from pyepi.study.checkpoint import StudyCheckpoint
 from pyepi.study.plan import ANCHORS, Index, Plan, Step
 from pyepi.study.singles import single_tests
 
@@ -49,19 +52,29 @@ def with_classes(data: Dataset, background: Background) -> Dataset:
     return data if isinstance(data.outcome, Classes) else residual_classes.of_background(background)
 
 
-def run_searches(data: Dataset, background: Background, plan: Plan) -> "Searches":
+class Where(NamedTuple):
+    """Where a study's searches run, and where they are saved."""
+
+    checkpoint: StudyCheckpoint | None = None
+    shard: tuple[int, int] | None = None
+    client: Any = None
+
+
+def run_searches(data: Dataset, background: Background, plan: Plan, where: Where) -> "Searches":
     """Take every step of the plan. The data is `with_classes`."""
-    searches = Searches(data, background, plan)
+    searches = Searches(data, background, plan, where)
     for step in plan.steps:
-        searches.take(step, background.options.progress)
+        if not (where.shard and step.search == "beams"):  # nothing of them is shared out
+            searches.take(step, background.options.progress)
     return searches
 
 
 class Searches:
     """Has a method for each kind of step. They gather `candidates`, and `details` of the study."""
 
-    def __init__(self, data: Dataset, background: Background, plan: Plan) -> None:
-        self.data, self.background, self.plan = data, background, plan
+    def __init__(self, data: Dataset, background: Background, plan: Plan, where: Where) -> None:
+        self.data, self.background, self.plan, self.where = data, background, plan, where
+        self.step, self.searched = plan.steps[0], 0  # at hand, and how many searches it has made
         self.seed, self.threads = background.options.seed, background.threads
         self.progress = False  # of the step at hand
         self.candidates = Candidates(data, plan, background)
@@ -92,6 +105,7 @@ class Searches:
             "igain": self.igain,
             "beams": self.beams,
         }
+        self.step, self.searched = step, 0
         self.progress = is_shown(progress) and step.seconds > 1
         kinds[step.search](step)
 
@@ -161,10 +175,10 @@ class Searches:
         by_name = np.argsort(self.data.name_ranks)
         limit = LIST if order == 2 else LARGER_LIST
         for together in [(product,) for product in products] if apart else [products]:
-            screen, run = Screen(self.background, together), Run(self.threads, self.progress)
+            screen = Screen(self.background, together)
             cutoff = screen.first_cutoff(limit, max(space.n_sets, 1), order)
             top = TopOfBlocks(limit, cutoff, block=self.block[by_name], each=OF_BLOCKS)
-            found = search(screen.data, space, screen.statistic, top, run).found
+            found = self._run(screen.data, space, screen.statistic, top, screen.digest)
             for which, product in enumerate(together):
                 sets = by_name[found.sets[found.lists == which]]
                 self.candidates.rate(sets, TITLES[product], screen.rater(product), OWN_LIST)
@@ -177,20 +191,25 @@ class Searches:
 
     def cooling(self, step: Step) -> None:
         columns = self._best(self.strongest, step)
-        result = evaporative_cooling(
-            self._only(columns),
-            keep=min(10, len(columns) - 1),
-            batch=0.15,
-            anchors=ANCHORS,
-            seed=self.seed,
-            threads=self.threads,
-            progress=self.progress,
-        )
-        trace = result.details["trace"]
-        self.ranking = self.data.index([*result.selected, *trace["variable"][::-1]])
-        rows = np.unique(trace["step"], return_index=True)[1]
         names = ("step", "remaining", "temperature", "accuracy")
-        self.details["cooling"] = {name: np.asarray(trace[name])[rows] for name in names}
+
+        def cool() -> Arrays:
+            result = evaporative_cooling(
+                self._only(columns),
+                keep=min(10, len(columns) - 1),
+                batch=0.15,
+                anchors=ANCHORS,
+                seed=self.seed,
+                threads=self.threads,
+                progress=self.progress,
+            )
+            trace = result.details["trace"]
+            rows = np.unique(trace["step"], return_index=True)[1]
+            ranking = self.data.index([*result.selected, *trace["variable"][::-1]])
+            return [ranking, *(np.asarray(trace[name])[rows] for name in names)]
+
+        self.ranking, *curve = remembered(cool, "cooling", self.data, columns)
+        self.details["cooling"] = dict(zip(names, curve, strict=True))
 
     def igain(self, step: Step) -> None:
         columns = self._columns_of(step)
@@ -242,8 +261,21 @@ class Searches:
         if not len(first) or len(first) + len(rest) < order:
             return []
         space = Space([first[:0], first, rest], range(order, order + 1))
-        run = Run(self.threads, self.progress and top.limit == LIST)
-        return ranked_sets(self.data, search(self.data, space, statistic, top, run).found)[1]
+        return ranked_sets(self.data, self._run(self.data, space, statistic, top))[1]
+
+    def _run(
+        self, data: Dataset, space: Space, statistic: Statistic, top: Top, residuals: str = ""
+    ) -> Found:
+        """One search of the engine. `residuals` is the digest of any that the statistic sums."""
+        checkpoint, shard, client = self.where
+        is_main = top.limit != OWN_LIST
+        run = Run(self.threads, self.progress and is_main, client if is_main else None, shard=shard)
+        if checkpoint is None:
+            return search(data, space, statistic, top, run).found
+        self.searched += 1
+        which = self.step.search, self.step.order, self.searched, type(statistic).__name__
+        key = digest(*which, top.limit, data, *map(np.sort, space.parts), residuals)
+        return checkpoint.search(key, data, space, statistic, top, run)
 
     def _own_lists(self, order: int, rest: Index) -> None:
         """Beside a strong main effect, even a real interaction has little interaction power.

@@ -11,11 +11,12 @@ import pyepi
 from pyepi.cli import common
 from pyepi.cli.help import Sectioned
 from pyepi.cli.inputs import qc_limits, qc_options, read_file, read_options
-from pyepi.cli.options import PATH, Change, options_of
+from pyepi.cli.options import PATH, USUAL, Change, options_of
 from pyepi.errors import InputError
 from pyepi.runtime.progress import announce
 
-UNREPEATED = ("minutes", "budget", "threads", "quiet", "overwrite")
+UNREPEATED: tuple[str, ...] = ("minutes", "budget", "threads", "quiet", "overwrite")
+UNREPEATED += ("checkpoint", "client", "memory")  # they change no finding
 
 
 def _options() -> list[click.Parameter]:
@@ -23,7 +24,6 @@ def _options() -> list[click.Parameter]:
         "out": {
             "flags": "--out -o",
             "type": PATH,
-            "required": True,
             "metavar": "DIR",
             "help": "The folder for the report and the tables.",
         },
@@ -33,28 +33,37 @@ def _options() -> list[click.Parameter]:
         "minutes": "Instead of --budget: how long the searches may take on this machine.",
         "overwrite": {"flags": "--force"},
         "command": None,
+        "memory": None,  # so does this
+        "checkpoint": "Save progress in this folder. The same command resumes from it.",
+        "shard": USUAL["shard"]
+        | {
+            "help": "Run the I-th of N equal parts of the searches, into the --checkpoint that "
+            "all share. The same command without --shard then gives the findings."
+        },
     }
     return [*read_options(), *options_of(pyepi.run_study, changes), *qc_options()]
 
 
 @click.command(cls=Sectioned, late=_options)
 @common.quiet
-def study(out: Path, quiet: bool, qc: bool | None, **options: Any) -> None:
+def study(out: Path | None, quiet: bool, qc: bool | None, **options: Any) -> None:
     """From a file to findings: QC, the searches that fit a budget, follow-up, and a report.
 
     \b
       pyepi study cohort.bed --covariates SEX --out results
       pyepi study clinic.csv --target died --out results
     """
-    from pyepi.study.folder import REPORT, check_folder
-    from pyepi.study.run import budget_of
+    from pyepi.study.folder import REPORT
+    from pyepi.study.run import budget_of, check_paths
 
+    if out is None and not options["shard"]:
+        raise click.UsageError("Missing option '--out' / '-o'.")
     inputs = {str(o.name): options.pop(str(o.name)) for o in (*read_options(), *qc_options())}
     limits = qc_limits(inputs)
     if limits and qc is False:
         raise InputError("--no-qc cannot go with a limit of QC. A limit of 0 turns off one step.")
     options["budget"] = budget_of(options["budget"], options.pop("minutes"), options["threads"])
-    check_folder(out, options["overwrite"])
+    check_paths(out, options["checkpoint"], options["shard"], options["overwrite"])
     data = read_file(inputs)
     announce(not quiet, data)
     command = _command(click.get_current_context(), options["budget"])
@@ -62,7 +71,9 @@ def study(out: Path, quiet: bool, qc: bool | None, **options: Any) -> None:
         data, out=out, qc=limits or qc, command=command, progress=not quiet, **options
     )
     if not quiet:
-        click.echo(f"\n{result.summary}\n\nThe report: {out / REPORT}")
+        click.echo(f"\n{result.summary}")
+    if not quiet and out and not options["shard"]:
+        click.echo(f"\nThe report: {out / REPORT}")
 
 
 def _command(context: click.Context, budget: float) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 from pyepi import _ext
 from pyepi.data import planes
 from pyepi.data.dataset import Dataset
+from pyepi.data.views import View
 from pyepi.errors import InputError, check_between, check_count
 from pyepi.methods.registry import method
 from pyepi.methods.selectors.independence import ConditionalTests, Group
@@ -166,7 +167,7 @@ def _sample(
     by_class = planes.Grouping.of(data.y, 2)
     max_cells = max(int(by_class.sizes[1]) // 3, 1)  # for SNPs, the published log3(cases) - 1
     chain = _ext.partition.Chain(
-        planes.take_samples(data.bits, by_class.samples),
+        np.asarray(View.of(data.bits).of_samples(by_class.samples)),
         by_class.starts[1],
         np.argsort(data.name_ranks),
         np.array([max(len(labels), 1) for labels in data.labels], np.int64),

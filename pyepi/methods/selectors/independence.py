@@ -10,6 +10,7 @@ from pyepi.data.cells import Cells, tabulate
 from pyepi.data.dataset import Dataset
 from pyepi.data.planes import Codes, Strata
 from pyepi.errors import InputError
+from pyepi.journal import remembered
 from pyepi.result import Columns, p_columns
 from pyepi.runtime import pool
 from pyepi.stats.conditional import G2, Floats, Screen, Table, calibrated_test, published_test
@@ -114,6 +115,10 @@ class ConditionalTests:
         def count_block(block: slice) -> None:
             g2[block], mean[block] = screen(strata.count(data.bits[block], width))
 
-        for block, _ in pool.run(count_block, pool.blocks(data.n_variables, size), threads):
-            advance(block.stop - block.start)
-        return g2, mean
+        def count_all() -> tuple[Floats, Floats]:
+            for block, _ in pool.run(count_block, pool.blocks(data.n_variables, size), threads):
+                advance(block.stop - block.start)
+            return g2, mean
+
+        found = remembered(count_all, "conditional tests", data, states)
+        return found[0], found[1]
