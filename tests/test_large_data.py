@@ -160,6 +160,24 @@ def test_data_that_fits_stays_once_it_is_read_twice(bed, tight, monkeypatch, tmp
         passing.codes()
 
 
+def test_a_question_about_a_few_variables_makes_no_pass_over_vast_data(bed, tight, monkeypatch):
+    names = ["X5", "X200", "X17"]
+    tight()
+    monkeypatch.setattr("pyepi.data.dataset.VAST_GENOTYPES", 200_000)
+    monkeypatch.setattr("pyepi.data.variables.GENOME_VARIANTS", (100, 100))
+    chosen = pyepi.read(bed, columns=names)
+    hits = pyepi.scan(chosen)
+    findings, data, seen = pyepi.follow_up(chosen, hits), pyepi.read(bed), set()
+    read = data.bits.store.read
+    data.bits.store.read = lambda some, rows: seen.update(some.tolist()) or read(some, rows)
+    assert "read as they are needed" in repr(data)
+    assert pyepi.scan(data, variables=names).table.equals(hits.table)
+    assert pyepi.replicate(data, findings).table.verdict[0] == "replicated"
+    assert len(seen) <= 103
+    with pytest.raises(InputError, match="no variable 'X999'"):
+        pyepi.scan(data, variables=["X5", "X999"])
+
+
 @pytest.mark.parametrize(("text", "problem"), [("lots", "like 4GB"), (4, "at least 300 MB")])
 def test_a_wrong_memory_is_refused(bed, text, problem):
     with pytest.raises(InputError, match=problem):
@@ -192,7 +210,9 @@ def test_the_room_heeds_the_user_and_the_control_group(tmp_path, monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="ulimit -d counts mapped memory on Linux")
 def test_a_file_larger_than_the_ulimit_is_searched(tmp_path):
     [path] = biobank.write(tmp_path, 40_000, 60_000, filled=3)  # 600 MB, nearly all a hole
-    command = f"ulimit -d 450000; {sys.executable} -m pyepi scan {path} --order 1 --no-background -q"
+    command = (
+        f"ulimit -d 450000; {sys.executable} -m pyepi scan {path} --order 1 --no-background -q"
+    )
     done = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
     assert done.stdout.splitlines()[1].split()[0] in ("rs3", "rs39997"), done.stderr
 

@@ -1,4 +1,5 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib
 import numpy as np
@@ -122,6 +123,13 @@ def test_plots_refuse_what_they_cannot_draw(study):
         report.plot_cells(study, axes(), finding=9)
     curve = report.plot_cooling(pyepi.evaporative_cooling(data, keep=5), axes()).lines[0]
     assert curve.get_xdata().tolist() == list(range(5, 20))
+
+
+def test_reports_drawn_at_once_leave_the_settings_as_they_were(study, tmp_path):
+    with matplotlib.rc_context({"axes.facecolor": "black"}), ThreadPoolExecutor(3) as threads:
+        before = dict.copy(matplotlib.rcParams)
+        list(threads.map(lambda i: report.write_report(study, tmp_path / f"{i}.html"), range(3)))
+        assert dict.copy(matplotlib.rcParams) == before
 
 
 def test_the_report_neither_follows_nor_changes_matplotlib_settings(folder, study, tmp_path):

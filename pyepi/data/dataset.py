@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -23,14 +23,16 @@ from pyepi.data.labelling import GENOTYPES, Labels
 from pyepi.data.outcomes import Classes, Measurements, NoOutcome, Outcome, Survival
 from pyepi.data.planes import MISSING, Bits, Codes, read_only
 from pyepi.data.variables import Index, Variables, Variants, all_different, genome_sample
-from pyepi.data.views import Packed
+from pyepi.data.views import Packed, View
 from pyepi.errors import InputError
 from pyepi.journal import digest, remembered
+from pyepi.limits import in_words
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_SAMPLES = 16_000_000  # the kernels count in floats, which are exact to 2**24
+VAST_GENOTYPES = 40_000_000_000  # 10 GB
 PARTS = ("variables", "outcome", "annotations", "notes", "genome", "everyone", "among")
 
 
@@ -276,10 +278,29 @@ class Dataset:
     @cached_property
     def counts(self) -> NDArray[np.int32]:
         """``counts[variable, code, class]``, without the missing values."""
+        count = partial(self._by_class().count, self.bits, self.width)
+        return read_only(remembered(lambda: [count()], "counts", self)[0][:, 0])
+
+    def _by_class(self) -> planes.Strata:
         codes, n_classes = self.outcome.codes, len(self.outcome.labels)
-        everyone = planes.Strata(np.zeros(self.n_samples, int), 1, codes, n_classes)
-        [counts] = remembered(lambda: [everyone.count(self.bits, self.width)], "counts", self)
-        return read_only(counts[:, 0])
+        return planes.Strata(np.zeros(self.n_samples, int), 1, codes, n_classes)
+
+    @property
+    def is_unread(self) -> bool:
+        """Are the codes in files, over which no pass has been made?"""
+        is_on_disk = isinstance(self.bits, View) and self.bits.store.is_on_disk
+        return is_on_disk and "counts" not in vars(self)
+
+    def survey(self, advance: Callable[[float], None]) -> None:
+        """Work out `counts` and `checksum` in one pass. `advance` is told of the variables done."""
+        strata, counts = self._by_class(), []
+
+        def count(bits: Bits) -> None:
+            counts.append(strata.count(bits, self.width)[:, 0])
+            advance(len(bits))
+
+        vars(self)["checksum"] = self._hashed(count)
+        vars(self)["counts"] = read_only(np.concatenate(counts))
 
     @cached_property
     def n_levels(self) -> Index:
@@ -293,10 +314,15 @@ class Dataset:
     @cached_property
     def checksum(self) -> str:
         """SHA-256 of the names, the outcome, the codes and the covariates."""
+        return self._hashed(lambda bits: None)
+
+    def _hashed(self, each_block: Callable[[Bits], None]) -> str:
         hashed = hashlib.sha256("\0".join(self.names).encode())
         hashed.update(self.outcome.digest())
         for block in planes.blocks_of(self.n_variables, self.bits.shape):
-            hashed.update(self.bits[block].data)
+            bits = self.bits[block]
+            hashed.update(bits.data)
+            each_block(bits)
         hashed.update(self.annotations.digest)
         return hashed.hexdigest()
 
@@ -355,6 +381,16 @@ class Dataset:
             data = data._take_rows(rows).replace(everyone=everyone and everyone._take_rows(rows))
         return data
 
+    @property
+    def is_vast(self) -> bool:
+        """Is a pass over it too long for a question about a few variables? See `only`."""
+        return self.n_variables * self.n_samples >= VAST_GENOTYPES
+
+    def only(self, names: Iterable[str]) -> Dataset:
+        """Those of these variables that it has, as if `columns` had chosen them in reading."""
+        places = self.variables.places
+        return self.take(columns=sorted({places[name] for name in names if name in places}) or [0])
+
     def without(self, *, columns: Any = (), rows: Any = ()) -> Dataset:
         """Without some variables and samples, given as indices. Nothing more is made of them."""
         data = self
@@ -373,9 +409,12 @@ class Dataset:
         variables = self.variables.take_columns(columns)
         if not all_different(variables.names):
             raise InputError("A variable is taken twice. Take each one once.")
+        genome = self.genome or (self.variables if remember else None)
+        if genome is not None and self.is_vast:
+            genome = genome.take_columns(genome_sample(len(genome), self.n_samples))
         data = self.replace(
             variables=variables,
-            genome=self.genome or (self.variables if remember else None),
+            genome=genome,
             everyone=self.everyone and self.everyone._take_columns(columns, remember),
         )
         if "counts" in vars(self):
@@ -462,10 +501,12 @@ class Dataset:
         return data.replace(everyone=self.everyone.adjusted_for(covariates))
 
     def __repr__(self) -> str:
-        missing = self.n_missing.sum() / (self.n_samples * self.n_variables)
+        if self.is_unread:
+            calls = f"{in_words(self.bits.nbytes)} that are read as they are needed"
+        else:
+            calls = f"{self.n_missing.sum() / (self.n_samples * self.n_variables):.1%} missing"
         head = (
-            f"{self.n_samples:,} samples ({self.outcome}), {self.n_variables:,} variables, "
-            f"{missing:.1%} missing."
+            f"{self.n_samples:,} samples ({self.outcome}), {self.n_variables:,} variables, {calls}."
         )
         return "\n".join([head, *self.notes])
 

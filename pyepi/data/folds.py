@@ -38,9 +38,14 @@ def shuffled(data: Dataset, seed: int) -> NDArray[np.intp]:
         levels = np.zeros((len(columns), MISSING + 1), np.uint64)
         levels[:, : data.width] = (counts * salts).sum(axis=2)
         levels *= levels >> np.uint64(29)  # so that the sum below is not linear in the counts
-        codes = data.codes(columns)[:, tied]
+        start += size
+        is_constant = (data.n_levels[columns] == 1).all() and not data.n_missing[columns].any()
+        codes = data.counts[columns].sum(2).argmax(1)[:, None].astype(np.uint8)
+        if not is_constant:
+            codes = data.codes(columns)[:, tied]
         hashes[tied] += np.take_along_axis(levels, codes, 1).sum(axis=0)
         by_code[tied] += (codes * salts[:, :, 0]).sum(axis=0)
-        _, group, members = np.unique(hashes[tied], return_inverse=True, return_counts=True)
-        tied, start = tied[members[group] > 1], start + size
+        if not is_constant:
+            _, group, members = np.unique(hashes[tied], return_inverse=True, return_counts=True)
+            tied = tied[members[group] > 1]
     return np.lexsort((by_code, data.outcome.y, hashes, data.outcome.codes))

@@ -28,6 +28,7 @@ from pyepi.io.kinship import Kinship, recorded
 from pyepi.result import Columns, Members, Result, SetResult, joined_rows, p_columns, provenance
 from pyepi.runtime.pool import within_threads
 from pyepi.runtime.progress import progress_bar
+from pyepi.runtime.survey import survey
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -120,6 +121,7 @@ def follow_up(
     data.required_outcome()
     adjusted = data if covariates is None else data.adjusted_for(covariates)
     adjusted, exposures = with_exposures_of(adjusted, hits, exposures)
+    survey(data, progress)
     sets = candidates(adjusted, hits, top, threads)
     if tests:
         sets = [replace(each, log_tests=math.log(tests)) for each in sets]
@@ -179,12 +181,15 @@ def findings_of(
     findings = [f for f in clumper.findings if not only_passing or f.lead.evidence != "none"]
     findings.sort(key=lambda finding: clumper.rank(finding.lead))
     leads = [finding.lead for finding in findings]
-    for members in {lead.members for lead in leads} - tables.keys():
-        tables[members] = cells_of(members, referee.refitter.models(members)[0])
 
-    described = [
-        _describe(finding, background, tables[finding.lead.members]) for finding in findings
-    ]
+    described = []
+    with progress_bar(background.options.progress, "Describing", len(findings)) as advance:
+        for finding in findings:
+            members = finding.lead.members
+            if members not in tables:
+                tables[members] = cells_of(members, referee.refitter.models(members)[0])
+            described.append(_describe(finding, background, tables[members]))
+            advance(1)
     has_products = any(hit.product for hit in hits)
     columns = _columns(background, leads, range(1, len(leads) + 1), has_products)
     columns["hits"] = [len(finding.hits) for finding in findings]

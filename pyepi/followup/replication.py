@@ -46,6 +46,7 @@ from pyepi.result import (
 )
 from pyepi.runtime.pool import within_threads
 from pyepi.runtime.progress import progress_bar
+from pyepi.runtime.survey import survey
 from pyepi.stats.design import Floats
 from pyepi.stats.newton import solve
 from pyepi.stats.regression import along
@@ -128,6 +129,13 @@ def replicate(
         hits = follow_up(discovery, hits, **how)
     claims = _claims(hits, set(data.names))
     claims = claims[:top] if top else [c for c in claims if c.evidence != "none"] or claims
+    if data.is_vast:
+        places = [
+            place for claim in claims for place in zip(claim.names, claim.positions, strict=False)
+        ]
+        columns = [i for name, position in places for i in _columns_of(data, name, position)[0]]
+        data = data.only(data.names[i] for i in columns)
+    survey(data, progress)
     adjusted = data if covariates is None else data.adjusted_for(covariates)
     adjusted, exposures = with_exposures_of(adjusted, hits, None)
     transform = option_of(hits, "transform") or "rank"

@@ -18,6 +18,7 @@ from pyepi.genetics import snps, species
 from pyepi.journal import remembered
 from pyepi.result import Columns, Result, provenance
 from pyepi.runtime.pool import thread_count, within_threads
+from pyepi.runtime.survey import survey
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -168,6 +169,7 @@ def qc(
     check_count("ld_step", ld_step, 1, ld_window)
     threads = thread_count(threads)
 
+    survey(data, progress)
     columns, bits = snps.snps_of(data)
     whole = len(columns) == data.n_variables
     samples = data.samples or [f"row {i + 1}" for i in range(data.n_samples)]
@@ -176,7 +178,7 @@ def qc(
         if autosomes and data.variants is not None:
             log.remove("SNP", "autosomes", "a place on X, Y or MT", hemizygous(data.variants))
         if sample_call_rate:
-            _filter_samples(log, data, bits, sample_call_rate)
+            _filter_samples(log, data, bits, sample_call_rate, progress)
         calls = _count(data, columns, bits, log)
         _filter_snps(log, calls, limits, paper)
         if ld:
@@ -230,14 +232,16 @@ def qc(
     )
 
 
-def _filter_samples(log: _Steps, data: Dataset, bits: Packed, least: float) -> None:
+def _filter_samples(
+    log: _Steps, data: Dataset, bits: Packed, least: float, progress: bool | None
+) -> None:
     """By the SNPs that everyone has: a woman does not miss her calls on Y."""
     shared = log.left["SNP"]
     if data.variants is not None:
         shared = shared[~species.in_one_sex(data.variants)[shared]]
-    [missing] = remembered(
-        lambda: [snps.missing_by_sample(bits, shared, data.n_samples)], "missing", data, shared
-    )
+    gappy = shared if bits is not data.bits else shared[data.n_missing[shared] > 0]
+    count = partial(snps.missing_by_sample, bits, gappy, data.n_samples, progress)
+    [missing] = remembered(lambda: [count()], "missing", data, gappy)
     rate = 1 - missing / max(len(shared), 1)
     log.at_least("sample", "sample_call_rate", "call rate", rate, least)
 

@@ -136,10 +136,14 @@ def _exact_tests(counts: Any) -> NDArray[np.float64]:
     return p
 
 
-def missing_by_sample(bits: Packed, snps: Index, n_samples: int) -> NDArray[np.int64]:
+def missing_by_sample(
+    bits: Packed, snps: Index, n_samples: int, progress: bool | None = False
+) -> NDArray[np.int64]:
     missing = np.zeros(64 * bits.shape[2], np.int64)
-    for block in planes.blocks_of(len(snps), bits.shape):
-        _ext.quality.add_missing(*at_hand(bits, snps[block]), missing)
+    with progress_bar(progress, "Counting missing calls", len(snps)) as advance:
+        for block in planes.blocks_of(len(snps), bits.shape):
+            _ext.quality.add_missing(*at_hand(bits, snps[block]), missing)
+            advance(block.stop - block.start)
     return missing[:n_samples]
 
 

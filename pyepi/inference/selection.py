@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -29,6 +29,7 @@ SAMPLES_PER_PARAMETER = 5  # at least, counting those outside the largest class
 POOL = 1000  # variables that stay in the running after the first screen
 SHORTLIST = 12  # of those, tested exactly in each step
 FEW = 100  # variables are all tested exactly before the selection ends
+KEPT_VALUES = 2_000_000  # variables × samples, whose columns are kept between steps
 
 
 def log_p_of(model: TermModel, term: Term) -> float:
@@ -63,7 +64,8 @@ def with_main_effects(
 ) -> TermModel:
     """Forward selection among the variables, then the removal of those that later ones explain."""
     log_level = math.log(min(FALSE_EFFECTS / data.n_variables, LENIENT))
-    term_of = cache(partial(terms.of_variable, data))
+    kept = max(SHORTLIST, KEPT_VALUES // data.n_samples)
+    term_of = lru_cache(kept)(partial(terms.of_variable, data))
 
     def best(columns: Index) -> tuple[float, int]:
         tests = ((log_p_of(model, term_of(column)), column) for column in columns.tolist())

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
 import pyepi
+from pyepi.data.dataset import Dataset
 from pyepi.data.outcomes import Measurements, Survival
 from pyepi.result import Result
 from pyepi.runtime.pool import within_threads
+from pyepi.runtime.survey import survey
 
 Options = ParamSpec("Options")
 Returned = TypeVar("Returned", bound=Result)
@@ -62,6 +64,8 @@ def on_classes(function: Callable[Options, Returned]) -> Callable[Options, Retur
     def classing(*arguments: Options.args, **options: Options.kwargs) -> Returned:
         given: dict[str, Any] = dict(options)
         data: Any = arguments[0] if arguments else given.pop("data", None)
+        if isinstance(data, Dataset):
+            survey(data, given.get("progress", False))
         if not isinstance(getattr(data, "outcome", None), Measurements | Survival):
             return function(*arguments, **options)
         from pyepi.inference import residual_classes

@@ -95,14 +95,28 @@ def workers(
     sweeper = Sweeper(client.id, name)
     client.register_plugin(sweeper, name=sweeper.name)
     try:
-        client.register_plugin(Shared(function), name=name)
+        _share(client, Shared(function), name)
         submit = partial(client.get_executor(pure=False).submit, _call, name)
         yield partial(_Persistent, submit), lambda: cores(time.monotonic() // RECOUNT_SECONDS)
     finally:
         if client.status == "running":
             client.unregister_scheduler_plugin(sweeper.name)
-            with suppress(ValueError, OSError):  # it never arrived, or a worker went meanwhile
+            with suppress(
+                ValueError, KeyError, OSError
+            ):  # it never arrived, or a worker went meanwhile
                 client.unregister_worker_plugin(name)
+
+
+def _share(client: Client, shared: Shared, name: str) -> None:
+    for _ in range(TRIES):
+        try:
+            client.register_plugin(shared, name=name)
+        except OSError:  # a worker died as the data came
+            continue
+        except Exception as error:  # Dask passes on a worker's error with no type
+            raise InputError(f"A Dask worker cannot load the search: {error}. {INSTALL}") from error
+        return
+    raise InputError("Workers keep dying as they are sent the data. They may need more memory.")
 
 
 class _Persistent(Future[Any]):

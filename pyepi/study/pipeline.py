@@ -46,11 +46,16 @@ class Design(NamedTuple):
     max_order: int
     permutations: int
 
+    def check(self) -> None:
+        check_count("max_order", self.max_order, 1, max(ERROR_SHARES))
+        check_count("permutations", self.permutations, 0, MAX_DRAWS)
+        options = list(inspect.signature(quality.qc).parameters)[1:]
+        for name in self.qc if isinstance(self.qc, Mapping) else ():
+            check_choice("An option of qc", name, options)
+
 
 def record_of(data: Dataset, adjustment: Adjustment, design: Design) -> dict[str, Any]:
     """The provenance with which a study starts."""
-    check_count("max_order", design.max_order, 1, max(ERROR_SHARES))
-    check_count("permutations", design.permutations, 0, MAX_DRAWS)
     return provenance(
         "study",
         data,
@@ -78,10 +83,6 @@ def analyse(
     notes, details = data.notes, dict[str, Columns]()
     if qc or qc == {} or (qc is None and _has_genotypes(data)):
         limits = dict(qc) if isinstance(qc, Mapping) else {}
-        for name in limits:
-            check_choice(
-                "An option of qc", name, list(inspect.signature(quality.qc).parameters)[1:]
-            )
         checked = quality.qc(data, **limits | how)
         data, details = checked.data, {"qc": checked.columns, **checked.details}
         announce(progress, checked.summary)

@@ -14,6 +14,7 @@ from pyepi.inference.adjustment import Adjustment
 from pyepi.io.kinship import Kinship
 from pyepi.io.sheets.columns import as_list
 from pyepi.runtime.pool import thread_count, within_threads
+from pyepi.runtime.survey import survey
 from pyepi.study.checkpoint import StudyCheckpoint, check_checkpoint, has_written
 from pyepi.study.folder import check_folder, write_folder
 from pyepi.study.pipeline import Design, analyse, record_of
@@ -136,8 +137,10 @@ def run_study(
     # As part of the data, covariates lose the samples that QC removes.
     adjusted = data if covariates is None else data.with_covariates(covariates)
     adjusted.required_outcome()
+    design.check()
     with limits.capped(memory):
         check_room(adjusted, thread_count(threads))
+        survey(data, progress)
         record = record_of(data, adjustment, design)
         kept = StudyCheckpoint(saved, _identity(record, adjusted)) if saved else None
         with journal.kept_in(kept):

@@ -1,5 +1,6 @@
 """Multifactor dimensionality reduction (Ritchie and others, 2001)."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +26,7 @@ from pyepi.inference.resampling import MAX_DRAWS, Shuffle, resampled_p
 from pyepi.io.kinship import Kinship
 from pyepi.methods.registry import method
 from pyepi.result import Columns, Members, SetSelection, provenance
+from pyepi.runtime.progress import announce, duration
 from pyepi.stats.priors import cell_prior, log_model_prior
 from pyepi.stats.scores import Floats, Tables
 
@@ -110,7 +112,9 @@ def mdr(
         order = _shuffled_by_row
         record = record | {"folds": "by row"}
 
+    started = time.monotonic()
     validation = _validate(data, options, order, Run(threads, progress, client, saved))
+    seconds = time.monotonic() - started
     best, selected = validation.chosen, list(validation.sets[validation.chosen])
     runners_up = (row for row in np.argsort(-validation.test, kind="stable") if row != best)
     rows = [best, *runners_up][:top]
@@ -126,6 +130,10 @@ def mdr(
         f"of {folds} folds; score is {TrainingAccuracy.words} on held-out folds."
     )
     if permutations:
+        if client is None and not (saved and saved.saved):  # or else that time tells nothing
+            announce(
+                progress, f"Up to {permutations:,} reruns: {duration(seconds * permutations)}."
+            )
         columns["p_permutation"], made = resampled_p(
             data,
             validation.test[rows],

@@ -22,10 +22,12 @@ from pyepi.inference.adjustment import TRANSFORMS, Adjustment
 from pyepi.inference.evidence import MAX_TOP, Assessor, ranked_sets
 from pyepi.io.kinship import Kinship, recorded
 from pyepi.io.output import check_table_name, check_writable
+from pyepi.io.sheets.columns import as_list
 from pyepi.methods.registry import method, on_classes
 from pyepi.methods.sets.merge import shard_facts
 from pyepi.result import SetResult, provenance
 from pyepi.runtime.progress import amount
+from pyepi.runtime.survey import survey
 from pyepi.stats.priors import cell_prior, log_model_prior
 
 TOP = 100
@@ -142,6 +144,11 @@ def scan(
         names if names is None or isinstance(names, str) else list(map(as_name, names))
         for names in (variables, against)
     )
+    if variables is not None and data.is_vast:
+        exposures = None if exposures is None else as_list(exposures)
+        named = [*as_list(variables), *as_list(against)]
+        data.index(set(named) - data.variables.removed)  # a wrong name is refused
+        data = data.only([*named, *(exposures or ())])
     if exposures is not None:
         from pyepi.data.exposures import with_exposures
 
@@ -168,8 +175,9 @@ def scan(
         "progress": progress,
     }
     run = Run(threads, progress, client, None, shard)
-    job = _Job(_space(data, options), Apart.of(data, min_distance), run, checkpoint)
     _check_paths(out, checkpoint)
+    survey(data, progress)
+    job = _Job(_space(data, options), Apart.of(data, min_distance), run, checkpoint)
     if statistic in SCAN_STATISTICS:
         return _counted(data, job, **options)
     return _adjusted(data, job, out, options | {"transform": transform, "max_p": max_p})
