@@ -3,12 +3,15 @@
 The files go in a temporary folder, which needs 6 GB. The caps need the ulimit of Linux.
 """
 
+import os
 import random
 import signal
 import statistics
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 
 import click
@@ -63,6 +66,18 @@ def cap(snps, samples, runs):
 
 
 @main.command()
+@click.option("--snps", default=500_000)
+@click.option("--samples", default=4000)
+def held(snps, samples):
+    """The peak memory of a study whose data is all in memory."""
+    folder = scratch()
+    [bed] = biobank.write(folder, snps, samples)
+    took, peak = command(*PYEPI, "study", bed, "--budget", 0.2, "--out", folder / "out")
+    size = bed.stat().st_size / 1e6
+    print(f"{size:,.0f} MB of genotypes: {took:.0f} s, and a peak of {peak:,.0f} MB")
+
+
+@main.command()
 def sparse():
     """100 SNPs, and a replication, in a file of 400,000 × 700,000 that is mostly a hole."""
     folder = scratch()
@@ -104,3 +119,27 @@ def killed(kills):
         assert (out / "hits.tsv").read_text() == expected
         assert (out / "findings.tsv").read_text() == (folder / "whole/findings.tsv").read_text()
     print(f"{runs} studies of {took:.0f} s were stopped {stopped} times, and ended the same")
+
+
+@main.command()
+def spread():
+    """A study as four shards, and on Dask workers that keep dying, beside an unbroken one."""
+    from distributed import Client
+
+    folder = scratch()
+    data = pyepi.read(biobank.write(folder, 12_000, 4000))
+    study = partial(pyepi.run_study, data, budget=0.2)
+    whole = study()
+    for index in range(1, 5):
+        study(checkpoint=folder / "saved", shard=(index, 4))
+    assert study(checkpoint=folder / "saved").hits.equals(whole.hits)
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with Client(n_workers=2, threads_per_worker=1, **local) as client, ThreadPoolExecutor() as pool:
+        running, deaths = pool.submit(study, client=client), 0
+        while not wait([running], timeout=2).done:
+            if busy := [worker for worker, tasks in client.processing().items() if tasks]:
+                for pid in client.run(os.getpid, workers=busy[:1], on_error="ignore").values():
+                    os.kill(pid, signal.SIGKILL)
+                    deaths += 1
+        assert running.result().hits.equals(whole.hits)
+    print(f"Four shards, and a cluster on which {deaths} workers died, gave the same hits")

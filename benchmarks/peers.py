@@ -105,7 +105,8 @@ def scaled(time, job, snps):
 
 def plink_epistasis(bed, job, program):
     """On the first SNPs, and without covariates, which it does not take."""
-    trait, some = with_trait(bed, job)["phenotypes"], pyepi.read(bed).names[:PLINK_SNPS]
+    count = min(round(PLINK_SNPS * (2000 / job.samples) ** 0.5), job.snps)
+    trait, some = with_trait(bed, job)["phenotypes"], pyepi.read(bed).names[:count]
     bed.with_suffix(".some").write_text("\n".join(some))
     words = ("--pheno", trait, "--extract", bed.with_suffix(".some"), "--epistasis")
     time, memory = plink(bed, *words)
@@ -118,7 +119,7 @@ def plink_epistasis(bed, job, program):
         found = [ours[frozenset(pair)] for pair in zip(theirs.SNP1, theirs.SNP2, strict=True)]
         np.testing.assert_allclose(found, abs(theirs.BETA_INT), rtol=1e-4)
 
-    return scaled(time, job, PLINK_SNPS), memory, check
+    return scaled(time, job, count), memory, check
 
 
 FASTLMM = """
@@ -259,6 +260,16 @@ MAIN = pyepi.simulate.noisy_or(*[pyepi.simulate.main_effect(odds_ratio=2)] * 2)
 ADDITIVE, GENOTYPIC = {"statistic": "additive"}, {"statistic": "genotypic"}
 JOBS = {
     "additive": Job("additive", 20_000, 2000, "PLINK --epistasis", "scan", ADDITIVE, measured=True),
+    **{
+        f"additive-{name}": Job(
+            "additive", *shape, "PLINK --epistasis", "scan", ADDITIVE, measured=True
+        )
+        for name, shape in {
+            "small": (3000, 500),
+            "wide": (50_000, 900),
+            "tall": (4000, 40_000),
+        }.items()
+    },
     "additive-numpy": Job(
         "additive", 20_000, 2000, "NumPy screen", "scan", ADDITIVE, measured=True
     ),

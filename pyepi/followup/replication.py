@@ -130,11 +130,7 @@ def replicate(
     claims = _claims(hits, set(data.names))
     claims = claims[:top] if top else [c for c in claims if c.evidence != "none"] or claims
     if data.is_vast:
-        places = [
-            place for claim in claims for place in zip(claim.names, claim.positions, strict=False)
-        ]
-        columns = [i for name, position in places for i in _columns_of(data, name, position)[0]]
-        data = data.only(data.names[i] for i in columns)
+        data = data.only(name for claim in claims for name in _names_in(data, claim))
     survey(data, progress)
     adjusted = data if covariates is None else data.adjusted_for(covariates)
     adjusted, exposures = with_exposures_of(adjusted, hits, None)
@@ -225,6 +221,12 @@ def _claims(hits: Hits, known: set[str]) -> list[Claim]:
                 levels[level] += sizes[i]
         claims.append(claim)
     return claims
+
+
+def _names_in(data: Dataset, claim: Claim) -> list[str]:
+    """Of the variables that may be the claim's members."""
+    places = zip(claim.names, claim.positions, strict=False)
+    return [data.names[i] for name, place in places for i in _columns_of(data, name, place)[0]]
 
 
 def _columns_of(data: Dataset, name: str, position: str) -> tuple[list[int], str]:
