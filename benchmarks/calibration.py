@@ -1,6 +1,9 @@
-"""How often a search of noise gives a false verdict: the table in docs/results.md."""
+"""How often a search of noise gives a false verdict, and how often a p-value is tiny."""
+
+import math
 
 import click
+import numpy as np
 
 import pyepi
 from benchmarks.shared.measure import header, row
@@ -20,9 +23,41 @@ SEARCHES = {  # the number of SNPs, and the search
 }
 
 
-@click.command()
+TAILS = {
+    "MAF 0.01 to 0.1": {"noise_maf": (0.01, 0.1)},
+    "20 cases": {"cases": 20, "controls": 1980},
+    "146 samples": {"cases": 96, "controls": 50},
+    "400 samples": {"cases": 200},
+}
+LEVELS, TAIL_SNPS = (1e-5, 1e-6, 1e-7), 1000
+
+main = click.Group()
+
+
+@main.command()
+@click.argument("runs", default=400)
+def tail(runs):
+    """How many null pairs have a tiny p-value, by each test of their own tables."""
+    header("noise", "test", *(f"below {level:g}" for level in LEVELS))
+    row("due", "", *(f"{runs * math.comb(TAIL_SNPS, 2) * level:,.0f}" for level in LEVELS))
+    for name, design in TAILS.items():
+        data, rng = (
+            pyepi.simulate.sample(None, snps=TAIL_SNPS, **design).data,
+            np.random.default_rng(0),
+        )
+        for statistic, test in {"boost": "interaction", "g2": "joint"}.items():
+            found = []
+            for _ in range(runs):
+                shuffled = data.with_target(rng.permutation(data.y))
+                hits = pyepi.scan(shuffled, statistic=statistic, background=False, threads=1)
+                found += list(hits.columns[f"p_{test}"])
+            row(name, test, *(f"{np.count_nonzero(np.less(found, level)):,}" for level in LEVELS))
+
+
+@main.command()
 @click.argument("runs", default=200)
-def main(runs):
+def verdicts(runs):
+    """The percent of searches with any interaction / any association."""
     header("noise", *(f"{name}, {snps} SNPs" for name, (snps, _) in SEARCHES.items()))
     for name, design in STUDIES.items():
         cells = []

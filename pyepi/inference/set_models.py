@@ -20,7 +20,7 @@ from pyepi.stats.design import Floats
 from pyepi.stats.effects import Effects, own_effects
 from pyepi.stats.likelihoods import Cox, Matched
 from pyepi.stats.regression import Model, Refit
-from pyepi.stats.tests import contrast_tail, interaction_tail, joint_tail
+from pyepi.stats.tests import contrast_tail, in_far_tail, interaction_tail, joint_tail
 
 Tail = Callable[[Floats, NDArray[np.int64], Floats], Floats]
 
@@ -95,6 +95,8 @@ class SetModels:
         def split() -> tuple[Floats, Floats]:
             return self._given(basis), self._tested(basis)
 
+        if not isinstance(refit.likelihood, Matched) and self.dosages is None:
+            tail = partial(_far_tail, tail, basis)
         return self._ratio(refit.fit(basis), refit.full, refit.df(basis), tail, split)
 
     def _ratio(
@@ -201,3 +203,9 @@ class SetModels:
             likeness.setdefault(term.name, 0)
         otherwise = "the outcome's own values" if self.dosages is None else "the dosages"
         return max(likeness, key=likeness.__getitem__, default=otherwise)
+
+
+def _far_tail(
+    tail: Tail, basis: Floats, deviance: Floats, df: NDArray[np.int64], expected: Floats
+) -> Floats:
+    return in_far_tail(tail(deviance, df, expected), deviance, expected, basis)

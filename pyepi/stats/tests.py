@@ -2,22 +2,26 @@
 
 Both refer a deviance to χ², with degrees of freedom from the occupied cells. In cells that expect
 only a few samples of a class, a deviance runs higher than χ² does. So its exact mean in each cell
-is worked out, and the reference is widened to match. It is never narrowed.
+is worked out, and the reference is widened to match. Far out in the tail that is much too cautious,
+and there a saddlepoint takes its place: see `_ext/tables/sparse.pyx`.
 """
 
 import math
 from functools import lru_cache, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi._ext.tables import loglinear
+from pyepi._ext.tables import loglinear, sparse
 from pyepi.stats.scores import Floats, Tables
 from pyepi.stats.tails import log_chi2_tail
 
 MAX_INFLATION = 1.5  # a single cell's mean deviance peaks at 2 ln 2 of the nominal
 MAX_RANK_SIZE = 2500  # rows of a matrix; past this the degrees of freedom are bounded from above
+DIGITS = 3  # of the saddlepoint's ln p. It is not nearly as exact as that
+# The saddlepoint is for p-values in this range, of tables with a cell that expects few of a class.
+FAR_TAIL, FEW_EXPECTED, MOST_CELLS = (math.log(1e-50), math.log(1e-3)), 5, 64
 
 
 class TableTests(NamedTuple):
@@ -40,7 +44,9 @@ def joint_test(tables: Tables, g2: Floats) -> TableTests:
     cells, classes = counts.sum(axis=2), counts.sum(axis=1)
     shares = classes / np.maximum(classes.sum(axis=1, keepdims=True), 1)
     df = np.maximum(np.count_nonzero(cells, axis=1) - 1, 0) * _free_classes(tables)
-    return TableTests(g2, df, joint_tail(g2, df, cells[:, :, None] * shares[:, None, :]))
+    expected = cells[:, :, None] * shares[:, None, :]
+    log_p = in_far_tail(joint_tail(g2, df, expected), g2, expected, np.ones((cells.shape[1], 1)))
+    return TableTests(g2, df, log_p)
 
 
 def interaction_test(tables: Tables) -> TableTests:
@@ -51,7 +57,39 @@ def interaction_test(tables: Tables) -> TableTests:
     occupied = tables.sum(axis=-1) > 0
     df = _free_classes(tables) * np.array([_contrasts(c.shape, c.tobytes()) for c in occupied])
     expected = fitted.reshape(len(tables), -1, tables.shape[-1])
-    return TableTests(deviance, df, interaction_tail(deviance, df, expected))
+    log_p = interaction_tail(deviance, df, expected)
+    if expected.shape[1] <= MOST_CELLS:
+        log_p = in_far_tail(log_p, deviance, expected, _lower_terms(tables.shape[1:-1]))
+    return TableTests(deviance, df, log_p)
+
+
+def in_far_tail(log_p: Floats, deviance: Floats, expected: Floats, basis: Floats) -> Floats:
+    """These ln p, with the saddlepoint's where it serves. ``basis[cell, column]`` spans the null.
+
+    None falls below that of χ² on 1 df.
+    """
+    if expected.shape[2] != 2 or expected.shape[1] > MOST_CELLS:
+        return log_p
+    rows = np.flatnonzero((FAR_TAIL[0] < log_p) & (log_p < FAR_TAIL[1]))
+    some = expected[rows]
+    rows = rows[((some.min(axis=2) < FEW_EXPECTED) & (some.max(axis=2) > 0)).any(axis=1)]
+    if not len(rows):
+        return log_p
+    found, log_p = np.empty(len(rows)), log_p.copy()
+    sparse.log_tails(deviance[rows], np.ascontiguousarray(expected[rows]), basis, found)
+    found = np.maximum(found.round(DIGITS), log_chi2_tail(deviance[rows], 1))
+    log_p[rows] = np.where(np.isnan(found), log_p[rows], found)
+    return log_p
+
+
+@lru_cache(maxsize=64)
+def _lower_terms(shape: tuple[int, ...]) -> Floats:
+    """``[cell, column]``: spans every term of a table but the highest."""
+    highest: Any = np.ones((1, 1))
+    for length in shape:
+        highest = np.kron(highest, np.eye(length) - 1 / length)
+    values, vectors = np.linalg.eigh(highest)
+    return np.asarray(vectors[:, values < 0.5])
 
 
 def joint_tail(deviance: Floats, df: NDArray[np.int64], expected: Floats) -> Floats:
