@@ -309,3 +309,33 @@ def test_an_index_that_is_older_than_its_file_is_not_used(indexed):
     assert len(read_vcf(indexed, regions="2").genome) == 1200
     with pytest.raises(InputError, match="No variant lies in 9"):
         read_vcf(indexed, regions="9")
+
+
+def test_files_with_the_same_samples_keep_one_copy_of_them(tmp_path):
+    from benchmarks.shared import biobank
+    from pyepi.io.bed import Bed
+    from pyepi.io.several import Several
+
+    paths = biobank.write(tmp_path, 600, 40, split=True)
+    fam = paths[2].with_suffix(".fam")
+    fam.write_text("".join(reversed(fam.read_text().splitlines(keepends=True))))
+    several = Several([*map(Bed, paths)])
+    codes = pyepi.data.planes.unpack(several.read(), 40)
+    first, second, third = (part.samples for part in several.parts)
+    assert first is second
+    assert first is not third
+    np.testing.assert_array_equal(codes[400:, ::-1], pyepi.read(paths[2]).codes())
+
+
+def test_a_long_table_is_written_in_parts_and_comes_back_whole(tmp_path, monkeypatch):
+    from pyepi.io import output, results
+
+    values = np.array([0.5, np.nan, np.inf, 2, 3])
+    result = pyepi.Result({"name": list("abcde"), "x": values, "n": [*range(5)]}, "", {})
+    output.save_table(result.columns, tmp_path / "whole.tsv")
+    for module in (output, results):
+        monkeypatch.setattr(module, "ROWS_AT_ONCE", 2)
+    output.save_table(result.columns, tmp_path / "parts.tsv")
+    assert (tmp_path / "parts.tsv").read_text() == (tmp_path / "whole.tsv").read_text()
+    pyepi.save(result, tmp_path / "parts.json")
+    assert pyepi.load(tmp_path / "parts.json").table.equals(result.table)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,14 +19,38 @@ def _text(content: Any) -> str:
     return json.dumps(content, separators=(",", ":"), allow_nan=False)
 
 
+def _pieces(value: Any) -> Iterator[str]:
+    """The text of a value, a little at a time. An iterator of lists stands for one long list."""
+    if isinstance(value, dict):
+        yield "{"
+        for place, (key, inner) in enumerate(value.items()):
+            yield f"{',' if place else ''}{_text(str(key))}:"
+            yield from _pieces(inner)
+        yield "}"
+    elif isinstance(value, Iterator):
+        yield "["
+        for place, part in enumerate(value):
+            yield ("," if place else "") + _text(part)[1:-1]
+        yield "]"
+    else:
+        yield _text(value)
+
+
 def _checksum(content: Any) -> str:
-    return hashlib.sha256(_text(content).encode()).hexdigest()
+    checksum = hashlib.sha256()
+    for piece in _pieces(content):
+        checksum.update(piece.encode())
+    return checksum.hexdigest()
 
 
 def write_document(path: Path, kind: str, version: int, content: dict[str, Any]) -> None:
-    document = {"format": kind, "version": version, "sha256": _checksum(content)}
+    checksum = hashlib.sha256()
     with atomic(path) as file:
-        file.write(_text(document | {"content": content}) + "\n")
+        file.write(f'{{"format":{_text(kind)},"version":{version},"content":')
+        for piece in _pieces(content):
+            checksum.update(piece.encode())
+            file.write(piece)
+        file.write(f',"sha256":"{checksum.hexdigest()}"}}\n')
 
 
 def read_document(path: Path, kind: str, version: int, remedy: str) -> Document:

@@ -21,6 +21,7 @@ from pyepi.result import Columns, as_text, joined_rows
 
 Table = Columns | CodedTable | Iterator[Columns]  # the last is one table, some rows at a time
 
+ROWS_AT_ONCE = 20_000
 COMPRESSED = (".gz", ".bz2", ".xz")
 # Suffixes that promise something other than a table in text. Any other name gets a TSV.
 GENOTYPE_SUFFIXES = Pattern(
@@ -121,6 +122,13 @@ def _is_text(values: Any) -> bool:
     return bool(len(values)) and isinstance(values[0], str | tuple)
 
 
+def _in_parts(table: Columns) -> Iterator[Columns]:
+    """At least one. As text, a whole table would take ten times its size."""
+    count = max(map(len, table.values()), default=0)
+    for start in range(0, max(count, 1), ROWS_AT_ONCE):
+        yield {name: values[start : start + ROWS_AT_ONCE] for name, values in table.items()}
+
+
 def write_table(table: Table, file: IO[str], separator: str = "\t") -> None:
     """Write a table as text, with a header.
 
@@ -136,7 +144,7 @@ def write_table(table: Table, file: IO[str], separator: str = "\t") -> None:
         writer.writerow(map(as_plain_text, table.header))
         file.writelines(table.text(separator))
         return
-    for number, rows in enumerate([table] if isinstance(table, dict) else table):
+    for number, rows in enumerate(_in_parts(table) if isinstance(table, dict) else table):
         text = as_text(rows, digits=10)
         for name, values in rows.items():
             if _is_text(values):

@@ -1,6 +1,8 @@
 """Results on disk, whole. docs/results.md describes the format."""
 
 import math
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from pyepi.io.documents import read_document, write_document
-from pyepi.io.output import check_writable
+from pyepi.io.output import ROWS_AT_ONCE, check_writable
 from pyepi.result import Columns, Result, Score, Selection, typed
 
 FORMAT, VERSION = "pyepi result", 1
+HEAD_BYTES = 1_000_000  # they hold the summary, which is all that comes before the provenance
 KINDS = {"selection": Selection, "score": Score, "table": Result}
 DTYPES: dict[str, Any] = {"float": np.float64, "integer": np.int64, "boolean": np.bool_}
 
@@ -69,12 +72,29 @@ def _encode(columns: Columns) -> dict[str, Any]:
 def _encode_column(values: Any) -> dict[str, Any]:
     if len(values) and isinstance(values[0], tuple):
         return {"type": "set", "values": list(values)}
-    array = np.asarray(values, None if len(values) else getattr(values, "dtype", object))
+    is_text = not len(values) and not hasattr(values, "dtype")
+    if is_text or (len(values) and isinstance(values[0], str)):
+        return {"type": "text", "values": _in_parts(values, str)}
+    array = np.asarray(values)
     kind = {"f": "float", "i": "integer", "u": "integer", "b": "boolean"}.get(array.dtype.kind)
-    plain = array.tolist()
-    if kind == "float":  # JSON has no such numbers
-        plain = [value if math.isfinite(value) else str(value) for value in plain]
-    return {"type": kind or "text", "values": plain}
+    return {"type": kind or "text", "values": _in_parts(array, array.dtype)}
+
+
+def _in_parts(values: Any, dtype: Any) -> Iterator[list[Any]]:
+    for start in range(0, len(values), ROWS_AT_ONCE):
+        part = np.asarray(values[start : start + ROWS_AT_ONCE], dtype)
+        if part.dtype.kind == "f":  # JSON has no such numbers
+            yield [value if math.isfinite(value) else str(value) for value in part.tolist()]
+        else:
+            yield part.tolist()
+
+
+def method_of(path: Path) -> str | None:
+    """Of the result that is saved there, if it is one. Only the start of the file is read."""
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES).decode(errors="replace")
+    found = re.search(r'"provenance":\{"method":"(\w+)"', head)
+    return found[1] if found and head.startswith(f'{{"format":"{FORMAT}"') else None
 
 
 def _decode(columns: dict[str, Any]) -> Columns:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -18,6 +19,8 @@ from pyepi.errors import InputError
 from pyepi.io.sheets import joining
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Sites, Source, Wanted
+
+SAMPLE_FILES = {".bed": ".fam", ".pgen": ".psam"}
 
 
 class Several(Source):
@@ -48,6 +51,10 @@ class Several(Source):
         first = self.parts[0]
         ours, places = joining.identity_of(first.samples), [np.arange(len(first.samples))]
         for part in self.parts[1:]:
+            if _list_the_same_samples(first, part):  # a copy for each would fill the memory
+                part.samples = first.samples
+                places.append(places[0])
+                continue
             theirs = joining.identity_of(part.samples)
             rows = joining.match(ours, theirs).rows
             odd = [ours.names[i] for i in np.flatnonzero(rows < 0)]
@@ -139,6 +146,15 @@ class Several(Source):
 
     def files(self) -> list[Path]:
         return [file for part in self.parts for file in part.files()]
+
+
+def _list_the_same_samples(first: Source, second: Source) -> bool:
+    """Are their files of samples the same, byte for byte?"""
+    suffix = SAMPLE_FILES.get(first.path.suffix)
+    if suffix is None or second.path.suffix != first.path.suffix:
+        return False
+    ours, theirs = first.path.with_suffix(suffix), second.path.with_suffix(suffix)
+    return ours.is_file() and theirs.is_file() and filecmp.cmp(ours, theirs, shallow=False)
 
 
 def _spread(sites: Sites) -> NDArray[np.bool_]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pyepi.errors import InputError
 from pyepi.io.output import atomic, check_writable, keep_permissions, write_table
-from pyepi.io.results import load, save
+from pyepi.io.results import method_of, save
 from pyepi.io.saved import is_ours
 from pyepi.report.page import write_report
 
@@ -50,12 +50,7 @@ def check_folder(folder: Path, overwrite: bool, n_variables: int = 0) -> None:
 def _is_of_a_study(path: Path) -> bool:
     if path.name == REPORT:
         return OF_REPORT in path.read_bytes()
-    if path.name != WHOLE:
-        return is_ours(path)
-    try:
-        return bool(load(path).provenance["method"] == "study")
-    except InputError:
-        return False
+    return method_of(path) == "study" if path.name == WHOLE else is_ours(path)
 
 
 def write_folder(study: Result, folder: Path, overwrite: bool) -> None:
