@@ -109,9 +109,10 @@ def trial(name, seed, planting=True):
         found[f"false: {key}"] = any(map(is_false, interactions(result)))
         log_p = additive if key == "additive" else genotypic
         if key == "study":
-            needed = result.provenance["analysed"]["log10_thresholds"][1] * math.log(10)
-            if "adjusted" in result.details["plan"]["search"]:  # it then makes both tests
-                log_p = min(genotypic, additive)
+            shares = result.shares.query("size == 2 and test != 'joint'")
+            tests = {"additive": additive, "genotypic": genotypic}
+            needed = 0  # it makes both tests, each with its own threshold
+            log_p = min(shares.test.map(tests) - shares.log10_threshold * math.log(10))
         else:
             orders = result.provenance["options"].get("max_order", 2) - 1
             needed = math.log(0.05 / orders / math.comb(data.n_variables, 2))

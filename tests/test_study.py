@@ -52,10 +52,12 @@ def test_the_plan_keeps_to_its_budget_and_to_five_percent(budget):
     searches = [step for step in plan.steps if step.order > 1]
     assert sum(step.seconds for step in searches) <= 60 * budget
     assert (searches[0].sets == math.comb(20_000, 2)) == (budget > 0.01)
-    error = sum(
-        math.comb(20_000, k) * 0.05 / math.exp(plan.log_tests(k)) for k in (1, 2, 2, 3, 4, 5)
-    )
-    assert error == pytest.approx(0.05)
+    rows = plan.shares.columns()
+    levels = 10 ** np.array(rows["log10_threshold"])
+    assert np.dot(rows["tests"], levels) == pytest.approx(0.05)
+    saved = np.divide(rows["tests"], [float(math.comb(20_000, size)) for size in rows["size"]])
+    assert (saved > 0.85).all()
+    assert (saved <= 1).all()
 
 
 def test_the_budget_that_a_gap_names_closes_it():

@@ -36,7 +36,9 @@ class Clumper:
         """A key that sorts the best first."""
         joint = verdict.evidence == "association" or len(verdict.members) == 1
         joint &= not verdict.depends_on_scale
-        log_p = (verdict.joint if joint else verdict.interaction).log_p + verdict.log_tests
+        log_p = verdict.interaction.log_p + verdict.log_tests
+        if joint:
+            log_p = verdict.joint.log_p + verdict.joint_tests
         worth = math.inf if math.isnan(log_p) else round(log_p, 6)
         return (
             EVIDENCE.index(verdict.evidence),
@@ -67,16 +69,18 @@ class Clumper:
         related = sorted(filter(share.get, share), key=lambda finding: -share[finding])
         if same := [finding for finding in related if finding.lead.members == hit.members]:
             return same[0]
-        given: list[Term] = []
+        refitter, given = self.referee.refitter, list[Term]()
         for finding in related[:MAX_GIVEN]:
             given += self._terms_of(finding.lead.members)
-            for_joint, for_interaction = self.referee.refitter.models(hit.members, given)
+            for_joint, for_interaction = refitter.models(hit.members, given)
             if hit.rests_on_interaction:
-                test = self.referee.refitter.interaction(hit.members, for_interaction, hit.product)
-                before, after = hit.interaction.best_log_p, test.best_log_p
+                test = refitter.interaction(hit.members, for_interaction, hit.product)
+                before, after, passes = hit.interaction.best_log_p, test.best_log_p, hit.passes
             else:
-                before, after = hit.joint.log_p, for_joint.joint().log_p
-            if after > before / 2 and not hit.passes(after):
+                is_trend = hit.product and len(hit.members) == 1
+                test = refitter.trend(hit.members[0], for_joint) if is_trend else for_joint.joint()
+                before, after, passes = hit.joint.log_p, test.log_p, hit.passes_jointly
+            if after > before / 2 and not passes(after):
                 return finding
         return None
 
@@ -102,12 +106,12 @@ class Clumper:
             return hit
         rest = hit.members[:weakest] + hit.members[weakest + 1 :]
         smaller = (
-            self._single(rest[0], hit) if len(rest) == 1 else self._verdict(rest, hit.log_tests)
+            self._single(rest[0], hit) if len(rest) == 1 else self._verdict(rest, hit.joint_tests)
         )
         return hit if smaller.evidence == "none" else self._core(smaller)
 
     def _single(self, member: int, within: Verdict) -> Verdict:
-        log_tests = min(math.log(self.data.n_tested), within.log_tests) + math.log(UNPLANNED)
+        log_tests = min(math.log(self.data.n_tested), within.joint_tests) + math.log(UNPLANNED)
         return replace(self._verdict((member,), 0), log_tests=log_tests, explained_by="")
 
     def _review(self, members: Group, log_tests: float) -> Verdict:

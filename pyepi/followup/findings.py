@@ -124,7 +124,7 @@ def follow_up(
     survey(data, progress)
     sets = candidates(adjusted, hits, top, threads)
     if tests:
-        sets = [replace(each, log_tests=math.log(tests)) for each in sets]
+        sets = [replace(each, log_tests=math.log(tests), own_joint_tests=None) for each in sets]
     background = fit_background(adjusted, replace(options, exposures=exposures))
     record = provenance(
         "follow_up",
@@ -170,7 +170,7 @@ def findings_of(
         data, [s.members for s in sets], [s.log_tests for s in sets], background.threads
     )
     own = [
-        replace(t, product=s.product, joint_counts=s.joint_counts)
+        replace(t, product=s.product, own_joint_tests=s.own_joint_tests)
         for t, s in zip(own, sets, strict=True)
     ]
     hits = sorted(referee.each(review, own, "Refitting"), key=clumper.rank)

@@ -110,14 +110,18 @@ def candidates(data: Dataset, hits: Hits, top: int, threads: int | None) -> list
     else:
         tests = [_all_sets(data, len(names), len(set(map(len, sets)))) for names in sets]
     kinds = table.get("test", ["additive" if "beta" in table else "genotypic"] * len(sets))
-    rows = [row for row in zip(sets, tests, kinds, strict=True) if row[0] in passed][:top]
+    joint = numbers(table, "log10_tests_joint") if "log10_tests_joint" in table else tests
+    rows = [row for row in zip(sets, tests, joint, kinds, strict=True) if row[0] in passed][:top]
     return list({row[0]: _untested(data, *row) for row in rows}.values())
 
 
-def _untested(data: Dataset, names: Members, log10_tests: float, test: str = "") -> Verdict:
-    members = tuple(data.index(names).tolist())
+def _untested(data: Dataset, names: Members, tests: float, joint: float, test: str) -> Verdict:
+    """`tests` and `joint` are log10 of the multipliers of its two tests."""
     return Verdict(
-        members, log10_tests * math.log(10), product=test == "additive" and len(names) == 2
+        tuple(data.index(names).tolist()),
+        tests * math.log(10),
+        product=test == "additive" and len(names) <= 2,
+        own_joint_tests=None if joint == tests else joint * math.log(10),
     )
 
 
@@ -140,4 +144,5 @@ def _of_selection(data: Dataset, names: list[str], top: int, threads: int | None
             progress=False,
         )
         sets += pairs.columns["variables"]
-    return [_untested(data, members, _all_sets(data, len(members), 2)) for members in sets]
+    tests = {size: _all_sets(data, size, 2) for size in set(map(len, sets))}
+    return [_untested(data, each, tests[len(each)], tests[len(each)], "") for each in sets]

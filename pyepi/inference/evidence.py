@@ -206,20 +206,25 @@ def _fitted(data: Dataset, options: Adjustment) -> Background:
 
 
 def product_columns(verdicts: Sequence[Verdict]) -> Columns:
+    tests = [v.interaction if v.members[1:] else v.joint for v in verdicts]
     return {
-        "beta": np.array([verdict.interaction.beta for verdict in verdicts]),
-        "se": np.array([verdict.interaction.se for verdict in verdicts]),
+        "beta": np.array([test.beta for test in tests]),
+        "se": np.array([test.se for test in tests]),
     }
 
 
 def verdict_columns(verdicts: Sequence[Verdict], two_scales: bool = False) -> Columns:
     tests = np.array([verdict.log_tests for verdict in verdicts])
+    joint_tests = np.array([verdict.joint_tests for verdict in verdicts])
+    factors = {"log10_tests": tests / math.log(10)}
+    if any(verdict.own_joint_tests is not None for verdict in verdicts):
+        factors["log10_tests_joint"] = joint_tests / math.log(10)
     joint = np.array([verdict.joint.log_p for verdict in verdicts])
     interaction = np.array([verdict.interaction.log_p for verdict in verdicts])
     p_values = p_columns(
         p_joint=joint,
         p_interaction=interaction,
-        p_joint_adjusted=np.minimum(joint + tests, 0),
+        p_joint_adjusted=np.minimum(joint + joint_tests, 0),
         p_interaction_adjusted=np.minimum(interaction + tests, 0),
     )
     if two_scales:
@@ -230,7 +235,7 @@ def verdict_columns(verdicts: Sequence[Verdict], two_scales: bool = False) -> Co
         **{name: values for name, values in p_values.items() if name.startswith("p_")},
         "evidence": [verdict.evidence for verdict in verdicts],
         **p_values,
-        "log10_tests": tests / math.log(10),
+        **factors,
         "explained_by": [verdict.explained_by for verdict in verdicts],
     }
 

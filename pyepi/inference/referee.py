@@ -75,7 +75,11 @@ class Referee:
         """
         for_joint, for_interaction = models = models or self.refitter.models(table.members)
         verdict = table
-        if not (table.n and self._is_plain(for_joint)):
+        if table.product and len(table.members) == 1:
+            trend = partial(self.refitter.trend, table.members[0], for_joint)
+            n, joint = self._once(table, "trend", for_joint, trend)
+            verdict = replace(verdict, n=n, joint=joint)
+        elif not (table.n and self._is_plain(for_joint)):
             n, joint = self._once(table, "joint", for_joint, for_joint.joint)
             verdict = replace(verdict, n=n, joint=joint)
         hopeless = len(for_joint.cells) > MANY_CELLS and table.interaction.log_p > math.log(LEVEL)
@@ -156,14 +160,15 @@ class Referee:
 
     def _cause(self, verdict: Verdict, models: SetModels, interaction: bool) -> str:
         test = verdict.interaction if interaction else verdict.joint
+        passes = verdict.passes if interaction else verdict.passes_jointly
         if verdict.one_locus and not interaction:
             return ONE_LOCUS
         if math.isnan(test.log_p):
             return ""
         for allowance, log_p in reversed(test.before):
-            if verdict.passes(log_p):
+            if passes(log_p):
                 return allowance
-        return models.confounder(interaction, verdict.passes)
+        return models.confounder(interaction, passes)
 
 
 def _as_arrays(n: int, test: SetTest) -> Arrays:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -68,7 +69,7 @@ class Refitter:
 
     def interaction(self, members: Group, models: SetModels, product: bool) -> SetTest:
         """Of a set's highest term: all of it, or only the `product` of a pair."""
-        if not product:
+        if not product or len(members) == 1:
             return models.interaction()
         dosages = [None, None] if models.dosages is None else list(models.dosages)
         first, second = map(partial(products.factor, self.data), members, dosages)
@@ -78,6 +79,13 @@ class Refitter:
         own = [term for term in models.model.terms if term.members in (members[:1], members[1:])]
         lines = terms.of_columns(np.vstack([first, second]))
         return replace(models, model=models.model.without(own), own=(lines,)).product(columns, [])
+
+    def trend(self, member: int, models: SetModels) -> SetTest:
+        """Of one variable as a number: for a SNP, the effect of each copy of an allele."""
+        dosage = None if models.dosages is None else models.dosages[0]
+        columns = products.factor(self.data, member, dosage)
+        test = models.product(columns - columns.mean(axis=1, keepdims=True), [])
+        return test._replace(raw_log_p=math.nan)  # that a variable matters holds on any scale
 
     def _has_lines(self, first: Floats, second: Floats, models: SetModels) -> bool:
         """Do a product's two factors enter as straight lines, as in PLINK?

@@ -48,11 +48,22 @@ class ResidualStrata:
 
     def statistics(self, data: Dataset, columns: Index, threads: int) -> Floats:
         """Of each variable's levels against their mean."""
-        residuals, weights = self.by_level(data, columns, threads)
+        return self.between(*self.by_level(data, columns, threads))
+
+    def between(self, residuals: Floats, weights: Floats) -> Floats:
+        """The same, from the sums of `by_level`."""
         tiny = TINY * self.weights.max()
         between = np.einsum("vc->v", residuals**2 / (weights + tiny))
         between -= np.einsum("vc->v", residuals) ** 2 / (np.einsum("vc->v", weights) + tiny)
         return np.maximum(between, 0)
+
+    def trends(self, residuals: Floats, weights: Floats, level_scores: Floats) -> Floats:
+        """Of a straight line through ``level_scores[variable, code]``."""
+        tiny = TINY * self.weights.max()
+        mean = np.einsum("vc,vc->v", level_scores, weights) / (np.einsum("vc->v", weights) + tiny)
+        centred = level_scores - mean[:, None]
+        score = np.einsum("vc,vc->v", centred, residuals)
+        return np.asarray(score**2 / (np.einsum("vc,vc->v", centred**2, weights) + tiny))
 
     def by_level(self, data: Dataset, columns: Index, threads: int) -> tuple[Floats, Floats]:
         """The sums of residuals and of weights, as ``[variable, code]``."""

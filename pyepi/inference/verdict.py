@@ -48,8 +48,8 @@ class Verdict:
     n: int = 0  # until it is tested
     joint: SetTest = UNTESTED
     interaction: SetTest = UNTESTED
-    product: bool = False  # the interaction test is of a pair's product term alone
-    joint_counts: bool = True  # the search allowed for the joint test giving a verdict too
+    product: bool = False  # a pair is tested by its product term alone, or a variable by its trend
+    own_joint_tests: float | None = None  # if the joint test has other `log_tests`. It may be inf
     union: bool = False  # of two separate interactions
     one_locus: bool = False
     conditioned_on: tuple[str, ...] = ()  # nearby variants that the interaction test allows for
@@ -58,6 +58,14 @@ class Verdict:
     def passes(self, log_p: Any) -> Any:
         """Of one ln p, or of an array of them."""
         return log_p + self.log_tests <= math.log(LEVEL)
+
+    @property
+    def joint_tests(self) -> float:
+        return self.log_tests if self.own_joint_tests is None else self.own_joint_tests
+
+    def passes_jointly(self, log_p: float) -> bool:
+        """As `passes`, of a joint test."""
+        return log_p + self.joint_tests <= math.log(LEVEL)
 
     @property
     def depends_on_scale(self) -> bool:
@@ -81,11 +89,11 @@ class Verdict:
         """In the sparse tables of three or more variables, the joint test must pass too."""
         if self.depends_on_scale:
             return "association"
-        predicts = self.passes(self.joint.log_p)
+        predicts = self.passes_jointly(self.joint.log_p)
         interacts = self.passes(self.interaction.log_p) and not (self.union or self.one_locus)
         if interacts and (predicts or len(self.members) == 2):
             return "interaction"
-        return "association" if predicts and self.joint_counts else "none"
+        return "association" if predicts else "none"
 
 
 def table_verdicts(

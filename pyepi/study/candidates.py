@@ -15,11 +15,13 @@ from pyepi.data.dataset import Dataset
 from pyepi.data.variables import Index
 from pyepi.inference.background import Background
 from pyepi.inference.rating import NEARLY, Rater
-from pyepi.inference.verdict import SetTest, Verdict, table_verdicts
+from pyepi.inference.referee import Referee
+from pyepi.inference.verdict import LEVEL, SetTest, Verdict, table_verdicts
 from pyepi.study.plan import Plan
 
 REFITS = 200  # of the interactions, and as many of the associations
 RUNNERS_UP = {1: 5, 2: 15, 3: 3}  # refitted although they do not pass: the refit may change that
+NEAR = 1  # log10 of how far from the threshold a rating leaves it open which test will pass
 
 
 class Candidate(NamedTuple):
@@ -28,7 +30,14 @@ class Candidate(NamedTuple):
     joint: float  # log10 of the p-values, adjusted for the whole study but not capped at 1
     interaction: float
     search: str
-    product: bool = False  # the interaction test is of the product term
+    product: bool = (
+        False  # the interaction test is of the product term, or a variable's of its trend
+    )
+
+    @property
+    def strength(self) -> float:
+        """Of the test that `product` chooses."""
+        return self.interaction if self.members[1:] else self.joint
 
 
 class Candidates:
@@ -38,12 +47,10 @@ class Candidates:
         self.data, self.plan, self.background = data, plan, background
         self.found: dict[tuple[int, ...], Candidate] = {}
         self.crowded = False  # did anything that passes go without a refit?
-        if plan.adjusted:
-            divisor = background.inflation.divisor
-            self._any_pattern = Rater(background.data, background.model, None, divisor)
-            self._joint = Rater(
-                background.data, background.before_effects, None, divisor, joint=True
-            )
+        self.shares = plan.shares  # until the single variables have given it anchors
+        divisor = background.inflation.divisor
+        self._any_pattern = Rater(background.data, background.model, None, divisor)
+        self._joint = Rater(background.data, background.before_effects, None, divisor, joint=True)
 
     def test(self, sets: Iterable[Sequence[int]], search: str) -> None:
         """Add those of these sets that are new."""
@@ -52,40 +59,55 @@ class Candidates:
             for size in set(map(len, new)):
                 self.rate(np.array([s for s in new if len(s) == size]), search, self._any_pattern)
         elif new:
-            log_tests = [self.plan.log_tests(len(members)) for members in new]
-            for verdict in table_verdicts(self.data, new, log_tests, 1):
-                self.add(verdict, search)
+            blanks = [self.shares.untested(members, False) for members in new]
+            verdicts = table_verdicts(self.data, new, [blank.log_tests for blank in blanks], 1)
+            for verdict, blank in zip(verdicts, blanks, strict=True):
+                self.add(replace(verdict, own_joint_tests=blank.own_joint_tests), search)
 
     def rate(self, sets: Index, search: str, rater: Rater, wanted: int | None = None) -> None:
         """Add ``sets[set, member]``, or only the best `wanted` and any others that could pass."""
         if not len(sets):
             return
         product, threads = rater.level_scores is not None, self.background.threads
-        blank = self.plan.untested((*sets[0],), product)  # all have its size
         interaction = np.full(len(sets), np.nan)
         if sets.shape[1] > 1:
             interaction = rater.rate(sets, threads).log_p
         if wanted is not None:
-            best = np.argsort(interaction, kind="stable")
-            best = best[: max(wanted, np.count_nonzero(blank.passes(interaction - NEARLY)))]
+            adjusted = interaction + self.shares.log_tests(sets, product)
+            hopeful = np.count_nonzero(adjusted - NEARLY <= math.log(LEVEL))
+            best = np.argsort(adjusted, kind="stable")[: max(wanted, hopeful)]
             sets, interaction = sets[best], interaction[best]
         joint = self._joint.rate(sets, threads).log_p
         for members, own, highest in zip(sets.tolist(), joint, interaction, strict=True):
+            blank = self.shares.untested((*members,), product)
             rated = replace(blank, joint=SetTest(log_p=own), interaction=SetTest(log_p=highest))
-            self.add(replace(rated, members=(*members,)), search, NEARLY)
+            self.add(rated, search, NEARLY)
 
     def add(self, verdict: Verdict, search: str, leniency: float = 0) -> None:
-        """Of a pair's two interaction tests, the better one stays."""
-        joint, interaction = (
-            round(float(test.log_p + verdict.log_tests) / math.log(10), 6)
-            for test in (verdict.joint, verdict.interaction)
+        """Of a set's two tests, the better one stays."""
+        joint = round(float(verdict.joint.log_p + verdict.joint_tests) / math.log(10), 6)
+        interaction = round(float(verdict.interaction.log_p + verdict.log_tests) / math.log(10), 6)
+        lenient = replace(
+            verdict,
+            log_tests=verdict.log_tests - leniency,
+            own_joint_tests=verdict.joint_tests - leniency,
+        )
+        new = Candidate(
+            verdict.members, lenient.evidence, joint, interaction, search, verdict.product
         )
         earlier = self.found.get(verdict.members)
-        if earlier is None or interaction < earlier.interaction:
-            evidence = replace(verdict, log_tests=verdict.log_tests - leniency).evidence
-            self.found[verdict.members] = Candidate(
-                verdict.members, evidence, joint, interaction, search, verdict.product
-            )
+        if earlier is None or new.strength < earlier.strength:
+            self.found[verdict.members] = new
+
+    def untested(self, candidate: Candidate, referee: Referee) -> Verdict:
+        """For the refit. Near the threshold, refits choose between a pair's two tests."""
+        members, is_near = candidate.members, abs(candidate.strength - math.log10(LEVEL)) < NEAR
+        if len(members) != 2 or not is_near:
+            return self.shares.untested(members, candidate.product)
+        return min(
+            (self.shares.untested(members, product) for product in self.plan.products),
+            key=lambda blank: np.nan_to_num(referee.interaction(blank).log_p) + blank.log_tests,
+        )
 
     def shortlist(self, selected: Iterable[int], block: Index) -> list[Candidate]:
         """With the `selected` single variables. `block` has each column's block of LD."""

@@ -21,8 +21,8 @@ from pyepi.genetics import quality, snps
 from pyepi.inference import account, inflation
 from pyepi.inference.adjustment import Adjustment
 from pyepi.inference.background import Background, fit_background
+from pyepi.inference.referee import Referee
 from pyepi.inference.resampling import MAX_DRAWS
-from pyepi.inference.verdict import LEVEL
 from pyepi.io.kinship import recorded
 from pyepi.report import wording
 from pyepi.report.wording import BOOTSTRAP
@@ -30,8 +30,9 @@ from pyepi.result import Columns, Result, SetResult, provenance
 from pyepi.runtime.pool import thread_count
 from pyepi.runtime.progress import announce
 from pyepi.study.candidates import REFITS, Candidates
-from pyepi.study.plan import ERROR_SHARES, Plan, make_plan
+from pyepi.study.plan import Plan, make_plan
 from pyepi.study.searches import Where, run_searches, with_classes
+from pyepi.study.shares import LARGEST
 
 INFLATED = 1.1  # the genomic inflation factor that deserves a word
 ENOUGH_TESTS = 1000  # for that factor to be steady
@@ -42,12 +43,12 @@ class Design(NamedTuple):
     """The parameters of `pyepi.run_study` that are not the background's."""
 
     qc: bool | Mapping[str, Any] | None
-    budget: float
+    budget: float | None
     max_order: int
     permutations: int
 
     def check(self) -> None:
-        check_count("max_order", self.max_order, 1, max(ERROR_SHARES))
+        check_count("max_order", self.max_order, 1, LARGEST)
         check_count("permutations", self.permutations, 0, MAX_DRAWS)
         options = list(inspect.signature(quality.qc).parameters)[1:]
         for name in self.qc if isinstance(self.qc, Mapping) else ():
@@ -98,6 +99,7 @@ def analyse(
 
     counted = with_classes(data, background)
     plan = make_plan(counted, background, budget, max_order)
+    record["options"]["budget"] = plan.budget
     announce(progress, plan.describe(threads))
     searches = run_searches(counted, background, plan, where)
     if where.shard:
@@ -109,16 +111,16 @@ def analyse(
         return Result(plan.columns(), summary.format(*where.shard), record)
     shortlist = searches.shortlist()
     origin = {tuple(data.names[i] for i in c.members): c.search for c in shortlist}
-    untested = [plan.untested(c.members, c.product) for c in shortlist]
+    referee, shares = Referee(background), searches.candidates.shares
+    untested = [searches.candidates.untested(c, referee) for c in shortlist]
     refits = findings_of(data, untested, background, {}, only_passing=True)
 
     findings = dict(refits.columns)
     if permutations and "interaction" in findings["evidence"]:
         tested = _bootstrap(data, plan, permutations, adjustment)
         findings[BOOTSTRAP] = [tested.get(members, math.nan) for members in findings["variables"]]
-    details |= (
-        {"plan": plan.columns()} | searches.details | _evidence(background.data, refits, origin)
-    )
+    details |= {"plan": plan.columns(), "shares": shares.columns()} | searches.details
+    details |= _evidence(background.data, refits, origin)
     record["analysed"] = {
         "samples": data.n_samples,
         "variables": data.n_variables,
@@ -128,8 +130,7 @@ def analyse(
         "inflation": _inflation(details["singles"]),
         "inflation_adjusted": _adjusted_inflation(background),
         "log10_thresholds": [
-            (math.log(LEVEL) - plan.log_tests(k, plan.products[0])) / math.log(10)
-            for k in plan.eligible
+            shares.log10_threshold(shares.kind_of(size, size == 2)) for size in plan.eligible
         ],
     }
     study = SetResult(findings, "", record, PRINTED, details)

@@ -20,24 +20,23 @@ from pyepi.engine.cpu import CpuBackend
 from pyepi.engine.layout import arrange
 from pyepi.engine.space import Space
 from pyepi.inference.background import Background
-from pyepi.inference.verdict import Group, Verdict
+from pyepi.inference.screen import MOST_CLASSES
 from pyepi.report.wording import NOUNS, listed
 from pyepi.result import Columns
 from pyepi.runtime.progress import amount, duration
 from pyepi.stats.regression import MAX_PARAMETERS
+from pyepi.study.shares import Shares
 
 Index = NDArray[np.intp]
 
-ERROR_SHARES = {1: 0.3, 2: 0.6, 3: 0.07, 4: 0.02, 5: 0.01}
-EXPOSURE_SHARES = {1: 0.1, 2: 0.9}
-PRODUCT_SHARE = 0.75  # of an exposure's pairs' error. The rest is for any other pattern
+BUDGET, LARGEST_DEFAULT = 10, 60  # core-minutes. The default grows if that covers all pairs
 TIME_SHARES = {2: 0.7, 3: 0.15, 4: 0.02, 5: 0.01}
 COOLING_SHARE, BEAM_SHARE = 0.02, 0.02
 FILTERED = 0.05  # of its order's time, for a search that only sees what cooling kept
 SAMPLES_PER_CELL = 5  # on average, in a table of three or more variables
 LEADERS = 1000  # of the single variables: they seed the beams, and their pairs are scored jointly
 COSTED = 500  # variables that stand for all in the cost model
-BOOST_COST, BEAM_COST = 2, 8  # relative to a plain scan of as many pairs
+PAIR_COST, BEAM_COST = 2, 8  # relative to a plain scan of as many pairs
 GENOTYPIC_COST = 4  # of larger sets, relative to a plain scan of them
 READING_SECONDS = 2e-9  # per genotype, for a pass over all the variables
 COOLING_SECONDS, NEIGHBOR_SECONDS = 4e-11, 8e-8  # per pair of samples: by variable, and fixed
@@ -63,34 +62,10 @@ class Plan:
     eligible: dict[int, Index]  # the columns that can be in a set of each size
     budget: float  # in core-minutes
     gaps: list[str]  # what the plan could miss, and the remedy
-    among: int = 0  # if the outcome chose the variables: how many it chose from
-    adjusted: bool = False  # pairs are searched, and all sets are tested, against the background
-    products: tuple[bool, ...] = (False,)  # a pair's interaction tests: is each of its product?
-    exposures: tuple[str, ...] = ()  # if there are any, only their pairs are searched
-
-    def log_tests(self, order: int, product: bool = False) -> float:
-        """ln of what a p-value is multiplied by: all sets of its size, over their share of error.
-
-        Sets that no search visits count too, since the outcome decided which were visited. A pair
-        counts once for each test that can make it a finding.
-        """
-        shares = EXPOSURE_SHARES if self.exposures else ERROR_SHARES
-        share = shares[order] / sum(shares[size] for size in self.eligible)
-        count = max(len(self.eligible[order]), self.among)
-        tests = math.comb(count, order)
-        if order == 2 and self.exposures:
-            tests -= math.comb(count - len(self.exposures), 2)
-            if len(self.products) > 1:
-                share *= PRODUCT_SHARE if product else 1 - PRODUCT_SHARE
-        elif order == 2:
-            tests *= 1 + len(self.products)
-        return math.log(tests) - math.log(share)
-
-    def untested(self, members: Group, product: bool) -> Verdict:
-        """A set with its threshold. With exposures, a pair's joint test makes no finding."""
-        log_tests = self.log_tests(len(members), product)
-        joint_counts = len(members) == 1 or not self.exposures
-        return Verdict(members, log_tests, product=product, joint_counts=joint_counts)
+    shares: Shares
+    adjusted: bool  # the background holds something, so no set is tested by its own table
+    products: tuple[bool, ...]  # a set's tests: is each of its product, or of its trend?
+    exposures: tuple[str, ...]  # if there are any, only their pairs are searched
 
     def columns(self) -> Columns:
         return {name: [vars(step)[name] for step in self.steps] for name in vars(self.steps[0])}
@@ -118,7 +93,7 @@ def check_room(data: Dataset, threads: int) -> None:
     limits.check_room(size, what, remedy, View.of(data.bits).store.cap)
 
 
-def make_plan(data: Dataset, background: Background, budget: float, max_order: int) -> Plan:
+def make_plan(data: Dataset, background: Background, budget: float | None, max_order: int) -> Plan:
     """Exhaustive as far as `budget` core-minutes go, and then by cooling and beams."""
     exposures = background.options.exposures
     planner = _Planner(data, background, budget, min(max_order, 2) if exposures else max_order)
@@ -128,8 +103,18 @@ def make_plan(data: Dataset, background: Background, budget: float, max_order: i
     elif 2 in planner.eligible:
         planner.pairs()
         planner.larger_sets()
-    how = planner.adjusted, planner.products, exposures
-    return Plan(planner.steps, planner.eligible, budget, planner.gaps, data.among, *how)
+    counts = {order: max(len(own), data.among) for order, own in planner.eligible.items()}
+    equations = background.model.likelihood.equations
+    return Plan(
+        steps=planner.steps,
+        eligible=planner.eligible,
+        budget=planner.budget,
+        gaps=planner.gaps,
+        shares=Shares.of(data, counts, len(exposures), equations, planner.products),
+        adjusted=planner.adjusted,
+        products=planner.products,
+        exposures=exposures,
+    )
 
 
 def _eligible(data: Dataset, max_order: int) -> dict[int, Index]:
@@ -147,6 +132,11 @@ def _eligible(data: Dataset, max_order: int) -> dict[int, Index]:
     return eligible
 
 
+def _budget_for(order: int, seconds: float) -> int:
+    """That gives the sets of this size so many seconds."""
+    return math.ceil(seconds / TIME_SHARES[order] / 60)
+
+
 def _spread(count: int, among: int) -> Index:
     return (2 * np.arange(count) + 1) * among // (2 * count)
 
@@ -157,16 +147,16 @@ def _typical(columns: Index) -> Index:
 
 class _Planner:
     def __init__(
-        self, data: Dataset, background: Background, budget: float, max_order: int
+        self, data: Dataset, background: Background, budget: float | None, max_order: int
     ) -> None:
         self.background, self.structured = background, background.has_structure
         self.adjusted = bool(self.structured or background.effects or background.options.exposures)
         # Of two variables with two levels each, the product is the only pattern.
         has_patterns = data.n_levels.max() > 2 or data.variables.measured
         self.products = (True, False) if has_patterns else (True,)
-        if not self.adjusted:
+        if background.model.likelihood.equations >= MOST_CLASSES:  # too many to sum residuals of
             self.products = (False,)
-        self.data, self.seconds, self.max_order = data, 60 * budget, max_order
+        self.data, self.max_order = data, max_order
         self.eligible = _eligible(data, max_order)
         self.steps: list[Step] = []
         self.gaps: list[str] = []
@@ -175,6 +165,14 @@ class _Planner:
             for order, columns in self.eligible.items()
             if order > 1
         }
+        self.budget = self.usual_budget() if budget is None else budget
+        self.seconds = 60 * self.budget
+
+    def usual_budget(self) -> float:
+        if 2 not in self.eligible or self.background.options.exposures:
+            return BUDGET
+        needed = _budget_for(2, PAIR_COST * self.cost(2, len(self.eligible[2])))
+        return needed if BUDGET < needed <= LARGEST_DEFAULT else BUDGET
 
     def cost(self, order: int, count: int) -> float:
         """Of every set of `order` among `count` typical variables."""
@@ -196,11 +194,13 @@ class _Planner:
 
     def pairs(self) -> None:
         count = len(self.eligible[2])
-        every, whole = math.comb(count, 2), BOOST_COST * self.cost(2, count)
+        every, whole = math.comb(count, 2), PAIR_COST * self.cost(2, count)
         share = TIME_SHARES[2] * self.seconds / whole
         first = count if share >= 1 else max(1, int(count * (1 - math.sqrt(1 - share))))
         sets = every - math.comb(count - first, 2)
-        how = "against the background" if self.adjusted else "(BOOST)"
+        search, how = "adjusted", "against the background"
+        if self.products == (False,):
+            search, how = "boost", "(BOOST)"
         text = f"Test all pairs for interaction {how}: {amount(sets)}."
         if sets < every:
             which = "strongest variables"
@@ -211,9 +211,7 @@ class _Planner:
                 f"{amount(sets)} pairs, {100 * sets / every:.2g}% of all."
             )
             self.gap(2, whole, "a pair of which neither member has an effect of its own")
-        self.add(
-            "adjusted" if self.adjusted else "boost", 2, first, sets, whole * sets / every, text
-        )
+        self.add(search, 2, first, sets, whole * sets / every, text)
         first = min(count, LEADERS)
         which = "all pairs" if first == count else f"the pairs of the {first:,} strongest variables"
         text = f"Test {which} for a joint effect (G²)."
@@ -285,7 +283,7 @@ class _Planner:
         self.add("beams", order, seeds, 0, seeds * each, text)
 
     def gap(self, order: int, whole: float, missed: str) -> None:
-        needed = math.ceil(whole / TIME_SHARES[order] / 60)
+        needed = _budget_for(order, whole)
         self.gaps.append(
             f"Not all {NOUNS[order]} were searched, so {missed} could be missed. "
             f"A budget of {amount(needed)} core-minute{'s' * (needed > 1)} covers them all."

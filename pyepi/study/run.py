@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from pyepi.followup.findings import Covariates
     from pyepi.result import Result
 
-BUDGET = 10  # core-minutes
-
 
 @within_threads
 def run_study(
@@ -77,8 +75,8 @@ def run_study(
     qc : bool, or dict of the options of `qc`, optional
         By default QC runs on genotype files, and on a table's SNPs if they are typed like AG.
     budget : float, optional
-        The most that the searches may cost, in minutes of one fast core: 10 by default. A budget
-        gives the same plan and findings on every machine.
+        The most that the searches may cost, in minutes of one fast core. By default 10, or up
+        to 60 if that covers all pairs. A budget gives the same plan and findings on every machine.
     minutes : float, optional
         Instead, the budget that this machine's `threads` get through in this time.
     max_order : int
@@ -104,8 +102,8 @@ def run_study(
     -------
     Result
         A row for each independent finding, with the columns of `follow_up`. Its other tables are
-        `hits`, `cells`, `singles`, `plan`, `blanket`, `levels` and `background`, and `qc`,
-        `removed` and `cooling` if those steps ran. Exposures add `subgroups`, and survival
+        `hits`, `cells`, `singles`, `plan`, `shares`, `blanket`, `levels` and `background`, and
+        `qc`, `removed` and `cooling` if those steps ran. Exposures add `subgroups`, and survival
         `curves`.
 
     Examples
@@ -193,13 +191,13 @@ def _identity(record: dict[str, Any], data: Dataset) -> dict[str, Any]:
     return record | {"options": record["options"] | more}
 
 
-def budget_of(budget: float | None, minutes: float | None, threads: int | None) -> float:
-    if minutes is None:
-        budget = BUDGET if budget is None else budget
-    elif budget is None:
+def budget_of(budget: float | None, minutes: float | None, threads: int | None) -> float | None:
+    """None leaves it to the plan."""
+    if minutes is not None:
+        if budget is not None:
+            raise InputError("Give a budget or minutes, not both.")
         check_between("minutes", minutes, 0.01, 100_000)
         budget = float(f"{minutes * speed(thread_count(threads)):.3g}")
-    else:
-        raise InputError("Give a budget or minutes, not both.")
-    check_between("budget", budget, 0.001, 1e9)
+    if budget is not None:
+        check_between("budget", budget, 0.001, 1e9)
     return budget

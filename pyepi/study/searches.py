@@ -6,6 +6,7 @@ rule, each strong variable gets a list of its own, and sets with new members are
 """
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -24,18 +25,18 @@ from pyepi.inference.background import Background
 from pyepi.inference.evidence import ranked_sets
 from pyepi.inference.screen import Screen
 from pyepi.inference.screening import screen_variances
-from pyepi.inference.verdict import LEVEL, SetTest, Verdict
+from pyepi.inference.verdict import LEVEL, SetTest
 from pyepi.journal import Arrays, digest, remembered
 from pyepi.methods.selectors.dasso_mb import dasso_mb
 from pyepi.methods.selectors.evaporative_cooling import evaporative_cooling
 from pyepi.methods.sets.mbs_igain import mbs_igain
-from pyepi.report.tables import ADJUSTED
 from pyepi.result import Columns
 from pyepi.runtime.progress import is_shown
 from pyepi.stats.priors import Prior, cell_prior
 from pyepi.study.candidates import RUNNERS_UP, Candidate, Candidates
 from pyepi.study.checkpoint import StudyCheckpoint
 from pyepi.study.plan import ANCHORS, Index, Plan, Step
+from pyepi.study.shares import ANCHORED_VARIABLES
 from pyepi.study.singles import single_tests
 
 LIST, OWN_LIST = 2000, 20  # sets kept by a search, and by that of one strong variable
@@ -110,16 +111,21 @@ class Searches:
         kinds[step.search](step)
 
     def singles(self, step: Step) -> None:
-        columns, log_tests = self.plan.eligible[1], self.plan.log_tests(1)
-        self.strongest, table = single_tests(self.data, self.background, columns, self._prior(1))
-        self.ranking, self.details["singles"] = self.strongest, table
-        log_p = np.asarray(table.get(ADJUSTED, table["log10_p"])) * math.log(10)
-        self.passing = self.strongest[log_p + log_tests <= math.log(LEVEL)]
-        for rank in range(min(len(self.passing) + RUNNERS_UP[1], LIST, len(columns))):
-            verdict = Verdict(
-                (self.strongest.item(rank),), log_tests, joint=SetTest(log_p=log_p[rank])
-            )
-            self.candidates.add(verdict, "single scan")
+        columns, shares = self.plan.eligible[1], self.plan.shares
+        singles = single_tests(self.data, self.background, columns, self._prior(1))
+        products = self.plan.products
+        log_p = np.array([singles.trend if product else singles.general for product in products])
+        log_tests = [shares.usual(shares.kind_of(1, product)) for product in products]
+        adjusted = (log_p.T + log_tests).round(6)
+        best, better = np.argsort(adjusted.min(axis=1), kind="stable"), adjusted.argmin(axis=1)
+        self.strongest = self.ranking = columns[best]
+        self.details["singles"], least = singles.table, adjusted.min(axis=1)[best]
+        self.passing = self.strongest[least <= math.log(LEVEL)]
+        self.candidates.shares = shares.anchored(self.strongest, least)
+        for place in best[: min(len(self.passing) + RUNNERS_UP[1], LIST)].tolist():
+            blank = shares.untested((columns.item(place),), products[better[place]])
+            test = SetTest(log_p=log_p[better[place], place])
+            self.candidates.add(replace(blank, joint=test), "single scan")
 
     def blanket(self, step: Step) -> None:
         result = dasso_mb(self.data, threads=self.threads, progress=self.progress)
@@ -143,7 +149,11 @@ class Searches:
             self.candidates.test(self._search(2, boost, some, others, Top(LIST)), "BOOST")
 
     def adjusted(self, step: Step) -> None:
-        self._screen(2, *np.split(self._anchors(step), [step.variables]))
+        first, rest = np.split(self._first_partners(step), [step.variables])
+        self._screen(2, first, rest)
+        if len(self.strongest) > LIST:  # the anchors' threshold may then lie below that list
+            first, rest = np.split(self.strongest, [ANCHORED_VARIABLES])
+            self._screen(2, first, rest, OWN_LIST)
 
     def exposures(self, step: Step) -> None:
         first = self.data.index(self.plan.exposures)
@@ -151,10 +161,10 @@ class Searches:
 
     def genotypic(self, step: Step) -> None:
         columns = self._columns_of(step)
-        self._screen(step.order, columns, columns[:0])
+        self._screen(step.order, columns, columns[:0], LARGER_LIST)
         self._own_lists(step.order, columns[~np.isin(columns, self.strong)])
 
-    def _anchors(self, step: Step) -> Index:
+    def _first_partners(self, step: Step) -> Index:
         """All the variables, in the order to give them partners.
 
         An interaction makes the variance of a measurement differ between a member's levels. So the
@@ -167,13 +177,12 @@ class Searches:
         by_variance = np.argsort(np.argsort(log_p.round(3), kind="stable"))
         return columns[np.argsort(np.minimum(by_variance, range(len(columns))), kind="stable")]
 
-    def _screen(self, order: int, first: Index, rest: Index) -> None:
+    def _screen(self, order: int, first: Index, rest: Index, limit: int = LIST) -> None:
         """An adjusted search of the sets that `_search` would take."""
         products = self.plan.products if order == 2 else (False,)
         apart = bool(self.data.variables.measured)  # a product is screened in finer bins
         space = Space([first[:0], first, rest], range(order, order + 1))
         by_name = np.argsort(self.data.name_ranks)
-        limit = LIST if order == 2 else LARGER_LIST
         for together in [(product,) for product in products] if apart else [products]:
             screen = Screen(self.background, together)
             cutoff = screen.first_cutoff(limit, max(space.n_sets, 1), order)

@@ -76,7 +76,7 @@ def study(out: Path | None, quiet: bool, qc: bool | None, **options: Any) -> Non
         click.echo(f"\nThe report: {out / REPORT}")
 
 
-def _command(context: click.Context, budget: float) -> str:
+def _command(context: click.Context, budget: float | None) -> str:
     """What was typed, with the budget in place of what depends on the machine."""
     files = context.params["file"]
     words = ["pyepi", "study", *map(str, files if isinstance(files, tuple) else [files])]
@@ -91,4 +91,6 @@ def _command(context: click.Context, budget: float) -> str:
         else:
             for each in value if option.multiple else [value]:
                 words += [option.opts[0], str(each).removesuffix(".0" * isinstance(each, float))]
-    return shlex.join([*words, "--budget", str(budget).removesuffix(".0")])
+    if budget is not None:
+        words += ["--budget", str(budget).removesuffix(".0")]
+    return shlex.join(words)
