@@ -6,5 +6,11 @@ command line starts quickly.
 
 import lazy_loader
 
+from pyepi.parameters import fill_in
+
 __version__ = "0.2.0"
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    return fill_in(_load(name))

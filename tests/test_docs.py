@@ -12,19 +12,25 @@ import pyepi
 from pyepi.cli import main
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PUBLIC = r"for_exercise|metabric|data_clinical|asthma\.csv|Hipster"
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+PAGES += sorted(ROOT.glob("docs/tutorials/*.md"))
+PUBLIC = r"for_exercise|metabric|data_clinical|asthma\.csv|Hipster|yeast\.|mouse_hs"
+BESIDE_THEM = r"subjects\.tsv|traits\.tsv"
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def blocks(page):
     return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=name_of)
 def test_examples_run(page, tmp_path, monkeypatch, request):
     if any(re.search(PUBLIC, code) for _, code in blocks(page)):
         for path in request.getfixturevalue("public_data").rglob("*"):
-            if path.is_file() and re.search(f"{PUBLIC}|subjects", path.name):
+            if path.is_file() and re.search(f"{PUBLIC}|{BESIDE_THEM}", path.name):
                 (tmp_path / path.name).symlink_to(path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
@@ -38,7 +44,7 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
             assert done.returncode == 0, f"{code}\n{done.stderr}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
@@ -51,3 +57,12 @@ def test_links_lead_somewhere(page):
 def test_the_reference_names_every_function_and_command():
     text = (ROOT / "docs/reference.md").read_text("utf-8")
     assert [name for name in (*pyepi.__all__, *main.commands) if f"`{name}`" not in text] == []
+
+
+def test_the_index_lists_every_page():
+    rows = re.findall(r"^\| \[.*?\]\((.*?)\)", (ROOT / "docs/index.md").read_text("utf-8"), re.M)
+    listed = {(ROOT / "docs" / path).resolve() for path in rows}
+    assert {name_of(page) for page in PAGES if page.resolve() not in listed} == {
+        "README.md",
+        "docs/index.md",
+    }

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyepi
 
 LAYERS = [
-    {"errors"},
+    {"errors", "parameters"},
     {"_ext", "limits", "journal"},
     {"data"},
     {"result"},
@@ -22,7 +22,7 @@ LAYERS = [
     {"report"},
     {"study"},
     {"cli", "sklearn"},
-    {"__main__"},
+    {"__init__", "__main__"},
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
 ROOT = Path(pyepi.__file__).parent

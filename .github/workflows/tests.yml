@@ -21,3 +21,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: .ci/run
+      - uses: actions/upload-artifact@v4
+        with:
+          name: manual
+          path: build/site

@@ -4,22 +4,14 @@ import inspect
 import re
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyepi
+from pyepi.parameters import Entry, entries
 
 Function = Callable[..., Any]
 
-# `name, name : kind` at the margin, then the indented description.
-_ENTRY = re.compile(r"^(\w+(?:, \w+)*)(?: : (.*))?\n((?: +.*\n)*)", re.MULTILINE)
 _POINTER = re.compile(r"(As for|As everywhere|See) ")
-
-
-class Entry(NamedTuple):
-    """What a docstring says of one parameter."""
-
-    kind: str = ""
-    text: str = ""
 
 
 def entry(function: Function, name: str) -> Entry:
@@ -31,11 +23,7 @@ def entry(function: Function, name: str) -> Entry:
 def _entries(function: Function) -> dict[str, Entry]:
     docstring = f"{inspect.getdoc(function)}\n"
     section = docstring.partition("Parameters\n----------\n")[2].partition("\n---")[0]
-    return {
-        name: Entry(kind, " ".join(text.split()))
-        for names, kind, text in _ENTRY.findall(section)
-        for name in names.split(", ")
-    }
+    return entries(section)
 
 
 def choices(function: Function, name: str) -> list[str]:
@@ -46,7 +34,7 @@ def choices(function: Function, name: str) -> list[str]:
 
 def own_description(function: Function, name: str) -> str:
     """The description of a parameter, unless it only points elsewhere."""
-    text = entry(function, name).text
+    text = " ".join(entry(function, name).text.split())
     return "" if _POINTER.match(text) else text
 
 
@@ -54,7 +42,7 @@ def description(function: Function, name: str, seen: tuple[Function, ...] = ()) 
     """The description of a parameter, here or in a function that the docstring cites."""
     if own := own_description(function, name):
         return own
-    pointer = entry(function, name).text
+    pointer = " ".join(entry(function, name).text.split())
     for cited in _cited(function, pointer or inspect.getdoc(function) or ""):
         if cited in seen or name not in inspect.signature(cited).parameters:
             continue

@@ -80,6 +80,10 @@ class Sectioned(click.Command):
         return super().parse_args(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        _write(formatter, self.sections(ctx))
+
+    def sections(self, ctx: click.Context) -> dict[str, list[tuple[str, str]]]:
+        """The flags and the help of each option, under the title of its section."""
         sections: dict[str, list[tuple[str, str]]] = {"Options": [], "Reading": [], "QC": []}
         for option in self.get_params(ctx):
             title = "QC" if option in input_options() else "Options"
@@ -87,7 +91,7 @@ class Sectioned(click.Command):
                 title = "Reading"
             if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
                 sections[title].append(record)
-        _write(formatter, sections)
+        return sections
 
 
 class _Modules(UserDict[str, Any]):

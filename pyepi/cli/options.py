@@ -69,8 +69,8 @@ def _client(context: click.Context, option: click.Parameter, address: str | None
 # The parameters that mean the same in every function.
 USUAL: dict[str, Any] = {
     "progress": None,  # --quiet decides
-    "paper": {"lead": "Run the method as published."},
-    "seed": {"lead": "Seed of the random choices."},
+    "paper": {"lead": "Run the method as it was published."},
+    "seed": {"lead": "The seed of the random choices."},
     "threads": "How many threads. By default one for each core.",
     "prior": "For BNPP: the prior probability of one model of 0, 1, ... variables.",
     "kinship": {
@@ -115,7 +115,8 @@ class FunctionOption(click.Option):
         if self.help:
             text = self.help
         elif self.lead:
-            text = f"{self.lead} {docstrings.own_description(self.function, name)}"
+            own = docstrings.own_description(self.function, name)
+            text = f"{self.lead} {own.removeprefix(self.lead).strip()}"
         else:
             text = docstrings.description(self.function, name)
         self.help = docstrings.for_terminal(text.strip(), self.function)

@@ -38,10 +38,15 @@ def principal_components(
 
     Parameters
     ----------
+    data : Dataset
+        {shared}
+        Only its genotypes are used.
     count : int, optional
         By default, those of the first ten that show structure: their eigenvalues pass the 5% point
         of the Tracy-Widom law (Patterson et al. 2006), and they load on many SNPs, as the
         components made by a few causal or linked SNPs do not.
+    seed, threads, progress
+        {shared}
 
     Returns
     -------

@@ -117,6 +117,9 @@ def qc(
 
     Parameters
     ----------
+    data : Dataset
+        {shared}
+        It needs no outcome: read it with ``require_outcome=False``.
     autosomes : bool
         Remove the SNPs on X, Y and MT.
     sample_call_rate : float
@@ -142,6 +145,8 @@ def qc(
         The filter of Han, Park and Chen (2010) in place of the call rates, `maf` and
         `missing_by_class`: SNPs must vary, and lack at most five calls. They give no level for the
         Hardy-Weinberg test, so `hwe` still applies.
+    threads, progress
+        {shared}
 
     Returns
     -------

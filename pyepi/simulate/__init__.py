@@ -6,6 +6,7 @@
 (1000, 100, 2)
 """
 
+from pyepi.parameters import fill_in
 from pyepi.simulate.criteria import best_jaccard, evaluate
 from pyepi.simulate.families import five_interactions, main_effect, odds, product, xor, zz
 from pyepi.simulate.files import write
@@ -41,3 +42,6 @@ __all__ = [
     "xor",
     "zz",
 ]
+
+for _name in __all__:
+    fill_in(globals()[_name])

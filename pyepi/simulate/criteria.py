@@ -30,20 +30,22 @@ def evaluate(
 
     Parameters
     ----------
-    result : Result, Selection, or a list of names or of sets of names, best first
-    truth : Truth, or the true sets of names
+    result : Result, or a list of names or of sets of names
+        What a method found, best first.
+    truth : Truth, or a list of sets of names
+        What was planted.
     top : int
-        The K of `in_top`, `power1` and `power2`.
+        How many of the first rows count for `in_top`, `power1` and `power2`.
 
     Returns
     -------
     dict
-        ``found``: each true variable is returned, alone or in a set of true variables (ours).
-        ``interaction``: each true set of two or more has the verdict "interaction" (ours).
+        ``found``: each true variable is returned, alone or in a set of true variables.
+        ``interaction``: each true set of two or more has the verdict "interaction".
         ``strict``, ``lenient``, ``false_positives``: Han, Park and Chen 2010.
         ``in_top``: McKinney et al. 2007.
         ``power1``, ``power2``: Zeng, Jiang and Neapolitan 2016; the second averaged over true sets.
-        ``false_alarm``: a variable or set is returned that has no true variable in it (ours).
+        ``false_alarm``: a variable or set is returned that has no true variable in it.
         With nothing planted, there are only ``false_positives`` and ``false_alarm``.
 
     Examples
@@ -78,6 +80,15 @@ def evaluate(
 def best_jaccard(sets: Iterable[Sequence[str]], true_set: Iterable[str]) -> float:
     """Power2 of one true set: its greatest Jaccard index with any of `sets`.
 
+    Parameters
+    ----------
+    sets : list of sets of names
+        The sets that a method found.
+    true_set : list of str
+        The members of the true set.
+
+    Examples
+    --------
     >>> best_jaccard([("a", "x"), ("a", "b", "c", "y")], ("a", "b", "c"))
     0.75
     """

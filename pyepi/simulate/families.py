@@ -24,6 +24,13 @@ def xor(*, risk: float = 0.1) -> Model:
 
     Li and Reich 2000, as used by McKinney et al. 2007 (the table is inferred).
 
+    Parameters
+    ----------
+    risk
+        {shared}
+
+    Examples
+    --------
     >>> xor()
     XOR: 2 loci, MAF 0.5, prevalence 0.05, heritability 0.0526
     """
@@ -35,6 +42,13 @@ def zz(*, risk: float = 0.1) -> Model:
 
     Frankel and Schork 1996, as used by McKinney et al. 2007 (the table is inferred).
 
+    Parameters
+    ----------
+    risk
+        {shared}
+
+    Examples
+    --------
     >>> zz()
     ZZ: 2 loci, MAF 0.5, prevalence 0.025, heritability 0.0513
     """
@@ -51,6 +65,8 @@ def odds(number: int, *, effect: float = 0.3, maf: Maf = 0.2, prevalence: float 
         logistic scale; i·j in model 2; and in model 3, 1 if both loci carry one, else 0.
     effect : float
         The marginal effect λ of the first locus. It and `prevalence` fix α and θ.
+    maf, prevalence
+        {shared}
 
     Examples
     --------
@@ -81,6 +97,15 @@ def odds(number: int, *, effect: float = 0.3, maf: Maf = 0.2, prevalence: float 
 def main_effect(*, odds_ratio: float = 1.5, maf: Maf = 0.3, prevalence: float = 0.1) -> Model:
     """One locus, each of whose minor alleles multiplies the odds of disease by `odds_ratio`.
 
+    Parameters
+    ----------
+    odds_ratio : float
+        What each minor allele multiplies the odds of disease by.
+    maf, prevalence
+        {shared}
+
+    Examples
+    --------
     >>> main_effect(odds_ratio=2)
     main effect: 1 locus, MAF 0.3, prevalence 0.1, heritability 0.0217
     """
@@ -98,9 +123,8 @@ def product(*, odds_ratio: float = 1.5, maf: Maf = 0.3, prevalence: float = 0.1)
     ----------
     odds_ratio : float
         What each unit of the product multiplies the odds of disease by.
-    maf : float, or one per locus
-    prevalence : float
-        The share of the population with the disease.
+    maf, prevalence
+        {shared}
 
     Examples
     --------
@@ -135,6 +159,8 @@ def five_interactions() -> NoisyOr:
     As there, sets of 5, 3, 3, 2 and 2 loci with marginal effects are joined by noisy-OR, one pair
     has penetrances 0.5 and 0.7, and the other 0.07. The rest is ours.
 
+    Examples
+    --------
     >>> [part.order for part in five_interactions().parts]
     [5, 3, 3, 2, 2]
     """

@@ -43,6 +43,7 @@ def write(simulation: Simulation, path: str | Path, *, overwrite: bool = False) 
     simulation : (data, truth)
         As `sample` and `plant` give them.
     path : path
+        The file for the data. Its suffix gives the format.
     overwrite : bool
         Replace files that exist.
     """

@@ -39,12 +39,19 @@ def pure(
 
     Parameters
     ----------
-    order : 2 to 5
+    order : int
+        How many loci, from 2 to 5.
+    heritability, maf
+        {shared}
     prevalence : float, optional
+        {shared}
         By default, whichever lets the table reach its greatest heritability, at most 0.5.
     difficulty : 0 to 1
         The random tables that reach the heritability are ranked by GAMETES' ease of detection
         measure. 0 takes the easiest, 1 the hardest.
+    seed : int
+        {shared}
+        It draws the tables.
 
     Examples
     --------
@@ -139,10 +146,18 @@ def weak_main(
 
     Parameters
     ----------
+    heritability
+        {shared}
     odds_ratio : float, optional
-        Of high-risk against low-risk cells (inferred). It is met to within 1%.
+        The odds ratio of the high-risk cells against the low-risk ones, which is how we read the
+        paper. It is met to within 1%.
     main_share : 0 to 1
         The share of the heritability that the two main effects carry, half each.
+    maf, prevalence
+        {shared}
+    seed : int
+        {shared}
+        It draws the table.
 
     Examples
     --------
@@ -179,7 +194,13 @@ def weak_main(
 
 
 def read_gametes(path: str | Path) -> list[Model]:
-    """The models in a GAMETES model file, in the file's order."""
+    """The models in a GAMETES model file, in the file's order.
+
+    Parameters
+    ----------
+    path : path
+        A model file that GAMETES wrote.
+    """
     text = Path(path).read_text(encoding="utf-8", errors="replace")
     models = []
     for number, block in enumerate(text.split("Minor allele frequencies:")[1:], 1):

@@ -66,9 +66,21 @@ class Model:
     ----------
     penetrance : array of shape (3,) * order
         ``penetrance[i, j]`` is P(case) with i minor alleles at the first locus, j at the second.
-    maf : float, or one per locus
+    maf
+        {shared}
     name : str
         What it is called in summaries and plots.
+
+    Attributes
+    ----------
+    order : int
+        How many loci it has.
+    prevalence, heritability : float
+        The share of the population with the disease, and the share of its variance explained.
+    odds_ratio : float
+        The odds of disease in the high-risk cells, over those in the others.
+    pattern : array
+        What a measured trait or a log hazard follows, for each joint genotype.
 
     Examples
     --------
@@ -128,12 +140,24 @@ class Model:
         return (self.penetrance - self.prevalence) / (upper - lower)
 
     def margin(self, *loci: int) -> Floats:
-        """The penetrance given only some loci, which keep their order in the table."""
+        """The penetrance given only some loci, which keep their order in the table.
+
+        Parameters
+        ----------
+        *loci : int
+            The loci to keep, counted from 0.
+        """
         others = tuple(set(range(self.order)) - set(loci))
         return (self.weights * self.penetrance).sum(others) / self.weights.sum(others)
 
     def marginal_effect(self, locus: int = 0) -> float:
-        """λ: the odds ratio of one minor allele against none, less 1."""
+        """λ: the odds ratio of one minor allele against none, less 1.
+
+        Parameters
+        ----------
+        locus : int
+            Which locus, counted from 0.
+        """
         none, one, _ = self.margin(locus)
         return float(one * (1 - none) / (none * (1 - one)) - 1)
 
@@ -170,7 +194,17 @@ def cells_of(parts: Sequence[Model], causal: Codes) -> Iterator[tuple[Codes, ...
 
 @dataclass(frozen=True, repr=False)
 class NoisyOr:
-    """Models on separate loci, each of which causes disease by itself. See `noisy_or`."""
+    """Models on separate loci, each of which causes disease by itself. See `noisy_or`.
+
+    Attributes
+    ----------
+    parts : tuple of Model
+        The models that were joined.
+    baseline : float
+        The risk of disease from other causes.
+    prevalence, heritability : float
+        Those of all the causes together.
+    """
 
     parts: tuple[Model, ...]
     baseline: float
@@ -219,6 +253,13 @@ def _figures(model: Disease) -> str:
 
 def noisy_or(*models: Disease, baseline: float = 0.0) -> NoisyOr:
     """Join models on separate loci: P(case | g) = 1 − (1 − baseline)·Π (1 − f_m(g)).
+
+    Parameters
+    ----------
+    *models : Model or NoisyOr
+        Each causes the disease by itself.
+    baseline : float
+        The risk of disease from other causes.
 
     Examples
     --------

@@ -58,7 +58,8 @@ def power(
 
     Parameters
     ----------
-    model : Model, NoisyOr, Trait, or None for noise alone
+    model
+        {shared}
     methods : one method, a list of them, or a dict that labels them
         A method is the name of one of pyepi's, with any options after a colon, as in
         ``"scan:order=3,statistic=bdeu"``; ``"study"`` for `run_study`; or a function of a Dataset.
@@ -71,22 +72,24 @@ def power(
     samples : int or list of int, optional
         For a measured trait or survival: the numbers of samples to try, by default 500, 1000, 2000
         and 4000.
+    snps
+        {shared}
     replicates : int
         How many data sets of each size.
-    criterion, top
-        What counts as success: see `evaluate`.
-    snps, noise_maf, r2, missing
-        See `sample`.
+    criterion
+        What counts as success: found, interaction, strict, lenient, in_top, power1, power2 or
+        false_alarm.
+    top : int
+        How many of the first rows count for in_top, power1 and power2.
+    noise_maf, r2, missing
+        {shared}
     paper : bool
-        For each method that has this option.
+        Run each method as it was published, if it has that option.
     seed : int
-        It fixes the data sets and the methods' own random choices.
-    threads : int, optional
-        By default one for each core.
-    progress : bool, optional
-        Whether to show a progress bar.
-    client : distributed.Client, optional
-        Run the replicates on a Dask cluster.
+        {shared}
+        It fixes the data sets and the methods' own choices.
+    threads, progress, client
+        {shared}
 
     Returns
     -------

@@ -32,9 +32,10 @@ def plant(
     Parameters
     ----------
     model : Model, NoisyOr, Trait, or None for noise alone
+        {shared}
         A measured trait is scaled to explain its share of the variance in these very samples.
     data : Dataset
-        It needs no outcome of its own.
+        The real genotypes. They need no outcome of their own.
     at : list of str, optional
         A SNP for each locus. By default they are drawn from the SNPs whose MAF is within 0.02 of
         the model's, with at most 5% missing and no correlation with each other beyond chance.
@@ -42,7 +43,8 @@ def plant(
         For a disease: the expected share of cases, by default the model's. Every risk is multiplied
         by one factor, so relative risks and flat margins stay as they are.
     seed : int
-        With the other arguments, it fixes the SNPs and the phenotype.
+        {shared}
+        It draws the SNPs and the phenotype.
 
     Examples
     --------

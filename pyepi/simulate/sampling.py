@@ -38,11 +38,23 @@ NO_SAMPLES = (
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """What was planted."""
+    """What was planted.
 
-    sets: list[tuple[str, ...]]  # the SNPs of each interaction, in the order of its table's axes
+    Attributes
+    ----------
+    sets : list of tuples of str
+        The SNPs of each interaction, in the order of its table's axes.
+    variables : list of str
+        All of those SNPs.
+    model : Model, NoisyOr or Trait
+        What caused the outcome.
+    genotypes : array of shape (loci, samples)
+        The number of minor alleles at each causal locus, even if it is hidden.
+    """
+
+    sets: list[tuple[str, ...]]
     model: Cause = field(repr=False)
-    genotypes: Codes = field(repr=False)  # [locus, sample]: minor alleles at the causal loci
+    genotypes: Codes = field(repr=False)
 
     @property
     def variables(self) -> list[str]:
@@ -50,6 +62,8 @@ class Truth:
 
 
 class Simulation(NamedTuple):
+    """A pair of the data and the truth about it, as `sample` and `plant` return."""
+
     data: Dataset
     truth: Truth
 
@@ -72,28 +86,25 @@ def sample(
     Parameters
     ----------
     model : Model, NoisyOr, Trait, or None for noise alone
-        A disease gives cases and controls. `measured` and `survival` give a sample of the
+        {shared}
+        A disease gives cases and controls, while `measured` and `survival` give a sample of the
         population.
-    cases, controls : int
-        For a disease. By default there are as many controls as cases. The controls come first.
+    cases : int
+        For a disease: how many cases.
+    controls : int, optional
+        For a disease: how many controls, by default as many as there are cases. They come first.
     samples : int, optional
         For a measured trait or survival: how many samples, by default 2,000.
     snps : int
-        How many in all. Each is coded as its number of minor alleles.
-    noise_maf : float, or (low, high)
-        The other SNPs' MAFs are uniform in this range.
-    r2 : float
-        Below 1, each causal locus is hidden, and a marker with the same MAF and this r² is typed.
-    missing : float
-        The chance that a call is missing, the same for every SNP and sample.
-    seed : int
-        With the other options, it fixes the data.
-    threads : int, optional
-        By default one for each core. The data do not depend on it.
+        {shared}
+        Each is coded as its number of minor alleles.
+    noise_maf, r2, missing, seed, threads
+        {shared}
 
     Returns
     -------
     data : Dataset
+        The genotypes and the outcome.
     truth : Truth
         `truth.sets` names the SNPs of each interaction, and `truth.variables` lists them all.
 

@@ -14,7 +14,11 @@ except ImportError as error:
         "pip install 'pyepi[sklearn]'"
     ) from error
 
+from pyepi.parameters import fill_in
 from pyepi.sklearn.features import InteractionFeatures
 from pyepi.sklearn.selectors import DassoMB, EvaporativeCooling, ReliefF
 
 __all__ = ["DassoMB", "EvaporativeCooling", "InteractionFeatures", "ReliefF"]
+
+for _name in __all__:
+    fill_in(globals()[_name])

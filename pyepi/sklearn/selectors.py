@@ -16,7 +16,15 @@ class _Selector(SelectorMixin, Estimator):
     _method: str
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Select among the columns of X, of shape (samples, variables), for the target y."""
+        """Select among the columns of X, and return the fitted selector.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (samples, variables)
+            The columns to select from.
+        y : array of shape (samples,)
+            The target: classes, a measurement, or a structured array of event and time.
+        """
         data, _ = self._dataset(X, y)
         options = self.get_params()
         del options["bins"], options["outcome"]
@@ -36,18 +44,20 @@ class ReliefF(_Selector):
 
     Parameters
     ----------
-    bins : int
-        Into how many bins of equal frequency a measured column is cut.
-    outcome : {"auto", "classes", "measured"}
-        What y is. "auto" takes numbers for a measurement if any has a fraction, or if over 32 are
-        different, and a structured array of event and time for survival.
-    keep, neighbors, anchors, paper, seed, threads
-        As for the method.
+    keep, neighbors
+        {shared}
+    anchors : int, optional
+        {shared}
+        By default, those of all.
+    bins, outcome, paper, seed, threads
+        {shared}
 
     Attributes
     ----------
     scores_ : array of shape (variables,)
+        The weight of each column.
     result_ : Selection
+        The method's whole result.
     edges_ : dict
         The edges of each column that was binned, by its place. `transform` returns it unbinned.
 
@@ -80,8 +90,24 @@ class ReliefF(_Selector):
 class EvaporativeCooling(_Selector):
     """Keep the columns that `pyepi.evaporative_cooling` ends with.
 
-    `bins`, `outcome` and the attributes are those of `ReliefF`, and the other options the method's.
-    `scores_` is NaN for a column that evaporated.
+    Parameters
+    ----------
+    keep, neighbors, batch
+        {shared}
+    anchors : int, optional
+        {shared}
+        By default, those of at most 5,000.
+    bins, outcome, paper, seed, threads
+        {shared}
+
+    Attributes
+    ----------
+    scores_ : array of shape (variables,)
+        The score of each column, or NaN if it evaporated.
+    result_ : Selection
+        The method's whole result.
+    edges_ : dict
+        The edges of each column that was binned, by its place. `transform` returns it unbinned.
 
     Examples
     --------
@@ -113,8 +139,23 @@ class EvaporativeCooling(_Selector):
 class DassoMB(_Selector):
     """Keep the columns that `pyepi.dasso_mb` selects, which may be none.
 
-    `bins`, `outcome` and the attributes are those of `ReliefF`, and the other options the method's.
-    `scores_` is NaN for a column that was not selected.
+    Parameters
+    ----------
+    level, prune_level
+        {shared}
+    max_order : {1, 2}
+        With 2, pairs are candidates too, which finds those without main effects.
+    max_subset, bins, outcome, paper, threads
+        {shared}
+
+    Attributes
+    ----------
+    scores_ : array of shape (variables,)
+        The score of each column, or NaN if it was not selected.
+    result_ : Selection
+        The method's whole result.
+    edges_ : dict
+        The edges of each column that was binned, by its place. `transform` returns it unbinned.
 
     Examples
     --------

@@ -41,7 +41,6 @@ Each gives a disease. With --explained its pattern gives a measured trait instea
 """
 
 
-SNPS = "How many SNPs in all."
 FLOATS = Numbers(click.FLOAT)
 # Each model has its own defaults, so these have none.
 MODEL_OPTIONS = [
@@ -161,12 +160,7 @@ def _from_file(path: str, number: int = 1) -> Disease:
 
 
 def _simulate_options() -> list[click.Parameter]:
-    changes = {
-        "cases": "How many cases.",
-        "controls": "How many controls. By default as many as cases.",
-        "snps": SNPS,
-    }
-    return options_of(pyepi.simulate.sample, changes)
+    return options_of(pyepi.simulate.sample)
 
 
 @model_command(_simulate_options)
@@ -235,10 +229,6 @@ def _power_options() -> list[click.Parameter]:
             "help": "A method, or study. Repeat it to compare several. By default scan, at the "
             "model's order.",
         },
-        "snps": SNPS,
-        "criterion": "What counts as success: found, interaction, strict, lenient, in_top, power1, "
-        "power2 or false_alarm.",
-        "top": "The K of in_top, power1 and power2.",
     }
     return options_of(pyepi.power, changes)
 

@@ -26,20 +26,27 @@ def leap(
     threads: int | None = None,
     progress: bool | None = None,
 ) -> SetResult:
-    """`regal`, with sets chosen and ranked by BNPP, which is then the `score`.
+    """Run `regal`, but choose and rank the sets by BNPP, which is then the `score`.
 
     Parameters
     ----------
-    data : Dataset
+    data, max_order, seeds, candidates, alpha
+        {shared}
     top : int
         The most sets to find, one after another.
-    max_order, seeds, candidates, alpha, prior, paper, background, kinship, threads, progress
-        As for `mbs_igain`.
+    prior
+        {shared}
+    paper : bool
+        {shared}
+        It scores by BDeu, gives every model the same prior, and fits no background.
+    background, kinship, threads, progress
+        {shared}
 
     Returns
     -------
     SetResult
-        As for `regal`.
+        One row for each set, best first, with the columns of `mbs_igain`. No variable is in two
+        rows.
     """
     options = BeamOptions(max_order, seeds, candidates, alpha, top, prior, paper)
     assessor = Assessor.of(data, background and not paper, kinship, threads, progress)

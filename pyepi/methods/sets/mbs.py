@@ -32,14 +32,19 @@ def mbs(
 
     Parameters
     ----------
-    data : Dataset
-    max_order, seeds, candidates, alpha, top, prior, paper, background, kinship, threads, progress
-        As for `mbs_igain`.
+    data, max_order, seeds, candidates, alpha, top, prior
+        {shared}
+    paper : bool
+        {shared}
+        It scores by BDeu, gives every model the same prior, and fits no background.
+    background, kinship, threads, progress
+        {shared}
 
     Returns
     -------
     SetResult
-        As for `mbs_igain`, but a row may be a single variable.
+        One row for each set, best first, with the columns of `mbs_igain`. A row may be a single
+        variable.
     """
     options = BeamOptions(max_order, seeds, candidates, alpha, top, prior, paper)
     assessor = Assessor.of(data, background and not paper, kinship, threads, progress)

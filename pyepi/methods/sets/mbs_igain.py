@@ -41,15 +41,13 @@ def mbs_igain(
 
     Parameters
     ----------
-    data : Dataset
-    max_order : int
-        The largest set, from 2 to 8.
-    seeds : int
-        A beam starts at each of this many best variables.
-    candidates : int, optional
-        Beams add only from this many best variables. By default, from all.
-    threshold, alpha, top, prior, paper, background, kinship, threads, progress
-        As for `exhaustive_igain`.
+    data, max_order, threshold, seeds, candidates, alpha, top, prior
+        {shared}
+    paper : bool
+        {shared}
+        It scores by BDeu, gives every model the same prior, and fits no background.
+    background, kinship, threads, progress
+        {shared}
 
     Returns
     -------

@@ -32,16 +32,23 @@ def regal(
 
     Parameters
     ----------
-    data : Dataset
+    data, max_order, seeds, candidates, alpha
+        {shared}
     top : int
         The most sets to find, one after another.
-    max_order, seeds, candidates, alpha, prior, paper, background, kinship, threads, progress
-        As for `mbs_igain`.
+    prior
+        {shared}
+    paper : bool
+        {shared}
+        It scores by BDeu, gives every model the same prior, and fits no background.
+    background, kinship, threads, progress
+        {shared}
 
     Returns
     -------
     SetResult
-        As for `mbs`. No variable is in two rows.
+        One row for each set, best first, with the columns of `mbs_igain`. No variable is in two
+        rows.
     """
     options = BeamOptions(max_order, seeds, candidates, alpha, top, prior, paper)
     assessor = Assessor.of(data, background and not paper, kinship, threads, progress)

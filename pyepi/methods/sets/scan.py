@@ -76,7 +76,8 @@ def scan(
 
     Parameters
     ----------
-    data : Dataset
+    data
+        {shared}
     order : int
         The size of the sets, from 1 to 8.
     statistic : {"additive", "genotypic", "g2", "bdeu", "boost"}, optional
@@ -98,14 +99,18 @@ def scan(
     against : list of str, optional
         Search the sets that have one member in `variables` and another in `against`. Any further
         members come from either list.
-    exposures : list of str, optional
-        Search only the sets that have one of these, such as a treatment. Each may be a variable,
-        a covariate, or any column of the files that were read.
+    exposures
+        {shared}
     transform : {"rank", "none"}
-        For a measured outcome and an adjusted statistic. "rank" tests the rank-normalised outcome,
-        and asks that an interaction shows on the raw scale too. "none" tests the raw one alone.
-    alpha, prior, paper, background, kinship, threads, progress, checkpoint, shard, client
-        As for `exhaustive_igain`.
+        {shared}
+        It applies to the adjusted statistics.
+    alpha, prior
+        {shared}
+    paper : bool
+        {shared}
+        It scores by BDeu, gives every model the same prior, and fits no background.
+    background, kinship, threads, progress, checkpoint, shard, client
+        {shared}
 
     Returns
     -------

@@ -29,7 +29,17 @@ def score(
 ) -> Score:
     """Score one set of up to 12 variables, on the rows where none of them is missing.
 
-    `alpha`, `prior` and `paper` are as for `exhaustive_igain`.
+    Parameters
+    ----------
+    data
+        {shared}
+    variables : str or list of str
+        The members of the set.
+    alpha, prior
+        {shared}
+    paper : bool
+        {shared}
+        It scores by BDeu, and gives every model the same prior.
 
     Returns
     -------
