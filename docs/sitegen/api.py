@@ -5,8 +5,6 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
-import pyepi
-
 # Each page has the public names that are defined in these parts of the package.
 PAGES = {
     "Data": ("pyepi.io.reading", "pyepi.io.describing", "pyepi.data", "pyepi.genetics"),
