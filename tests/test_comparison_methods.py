@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from scipy import stats
 from scipy.special import logsumexp
 
 import pyepi
@@ -145,6 +146,17 @@ def test_step_plr_allows_for_the_number_of_variables():
     data, _ = simulate.sample(None, cases=200, snps=20_000)
     assert pyepi.step_plr(data).selected == []
     assert pyepi.step_plr(data, paper=True).selected
+
+
+@pytest.mark.parametrize(("levels", "snps"), [(3, 10), (3, 3000), (2, 100), (5, 100)])
+def test_step_plr_asks_of_a_main_effect_the_greater_of_bic_and_bonferroni(levels, snps):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(levels, size=(snps, 1000))
+    data = dataset(codes, rng.random(1000) < 0.3 + 0.3 * (codes[0] > 0))
+    empty, one = pyepi.step_plr(data, max_terms=1).trace[:2].itertuples()
+    charged = (one.score - one.deviance) - (empty.score - empty.deviance)
+    needed = max(stats.chi2.isf(0.05 / snps, levels - 1), (levels - 1) * np.log(1000))
+    assert charged == pytest.approx(needed, abs=0.01)
 
 
 def test_swsfs_is_a_plain_svm_on_the_top_variables():

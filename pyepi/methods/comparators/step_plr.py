@@ -20,9 +20,11 @@ from pyepi.runtime.progress import progress_bar
 from pyepi.stats import newton
 from pyepi.stats.coding import indicators
 from pyepi.stats.conditional import Floats
+from pyepi.stats.tails import chi2_at
 
 Terms = tuple[Group, ...]  # a term is a variable or a product of variables
 
+LEVEL = 0.05  # the chance that a step admits noise
 SHORTLIST = 8  # variables that are fitted from each screen
 MAX_COLUMNS = 729  # of one term
 TOLERANCE = 1e-13  # of the deviance; the df of a nearly empty cell settles only this late
@@ -48,7 +50,9 @@ def step_plr(
 
     Each forward step adds a variable, or its product with a term already in. Backward steps then
     delete terms that no other term contains, and the best model on the way down is returned. A
-    model's score is deviance + ln(n)·df, plus 2·ln(p) for each variable that it picked from p.
+    model's score is deviance + ln(n)·df, plus a cost for each variable. That cost is just what
+    makes a main effect need a p-value of 0.05 over the number of variables, where ln(n)·df alone
+    would ask for less.
 
     Parameters
     ----------
@@ -59,7 +63,7 @@ def step_plr(
     penalty : float
         λ, which multiplies the sum of the squared coefficients.
     paper : bool
-        Leave out the 2·ln(p), so that noise gets in when there are many variables.
+        Leave out the cost for each variable, so that noise gets in when there are many variables.
     threads, progress
         As everywhere in pyepi.
 
@@ -144,7 +148,7 @@ class _Models:
 
     def __init__(self, data: Dataset, penalty: float, paper: bool, threads: int) -> None:
         self.data, self.penalty, self.threads = data, penalty, threads
-        self.variable_cost = 0 if paper else 2 * math.log(data.n_variables)
+        self.paper = paper
         self.tests = ConditionalTests(data, paper=False)
         self.fit, self._cells = cache(self._fit), lru_cache(16)(self._cells_of)
         self._promising = cache(self._screen)
@@ -188,8 +192,17 @@ class _Models:
                 block = (block[:, :, None] * coded[v][:, None]).reshape(len(codes), -1)
             blocks.append(block)
         deviance, df = _ridge_logistic(np.hstack(blocks), counts, self.penalty)
-        cost = math.log(data.n_samples) * df + self.variable_cost * len(variables)
+        cost = math.log(data.n_samples) * df
+        if not self.paper:
+            levels = data.n_levels[list(variables)].tolist()
+            cost += sum(_variable_cost(k - 1, data.n_samples, data.n_variables) for k in levels)
         return ModelScore(deviance + cost, deviance, df)
+
+
+@lru_cache(maxsize=256)
+def _variable_cost(df: int, n_samples: int, n_variables: int) -> float:
+    """What BIC's charge for a main effect lacks of Bonferroni's threshold."""
+    return max(chi2_at(math.log(LEVEL / n_variables), df) - df * math.log(n_samples), 0.0)
 
 
 def _ridge_logistic(X: Floats, counts: NDArray[np.intp], penalty: float) -> tuple[float, float]:
