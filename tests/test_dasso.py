@@ -10,6 +10,8 @@ from scipy import stats
 import pyepi
 from pyepi import simulate
 from pyepi.cli import main
+from pyepi.methods.selectors.blanket import Blanket, BlanketOptions
+from pyepi.methods.selectors.independence import ConditionalTests
 from tests.test_independence import dataset, naive, random_codes
 
 
@@ -32,10 +34,13 @@ def naive_search(codes, y, interleaved, paper):
         if paper:
             _, g2, _, df = naive(codes, y, [v], given)
             return stats.chi2.sf(g2, df)
-        return pyepi.conditional_test(data, data.names[v], given=[data.names[u] for u in given]).p
+        general = pyepi.conditional_test(data, data.names[v], given=[data.names[u] for u in given])
+        if data.n_classes > 2 or general.df < 2:
+            return general.p
+        return 2 * min(general.p, np.exp(ConditionalTests(data, False).trend((v,), given)))
 
     def prune():
-        for v in list(blanket):
+        for v in blanket[::-1]:
             rest = [u for u in blanket if u != v]
             sizes = range(1, len(rest) + 1) if interleaved else [len(rest)] * bool(rest)
             if any(p(v, s) > 0.01 for k in sizes for s in itertools.combinations(rest, k)):
@@ -83,6 +88,16 @@ def test_the_trace_says_what_was_pruned_and_why():
     assert (pruned.variables, pruned.given) == (("v003",), ("v000", "v001"))
     assert pruned.p == pyepi.conditional_test(data, "v003", given=pruned.given).p > 0.01
     assert "pruned: v003" in result.summary
+
+
+@pytest.mark.parametrize("paper", [False, True])
+def test_of_two_members_that_make_each_other_redundant_the_newer_is_pruned(paper):
+    codes, y = study(0)
+    codes[4] = codes[0]
+    blanket = Blanket(dataset(codes, y), BlanketOptions.of(None, 0.01, 1, paper), 1, False)
+    blanket.members = [4, 1, 0]
+    blanket.prune(None)
+    assert blanket.members == [4, 1]
 
 
 def test_layout_and_threads_change_nothing(back_end):

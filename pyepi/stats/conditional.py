@@ -58,12 +58,21 @@ def published_test(table: Table, n_levels: int, n_strata: int) -> G2:
     `n_strata` counts every joint state of the conditioning variables, seen or not.
     """
     n, n_classes = int(table.sum()), table.shape[2]
-    xlogx, _ = _logs(n)
-    cells = xlogx[table].sum() + xlogx[table.sum((1, 2))].sum()
-    g2 = max(2 * float(cells - xlogx[table.sum(1)].sum() - xlogx[table.sum(2)].sum()), 0.0)
+    g2 = max(2 * _over_cells(_logs(n)[0], table), 0.0)
     empty = n_levels * n_classes * n_strata - int(np.count_nonzero(table))
     df = max((n_levels - 1) * (n_classes - 1) * n_strata - empty, 1)
     return G2(n, g2, df, float(df), float(log_chi2_tail(g2, df)))
+
+
+def log_chance(table: Table) -> float:
+    """The log probability of this very table, when the classes are shuffled within strata."""
+    return -_over_cells(_logs(int(table.sum()))[1], table)
+
+
+def _over_cells(values: Floats, table: Table) -> float:
+    """The sum of ``values[count]`` over the cells and the strata, less that over their margins."""
+    cells = values[table].sum() + values[table.sum((1, 2))].sum()
+    return float(cells - values[table.sum(1)].sum() - values[table.sum(2)].sum())
 
 
 class Screen:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ from pyepi.stats.conditional import G2, Floats, surprise
 from pyepi.stats.tails import log_chi2_tail
 
 SHORTLIST = 32  # candidates per forward step that get the full test, after a screen of all
+TREND_SHORTLIST = 8  # and so many more for their trends
+TREND_SHARE = 0.5  # of a level. G² has the rest, or all of it where there is no trend to test
 PAIRS = 200  # pairs from the exhaustive scan that are offered to the forward step
 
 
@@ -51,9 +53,18 @@ class Decision(NamedTuple):
     variables: Group
     given: Group
     test: G2
+    log_trend: float
     log_adjusted: float = math.nan
     action: str = ""
     reason: str = ""
+
+    @property
+    def log_p(self) -> float:
+        """Of G² and the trend together, by Bonferroni."""
+        if math.isnan(self.log_trend):
+            return self.test.log_p
+        general = self.test.log_p - math.log(1 - TREND_SHARE)
+        return min(general, self.log_trend - math.log(TREND_SHARE))
 
 
 class Blanket:
@@ -69,7 +80,7 @@ class Blanket:
         self.members: list[int] = []  # in order of admission
         self.partners: dict[int, int] = {}  # pruning tests a member only beside its partner
         self.tried: dict[Group, list[Group]] = defaultdict(list)  # admitted from each blanket
-        self.screened: tuple[Group, Floats] | None = None
+        self.screened: tuple[Group, Floats, Floats] | None = None
         self.trace: list[Decision] = []
         self.pairs: list[Group] = []  # candidates, beside the single variables
 
@@ -102,13 +113,16 @@ class Blanket:
         return True
 
     def prune(self, max_subset: int | None) -> None:
-        """Remove, oldest first, each member that some subset of the others makes independent."""
-        for member in list(self.members):
+        """Remove each member that some subset of the others makes independent.
+
+        The newest goes first, so that noise which has just got in cannot evict a true member.
+        """
+        for member in self.members[::-1]:
             for given in self._subsets(member, max_subset):
-                test = self.tests.test((member,), given)
-                if test.log_p > math.log(self.options.prune_level):
+                tested = self._test((member,), given)
+                if tested.log_p > math.log(self.options.prune_level):
                     reason = "independent of the target given these members"
-                    self.trace.append(Decision((member,), given, test, math.nan, "prune", reason))
+                    self.trace.append(tested._replace(action="prune", reason=reason))
                     self.members.remove(member)
                     self.partners = {a: b for a, b in self.partners.items() if member not in (a, b)}
                     break
@@ -121,37 +135,57 @@ class Blanket:
                 subsets = itertools.combinations(others, size)
                 yield from (given for given in subsets if partner is None or partner in given)
 
-    def _adjust(self, test: G2, order: int) -> float:
-        """Bonferroni over all sets of this size, with the level shared between the sizes."""
-        sets = (
-            1
-            if self.options.paper
-            else self.options.max_order * math.comb(self.data.n_variables, order)
-        )
-        return test.log_p + math.log(sets)
+    def _test(self, variables: Group, given: Sequence[int]) -> Decision:
+        test, log_trend = self.tests.test(variables, given), self.tests.trend(variables, given)
+        return Decision(variables, tuple(given), test, log_trend)
 
-    def _screen(self, given: Group) -> Floats:
-        """How promising each variable is. A blanket that comes straight back is not recounted."""
+    def _offer(self, variables: Group, given: Group) -> Decision:
+        """With Bonferroni over all sets of this size, and the level shared between the sizes."""
+        sets = self.options.max_order * math.comb(self.data.n_variables, len(variables))
+        tested = self._test(variables, given)
+        log_sets = 0 if self.options.paper else math.log(sets)
+        return tested._replace(log_adjusted=tested.log_p + log_sets)
+
+    def _screen(self, given: Group) -> tuple[Floats, Floats]:
+        """How promising each variable is by G², and by its trend.
+
+        A blanket that comes straight back is not recounted.
+        """
         if self.screened is None or self.screened[0] != given:
             title = f"Testing every variable given {len(given)}"
             with progress_bar(self.progress, title, self.data.n_variables) as advance:
-                g2, mean = self.tests.screen(given, self.threads, advance)
-            self.screened = given, np.round(g2 if self.options.paper else surprise(g2, mean), 6)
-        return self.screened[1]
+                g2, mean, trends = self.tests.screen_with_trends(given, self.threads, advance)
+            general = g2 if self.options.paper else surprise(g2, mean)
+            # A rare level inflates the χ² of a trend, whose deviance can be no more than G².
+            self.screened = given, general, np.minimum(trends, g2)
+        return self.screened[1:]
 
     def _singles(self, given: Group, tried: list[Group]) -> Iterator[Decision]:
-        scores = self._screen(given).copy()
-        scores[[*given, *(group[0] for group in tried if len(group) == 1)]] = -np.inf
-        size = min(1 if self.options.paper else SHORTLIST, len(scores))
+        """The best by G², and the best by trend."""
+        general, trends = self._screen(given)
+        barred = [*given, *(group[0] for group in tried if len(group) == 1)]
+        shortlist = self._shortlist(general, 1 if self.options.paper else SHORTLIST, barred)
+        by_g2 = {v: self.tests.test((v,), given).log_p for v in shortlist}
+        shortlist = self._shortlist(trends, TREND_SHORTLIST, barred) if trends.any() else []
+        by_trend = {v: self.tests.trend((v,), given) for v in shortlist}
+        names = self.data.names
+        for log_p in (by_g2, by_trend):
+            ranked = sorted(
+                (_rounded(p), names[v], v) for v, p in log_p.items() if not math.isnan(p)
+            )
+            yield from (self._offer((v,), given) for *_, v in ranked[:1])
+
+    def _shortlist(self, promise: Floats, size: int, barred: list[int]) -> list[int]:
+        scores, size = promise.round(6), min(size, len(promise))
+        scores[barred] = -np.inf
         best = np.flatnonzero((scores >= np.partition(scores, -size)[-size]) & (scores > -np.inf))
-        for v in sorted(best.tolist(), key=lambda v: (-scores[v], self.data.names[v]))[:size]:
-            test = self.tests.test((v,), given)
-            yield Decision((v,), given, test, self._adjust(test, 1))
+        return sorted(best.tolist(), key=lambda v: (-scores[v], self.data.names[v]))[:size]
 
     def _scan_pairs(self) -> list[Group]:
         """The best pairs of variables too weak to be admitted alone; the strong would fill it."""
-        g2, mean = self.tests.screen((), self.threads, lambda _: None)
-        alone = log_chi2_tail(g2, mean) + math.log(2 * self.data.n_variables)
+        g2, mean, trends = self.tests.screen_with_trends((), self.threads, lambda _: None)
+        share = np.where(trends > 0, 1 - TREND_SHARE, 1)
+        alone = log_chi2_tail(g2, mean) + np.log(2 * self.data.n_variables / share)
         weak = self.tests.names(np.flatnonzero(alone >= self.log_level).tolist())
         if len(weak) < 2:
             return []
@@ -171,41 +205,39 @@ class Blanket:
         """A pair must pass as a whole, and each half given the other, or noise would ride along."""
         for pair in self.pairs:
             if pair not in tried and not set(pair) & set(given):
-                test = self.tests.test(pair, given)
-                adjusted = self._adjust(test, 2)
-                if adjusted < self.log_level:
-                    halves = (self.tests.test((a,), (*given, b)) for a, b in (pair, pair[::-1]))
-                    adjusted = max(adjusted, *(self._adjust(half, 1) for half in halves))
-                yield Decision(pair, given, test, adjusted)
+                offer = self._offer(pair, given)
+                if offer.log_adjusted < self.log_level:
+                    halves = (self._offer((a,), (*given, b)) for a, b in (pair, pair[::-1]))
+                    weakest = max(each.log_adjusted for each in (offer, *halves))
+                    offer = offer._replace(log_adjusted=weakest)
+                yield offer
 
     def _find_partners(self, admitted: Group) -> None:
         """A newcomer's partner is its other half, or the member without which it shows nothing."""
         if len(admitted) == 2:
             self.partners |= dict(zip(admitted, admitted[::-1], strict=True))
-        elif self._adjust(self.tests.test(admitted, ()), 1) >= self.log_level:
-            tests = {v: self.tests.test(admitted, (v,)) for v in self.members}
-            best = min(tests, key=lambda v: _rounded(tests[v].log_p))
-            if self._adjust(tests[best], 1) < self.log_level:
+        elif self._offer(admitted, ()).log_adjusted >= self.log_level:
+            beside = {v: self._offer(admitted, (v,)).log_adjusted for v in self.members}
+            best = min(beside, key=lambda v: _rounded(beside[v]))
+            if beside[best] < self.log_level:
                 self.partners[admitted[0]] = best
 
     def result(self, method: str, title: str, **options: int | None) -> Selection:
         names = self.data.names
-        tests = {
-            v: self.tests.test((v,), [u for u in self.members if u != v]) for v in self.members
-        }
-        members = sorted(tests, key=lambda v: (_rounded(tests[v].log_p), names[v]))
+        tested = {v: self._test((v,), [u for u in self.members if u != v]) for v in self.members}
+        members = sorted(tested, key=lambda v: (_rounded(tested[v].test.log_p), names[v]))
         admissions = {v: s for s in self.trace if s.action == "admit" for v in s.variables}
         selected = [names[v] for v in members]
         columns: Columns = {
             "variable": selected,
-            "score": np.array([abs(tests[v].log_p) / math.log(10) for v in members]),
+            "score": np.array([abs(tested[v].test.log_p) / math.log(10) for v in members]),
         }
         admitted = np.minimum([admissions[v].log_adjusted for v in members], 0.0)
         return Selection(
-            columns | columns_of([tests[v] for v in members], p_admitted=admitted),
+            columns | _columns([tested[v] for v in members], p_admitted=admitted),
             self._summary(title),
             provenance(method, self.data, **vars(self.options), **options),
-            printed=("variable", "score", "n", "g2", "df", "p", "p_admitted"),
+            printed=("variable", "score", "n", "g2", "df", "p", "p_trend", "p_admitted"),
             details={"trace": self._trace_columns()},
             selected=selected,
         )
@@ -219,7 +251,7 @@ class Blanket:
             "given": [names(step.given) for step in steps],
         }
         adjusted = np.minimum([step.log_adjusted for step in steps], 0.0)
-        columns |= columns_of([step.test for step in steps], p_adjusted=adjusted)
+        columns |= _columns(steps, p_adjusted=adjusted)
         return columns | {"reason": [step.reason for step in steps]}
 
     def _summary(self, title: str) -> str:
@@ -248,6 +280,11 @@ class Blanket:
         if self.options.max_order == 1:
             lines.append("Pairs without main effects were not sought; a max order of 2 seeks them.")
         return "\n".join(lines)
+
+
+def _columns(decisions: Sequence[Decision], **more_log_p: Floats) -> Columns:
+    trends = np.array([each.log_trend for each in decisions])
+    return columns_of([each.test for each in decisions], **more_log_p, p_trend=trends)
 
 
 def _rounded(log_p: float) -> float:

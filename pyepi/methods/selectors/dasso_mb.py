@@ -24,7 +24,9 @@ def dasso_mb(
     """Select a few variables, given which no other tells anything about the target.
 
     Each step admits the variable most associated with the target given those already in, and then
-    prunes each member that is independent of the target given some non-empty subset of the others.
+    prunes, newest first, each member that is independent of the target given some non-empty subset
+    of the others. The test is G² within the strata of those variables. With two classes, a variable
+    whose levels have an order is also tested for a trend, and each test gets half the level.
 
     Parameters
     ----------
@@ -41,14 +43,16 @@ def dasso_mb(
         Pruning tries subsets up to this size, and then all the other members together. By default
         3, and with `paper` every size.
     paper : bool
-        Admit the largest G², and test it on the published degrees of freedom.
+        Admit the largest G², and test it on the published degrees of freedom, with no trend.
     threads, progress
         As everywhere in pyepi.
 
     Returns
     -------
     Selection
-        A row for each selected variable, tested given all the others; `score` is −log10 p.
+        A row for each selected variable, tested given all the others; `p` is that of G², `score`
+        is −log10 `p`, and `p_trend` is that of the trend, or NaN. `p_admitted` allows for both
+        tests and for the search.
         `.trace` has each admission and pruning, with its test and its reason.
 
     References
