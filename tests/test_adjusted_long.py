@@ -83,7 +83,7 @@ def test_shards_merge_to_the_whole(data, options, tmp_path):
 
 
 @pytest.mark.parametrize("top", [4, 100])
-def test_pairs_that_exhaustive_igain_adds_come_last_in_a_merge_too(top):
+def test_pairs_that_exhaustive_igain_adds_are_added_in_a_merge_too(top):
     def effect(X, people):
         centred = X - X.mean(axis=0)
         return 1.6 * centred[:, 1] + 0.6 * centred[:, 1] * (centred[:, 4] + centred[:, 55])

@@ -62,12 +62,12 @@ def test_a_pair_that_the_rule_drops_is_added_to_the_list():
     paper = pyepi.exhaustive_igain(data, max_order=2, paper=True)
     assert ("X0", "X1") not in paper.columns["variables"]
     hits = pyepi.exhaustive_igain(data, max_order=2, top=10)
-    assert (len(hits) <= 10, hits.columns["variables"][-1]) == (True, ("X0", "X1"))
+    assert (len(hits) <= 10, hits.columns["variables"][0]) == (True, ("X0", "X1"))
     assert hits.summary.startswith("Found 1 interaction (X0 × X1)")
     parts = [pyepi.exhaustive_igain(data, max_order=2, top=10, shard=(i, 2)) for i in (1, 2)]
     assert pyepi.merge(parts).table.equals(hits.table)
     tested = pyepi.permutation_test(data, hits, test="interaction", permutations=19)
-    assert tested.table.p_interaction_bootstrap.iloc[-1] == 0.05
+    assert tested.table.p_interaction_bootstrap[0] == 0.05
 
 
 @pytest.mark.parametrize("name", ["sib_pairs", "matched_pairs", "short_follow_up"])
@@ -100,8 +100,11 @@ def test_every_set_search_has_the_background_and_keeps_its_scores(mixed):
         bare, adjusted = (search(data, max_order=2, background=b) for b in (False, True))
         assert "background" not in bare.provenance
         assert adjusted.provenance["background"]["pcs"] >= 1
-        listed = len(bare) - bare.provenance.get("added", 0)  # those added depend on the verdicts
-        assert bare.columns["variables"][:listed] == adjusted.columns["variables"][:listed]
+        theirs, ours = (
+            dict(each.table[["variables", "score"]].values) for each in (bare, adjusted)
+        )
+        added = sum(each.provenance.get("added", 0) for each in (bare, adjusted))
+        assert len(theirs.items() - ours.items()) <= added  # those depend on the verdicts
         assert len(passing(adjusted)) < len(passing(bare))
 
 

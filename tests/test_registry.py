@@ -46,7 +46,8 @@ def test_a_result_has_its_type_and_names_its_method(data, name, monkeypatch):
     if "threads" in options:
         assert limits[0] == 3
     if method.top_only_cuts:
-        assert method.function(data, top=1).table.equals(result.table[:1])
+        best = result.table.nlargest(1, "score").reset_index(drop=True)
+        assert method.function(data, top=1).table.equals(best)
 
 
 def test_finding_one_method_imports_no_other():

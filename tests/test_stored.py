@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyepi
 from pyepi.engine import checkpoint, search
 from pyepi.engine.backend import Backend
 from pyepi.report.page import write_report
+from pyepi.result import take_rows
 from tests.fixed import fixed_data, with_age
 from tests.generated import awkward, dataset
 
@@ -28,7 +30,18 @@ def test_a_result_of_format_1_opens():
     assert stored.provenance["checksum"] == fixed_data().checksum
     assert type(stored) is pyepi.SetResult
     assert stored.table.evidence[0] == "interaction"
-    assert_close(stored, pyepi.exhaustive_igain(fixed_data(), top=5))
+    again = pyepi.exhaustive_igain(fixed_data(), top=5)
+    by_score = take_rows(again.columns, np.argsort(-again.columns["score"]))
+    assert_close(stored, replace(again, columns=by_score))
+
+
+def test_a_result_of_format_1_gets_the_permutation_p_values_of_a_new_one():
+    data = fixed_data()
+    results = pyepi.load(STORED / "result-1.json"), pyepi.exhaustive_igain(data, top=5)
+    assert results[0].columns["variables"] != results[1].columns["variables"]
+    tested = [pyepi.permutation_test(data, each, permutations=9).table for each in results]
+    old, new = (dict(table[["variables", "p_association_permutation"]].values) for table in tested)
+    assert old == new
 
 
 @pytest.fixture

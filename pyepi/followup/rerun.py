@@ -9,7 +9,7 @@ import numpy as np
 
 from pyepi.data.dataset import Dataset
 from pyepi.errors import InputError
-from pyepi.inference.evidence import verdict_columns
+from pyepi.inference.evidence import is_ordered_by_interaction, verdict_columns
 from pyepi.inference.verdict import table_verdicts
 from pyepi.methods import registry
 from pyepi.result import Result, selects_variables
@@ -25,9 +25,12 @@ def call(function: Callable[..., Any], data: Dataset, **options: Any) -> Any:
     return function(data, **(options if takes_any else accepted(function, options)))
 
 
-def has_added_rows(*results: Result) -> bool:
-    """Were pairs added to one of these, for their verdicts?"""
-    return any(result.provenance.get("added") for result in results)
+def has_added_rows(result: Result, again: Result) -> bool:
+    """Did the verdicts add rows to one of two runs of a search, or put them in other orders?"""
+    if result.provenance.get("added") or again.provenance.get("added"):
+        return True
+    is_ordered = is_ordered_by_interaction(result.provenance)
+    return is_ordered and result.columns["variables"] != again.columns["variables"]
 
 
 def by_own_tables(data: Dataset, result: Result) -> Result:
@@ -94,13 +97,24 @@ class Rerun:
 
     def check(self, result: Result, again: Result | None) -> None:
         """Refuse unless the rerun on the real labels gave the result back."""
-        theirs, ours = result.columns["score"], [] if again is None else again.columns["score"]
-        if again is not None and has_added_rows(result, again):  # they displace the last half
-            listed = min(len(each) - each.provenance.get("added", 0) for each in (result, again))
-            listed = min(listed, -(-result.provenance["options"]["top"] // 2))
-            theirs, ours = theirs[:listed], ours[:listed]
-        if len(ours) != len(theirs) or not np.allclose(ours, theirs, equal_nan=True):
+        if not (len(result) == 0 if again is None else _have_same_scores(result, again)):
             raise InputError(
                 f"Running {self.function.__name__} on these data does not give this result. Read "
                 "the data with the options that the search had, or run the search again."
             )
+
+
+def _have_same_scores(result: Result, again: Result) -> bool:
+    first, second = result.columns["score"], again.columns["score"]
+    if has_added_rows(result, again):
+        theirs, ours = (
+            dict(zip(r.columns["variables"], r.columns["score"], strict=True))
+            for r in (result, again)
+        )
+        shared = theirs.keys() & ours.keys()
+        # An added pair displaces at most one row, and only of a full list.
+        added = sum(each.provenance.get("added", 0) for each in (result, again))
+        if len(shared) < max(len(theirs), len(ours)) - added:
+            return False
+        first, second = [theirs[key] for key in shared], [ours[key] for key in shared]
+    return len(first) == len(second) and np.allclose(first, second, equal_nan=True)

@@ -7,6 +7,7 @@ the place of the list's last rows.
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +15,20 @@ from pyepi.data.dataset import Dataset
 from pyepi.engine.reducers import Found, TopAndPast
 from pyepi.engine.space import Space
 from pyepi.inference.verdict import LEVEL
+from pyepi.result import Members
 from pyepi.stats.tails import chi2_at
 
 HOPEFUL = 2000  # a pair whose own table misses by this factor may pass against the background
 MOST_HOPEFUL = 5000
 FEW = 1000  # tests. In so small a search, every pair is hopeful
+
+
+class Offer(NamedTuple):
+    """A pair that is not on the list."""
+
+    members: Members
+    evidence: str
+    log10_p: float  # of its interaction
 
 
 def reducer(data: Dataset, space: Space, top: int) -> TopAndPast:
@@ -36,6 +46,16 @@ def split(found: Found, top: int, pairs: int) -> tuple[Found, Found]:
     return found.take(listed), found.take(
         np.setdiff1d(np.flatnonzero(found.lists == pairs), listed)
     )
+
+
+def choose(
+    evidence: Sequence[str], offers: Sequence[Offer], top: int
+) -> tuple[list[int], list[int]]:
+    """The rows of a list that stay, and the places of the surest interactions that then fit."""
+    passing = [i for i, offer in enumerate(offers) if offer.evidence == "interaction"]
+    passing.sort(key=lambda i: (round(offers[i].log10_p, 6), offers[i].members))
+    kept, count = make_room(evidence, len(passing), top)
+    return kept, passing[:count]
 
 
 def make_room(evidence: Sequence[str], wanted: int, top: int) -> tuple[list[int], int]:

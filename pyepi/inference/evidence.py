@@ -16,9 +16,9 @@ from pyepi.data.cells import count_tables
 from pyepi.data.dataset import Dataset
 from pyepi.engine.reducers import Found
 from pyepi.engine.space import Space
-from pyepi.inference.added import make_room
+from pyepi.inference.added import Offer, choose, make_room
 from pyepi.inference.adjustment import Adjustment
-from pyepi.inference.verdict import LEVEL, Verdict, table_verdicts, verdicts_of_tables
+from pyepi.inference.verdict import EVIDENCE, LEVEL, Verdict, table_verdicts, verdicts_of_tables
 from pyepi.io.kinship import Kinship, recorded
 from pyepi.result import Columns, SetResult, joined_rows, p_columns, take_rows
 from pyepi.runtime import pool
@@ -108,7 +108,7 @@ class Assessor:
             details["background"] = account.table_of(background)
         if hopeful and others:
             top = provenance["options"]["top"]
-            kept, new = _to_add(verdicts, others, top, referee)
+            kept, new = self._to_add(verdicts, others, top, referee)
             if new:
                 more, own, new = self._added(new, hopeful, space, priors)
                 scores = joined_rows([take_rows(scores, kept), more])
@@ -117,7 +117,7 @@ class Assessor:
                 provenance = provenance | {"added": len(new)}
         if shard and referee:
             details["own_tables"] = verdict_columns(tables)
-        columns = scores | verdict_columns(verdicts)
+        columns = in_final_order(scores | verdict_columns(verdicts), provenance)
         summary = summary_of(columns, provenance, method.replace("{}", str(space)))
         return SetResult(columns, summary, provenance, PRINTED, details)
 
@@ -128,6 +128,22 @@ class Assessor:
         return (
             table_verdicts(self.data, pairs, [space.log_tests(2)] * len(pairs), 1) if pairs else []
         )
+
+    def _to_add(
+        self, listed: list[Verdict], others: list[Verdict], top: int, referee: Referee | None
+    ) -> tuple[list[int], list[Verdict]]:
+        """The rows of a list that stay, and those of the `others` that follow them."""
+        evidence, names = [verdict.evidence for verdict in listed], self.data.names
+        room = make_room(evidence, len(others), top)[1]
+        if referee and room:
+            promising = referee.promising(others)[: 2 * room]
+            others = referee.each(referee.review, promising, "Refitting")
+        offers = [
+            Offer((*(names[i] for i in v.members),), v.evidence, v.interaction.log_p / math.log(10))
+            for v in others
+        ]
+        kept, new = choose(evidence, offers, top)
+        return kept, [others[place] for place in new]
 
     def _added(
         self, new: list[Verdict], hopeful: Sets, space: Space, priors: tuple[Prior, Floats]
@@ -172,20 +188,6 @@ class Assessor:
             "bnpp": values[3],
         }
         return columns, [verdicts[place] for place in range(len(sets))]
-
-
-def _to_add(
-    listed: list[Verdict], others: list[Verdict], top: int, referee: Referee | None
-) -> tuple[list[int], list[Verdict]]:
-    """The rows of a list that stay, and the surest interactions among `others` that then fit."""
-    evidence = [verdict.evidence for verdict in listed]
-    room = make_room(evidence, len(others), top)[1]
-    if referee and room:
-        others = referee.each(referee.review, referee.promising(others)[: 2 * room], "Refitting")
-    found = [verdict for verdict in others if verdict.evidence == "interaction"]
-    found.sort(key=lambda verdict: round(verdict.interaction.log_p, 6))
-    kept, count = make_room(evidence, len(found), top)
-    return kept, found[:count]
 
 
 def _has_strong_effect(data: Dataset) -> bool:
@@ -245,16 +247,40 @@ def rows_to_refit(evidence: Iterable[str]) -> NDArray[np.bool_]:
     return np.array([row < REFITTED or own != "none" for row, own in enumerate(evidence)], bool)
 
 
+def is_ordered_by_interaction(provenance: dict[str, Any]) -> bool:
+    """Do the tests order the rows that the score chose? A shard keeps its order, for `merge`."""
+    options = provenance["options"]
+    is_default = not (options.get("paper") or options.get("shard"))
+    return provenance["method"] == "exhaustive_igain" and is_default
+
+
+def in_final_order(columns: Columns, provenance: dict[str, Any]) -> Columns:
+    """Where the tests order the rows: by verdict, then by the uncapped adjusted p of interaction.
+
+    By score, sets that mix the members of separate interactions would lead.
+    """
+    if not is_ordered_by_interaction(provenance):
+        return columns
+    adjusted = np.add(columns["log10_p_interaction"], columns["log10_tests"]).round(6)
+    verdicts = np.array([EVIDENCE.index(verdict) for verdict in columns["evidence"]])
+    return take_rows(columns, np.lexsort((adjusted, verdicts)))
+
+
 def summary_of(columns: Columns, provenance: dict[str, Any], method: str) -> str:
     """The conclusion, the background if there was one, and last how the rows were chosen."""
     options = provenance["options"]
     if shard := options.get("shard"):
         return f"Shard {shard[0]} of {shard[1]}. Merge all {shard[1]} for the result.\n{method}"
-    singles = options.get("order", options.get("max_order")) == 1
-    lines = [conclusion(columns, options.get("top"), singles)]
+    lines = [conclusion(columns, provenance)]
     if added := provenance.get("added"):
         which = "The last row is a pair" if added == 1 else f"The last {added:,} rows are pairs"
+        if is_ordered_by_interaction(provenance):
+            which = "One row is a pair" if added == 1 else f"{added:,} rows are pairs"
         lines.append(f"{which} that the score would leave out, added by the test of interaction.")
+    if is_ordered_by_interaction(provenance) and len(columns["score"]) > 1:
+        lines.append(
+            "The score chose the rows, and their verdicts and tests of interaction order them."
+        )
     if "background" in provenance:
         from pyepi.inference.account import explained_away
 
@@ -262,7 +288,10 @@ def summary_of(columns: Columns, provenance: dict[str, Any], method: str) -> str
     return "\n".join([*lines, method])
 
 
-def conclusion(columns: Columns, top: int | None, singles: bool = False) -> str:
+def conclusion(columns: Columns, provenance: dict[str, Any]) -> str:
+    options = provenance["options"]
+    singles = options.get("order", options.get("max_order")) == 1
+    unseen = _dropped_by_rule(provenance)
     rows = list(zip(columns["variables"], columns["evidence"], strict=True))
     found = {
         verdict: [" × ".join(members) for members, evidence in rows if evidence == verdict]
@@ -274,17 +303,40 @@ def conclusion(columns: Columns, top: int | None, singles: bool = False) -> str:
     elif singles and found["association"]:
         lead = f"Found {listed(found['association'], 'associated variable')}, {passes}."
     elif found["association"]:
+        none = "No set that the rule kept passes as an interaction"
         lead = (
-            f"No interaction passes {passes}. Associated with the outcome, but not shown to "
-            f"interact: {listed(found['association'], 'set')}."
+            f"{none if unseen else 'No interaction passes'} {passes}. Associated with the outcome, "
+            f"but not shown to interact: {listed(found['association'], 'set')}."
         )
     else:
-        lead = f"Nothing passes {passes}."
+        lead = f"Nothing passes {passes}{', of the sets that the rule kept' if unseen else ''}."
         if rows and not any(columns.get("explained_by", ())):
             lead += " Chance could explain every row."
-    if len(rows) == top and (rows[-1][1] != "none" or columns.get("explained_by", [""])[-1]):
+    if unseen and not found["interaction"]:
+        lead += f" The rule can drop {unseen}; a scan tests every set."
+    if _may_hold_more(columns, provenance):
         lead += " The list is full; a longer one (top) may hold more."
     return lead
+
+
+def _dropped_by_rule(provenance: dict[str, Any]) -> str:
+    """In words, what an IGain rule may have kept from the tests; empty if nothing."""
+    if provenance["method"] not in ("exhaustive_igain", "mbs_igain"):
+        return ""
+    if not is_ordered_by_interaction(provenance):  # only such a search adds the pairs back
+        return "a real interaction"
+    is_larger = provenance["options"]["max_order"] > 2
+    return "a real interaction of three or more variables" if is_larger else ""
+
+
+def _may_hold_more(columns: Columns, provenance: dict[str, Any]) -> bool:
+    """Is the list full, of rows that passed right down to the last that got on it?"""
+    evidence = columns["evidence"]
+    if len(evidence) != provenance["options"].get("top"):
+        return False
+    last = int(np.argmin(columns["score"])) if is_ordered_by_interaction(provenance) else -1
+    explained = "explained_by" in columns and columns["explained_by"][last]
+    return bool(provenance.get("added") or evidence[last] != "none" or explained)
 
 
 def listed(names: list[str], noun: str) -> str:

@@ -44,7 +44,7 @@ def method(
     judged_by : function
         From a run's options, the column by which a permutation test compares it with other runs.
     top_only_cuts : bool
-        Whether the first row is the same whatever `top` is, so that a rerun may ask for one row.
+        Whether the best score is the same whatever `top` is, so that a rerun may ask for one row.
     counts : bool
         Whether it can only count classes: see `on_classes`.
     """

@@ -44,10 +44,10 @@ def exhaustive_igain(
     """Examine every set of 2 to `max_order` variables for interaction.
 
     A set is kept if its interaction power exceeds `threshold` and it scores higher than each of
-    its non-empty subsets on the same rows. Those kept are ranked by log Bayes factor. Noise often
-    passes that rule, so read the `evidence` column. The rule also drops real interactions, beside a
-    strong main effect or in a large sample. So pairs that pass the test of interaction take the
-    last rows, if they are not listed already.
+    its non-empty subsets on the same rows. The `top` with the highest log Bayes factor are listed.
+    Noise often passes that rule, so read the `evidence` column. The rule also drops real
+    interactions, beside a strong main effect or in a large sample. So pairs that pass the test of
+    interaction are added, in place of the rows that score least if the list is full.
 
     Parameters
     ----------
@@ -59,12 +59,12 @@ def exhaustive_igain(
     alpha : float
         The strength of the prior: each cell has ``alpha / 9`` imagined samples.
     top : int
-        How many sets to report.
+        How many sets to report. The score chooses them, so a longer list may have new first rows.
     prior : list of float, optional
         For BNPP, the prior probability of one model of 0, 1, ... `max_order` variables.
     paper : bool
-        Score by BDeu, give every model the same prior, add no pairs and fit no background, as
-        published.
+        Score by BDeu, give every model the same prior, add no pairs, fit no background and order
+        the rows by score, as published.
     background : bool
         Test the rows against covariates, ancestry, main effects and relatives, if any row would
         otherwise pass or the data has covariates. Without it, a verdict is of the set's own table.
@@ -85,7 +85,8 @@ def exhaustive_igain(
     Returns
     -------
     SetResult
-        One row per set, best first. `score` is `log_bf`.
+        One row per set, by verdict: "interaction", "association", "none". Within a verdict, the
+        order is that of `p_interaction_adjusted`, before it is capped at 1. `score` is `log_bf`.
 
     References
     ----------

@@ -10,8 +10,8 @@ from pyepi.data.dataset import Dataset
 from pyepi.engine.space import Space
 from pyepi.engine.statistics import ADJUSTED_ORDERS
 from pyepi.errors import InputError
-from pyepi.inference.added import make_room
-from pyepi.inference.evidence import rows_to_refit, summary_of
+from pyepi.inference.added import Offer, choose
+from pyepi.inference.evidence import in_final_order, rows_to_refit, summary_of
 from pyepi.io.documents import differences
 from pyepi.io.results import load
 from pyepi.result import (
@@ -72,6 +72,7 @@ def merge(shards: Iterable[Result | str | Path]) -> SetResult:
         record["background"] = record["background"] | {"called_for": called_for}
     else:
         del record["background"]
+    columns = in_final_order(columns, record)
     return SetResult(columns, summary_of(columns, record, lines), record, first.printed, details)
 
 
@@ -95,13 +96,12 @@ def _best_rows(shards: list[Result], own: Columns) -> tuple[list[int], int]:
     if not is_boost and (record["method"] != "exhaustive_igain" or options["paper"]):
         return best, 0
     evidence = [verdict for shard in shards for verdict in shard.columns["evidence"]]
-    log_p = np.concatenate([shard.columns["log10_p_interaction"] for shard in shards]).round(6)
-    others = set(range(len(sets))).difference(best)
-    pairs = [i for i in others if len(sets[i]) == 2 and evidence[i] == "interaction"]
-    pairs.sort(key=lambda i: (log_p[i], sets[i]))
-    kept, added = make_room([evidence[i] for i in best], len(pairs), top)
-    last = sorted(pairs[:added], key=lambda i: (-scores[i], sets[i]))
-    return [best[row] for row in kept] + last, added
+    log10_p = np.concatenate([shard.columns["log10_p_interaction"] for shard in shards]).tolist()
+    pairs = [i for i in set(range(len(sets))).difference(best) if len(sets[i]) == 2]
+    offers = [Offer(sets[i], evidence[i], log10_p[i]) for i in pairs]
+    kept, added = choose([evidence[i] for i in best], offers, top)
+    last = sorted((pairs[place] for place in added), key=lambda i: (-scores[i], sets[i]))
+    return [best[row] for row in kept] + last, len(added)
 
 
 def _is_adjusted(shard: Result) -> bool:
