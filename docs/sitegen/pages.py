@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from docutils import nodes
 from sphinx.application import Sphinx
 
 from . import api, commands
@@ -21,6 +22,7 @@ REFERENCES = ("generated/api", "generated/commands")
 def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("config-inited", _generate)
     app.connect("source-read", _complete)
+    app.connect("doctree-read", _dashes)
     return {"parallel_read_safe": True}
 
 
@@ -82,3 +84,10 @@ def _linked(row: re.Match[str]) -> str:
     for name in commands.main.commands:
         names = names.replace(f"`{name}`", f"[`{name}`](#command-{name})")
     return f"|{functions}|{names}|"
+
+
+def _dashes(app: Sphinx, page: nodes.document) -> None:
+    """Sphinx puts two hyphens after a parameter's type, and leaves the dash to smartquotes."""
+    for text in list(page.findall(nodes.Text)):
+        if text == " -- ":
+            text.parent.replace(text, nodes.Text(" – "))
