@@ -150,13 +150,16 @@ def _standard_error(genotypes: Snps, shuffled: Index, variances: Floats) -> floa
     samples = shuffled[: 2 * min(NULL_PAIRS, len(shuffled) // 2)]
     whole = len(genotypes) // NULL_BLOCK * NULL_BLOCK
     codes = planes.unpack(View.of(genotypes.bits).of_samples(samples)[:whole], len(samples))
-    copies = np.where(codes == MISSING, genotypes.mean[:whole, None], codes)
-    squares = (copies[:, ::2] - copies[:, 1::2]) ** 2
-    if _is_inbred(genotypes):
-        squares -= 2 * genotypes.variance[:whole, None]
-    else:
-        squares -= (codes == 1).reshape(whole, -1, 2).sum(axis=2)
-    blocks = squares.reshape(-1, NULL_BLOCK, squares.shape[1]).mean(axis=1)
+    is_inbred, means = _is_inbred(genotypes), []
+    for part in pool.blocks(whole, CHUNK):
+        copies = np.where(codes[part] == MISSING, genotypes.mean[part, None], codes[part])
+        squares = (copies[:, ::2] - copies[:, 1::2]) ** 2
+        if is_inbred:
+            squares -= 2 * genotypes.variance[part, None]
+        else:
+            squares -= (codes[part] == 1).reshape(len(squares), -1, 2).sum(axis=2)
+        means.append(squares.reshape(-1, NULL_BLOCK, squares.shape[1]).mean(axis=1))
+    blocks = np.vstack(means)
     spread = math.sqrt(blocks.var(axis=0, ddof=1).mean() / len(blocks))
     return spread / (4 * float(np.median(variances)))
 

@@ -124,9 +124,11 @@ def _eligible(data: Dataset, max_order: int) -> dict[int, Index]:
     """
     cells = min(data.n_samples / SAMPLES_PER_CELL, MAX_PARAMETERS / data.n_classes)
     by_name = np.argsort(data.name_ranks)
-    levels, eligible = data.n_levels[by_name], {}
+    levels, columns, eligible = data.n_levels[by_name], by_name, {}
     for order in range(1, max_order + 1):
-        columns = by_name[(levels > 1) & ((levels**order <= cells) | (order <= 2))]
+        fitting = by_name[(levels > 1) & ((levels**order <= cells) | (order <= 2))]
+        if len(fitting) < len(columns):  # or else the sizes share one array
+            columns = fitting
         if len(columns) >= max(order, np.count_nonzero(levels > 1) / 2):
             eligible[order] = columns
     return eligible

@@ -68,7 +68,10 @@ def single_tests(data: Dataset, background: Background, columns: Index, prior: P
         table[ADJUSTED] = key = _log10(general)
     trend = np.where(np.isnan(trend), general, trend)
     table[TREND] = _log10(trend)
-    return Singles(trend, general, take_rows(table, np.argsort(key, kind="stable")))
+    best = np.argsort(key, kind="stable")
+    for name in table:  # one at a time, so that the table is never held twice
+        table |= take_rows({name: table[name]}, best)
+    return Singles(trend, general, table)
 
 
 def _parts(columns: Index) -> list[slice]:
