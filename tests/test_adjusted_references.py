@@ -169,7 +169,7 @@ def test_the_cells_of_a_measurement_hold_its_means_and_differences():
     cell = (3 * cohort.X[:, 1] + cohort.X[:, 4]).astype(int)
     assert cells.n.tolist() == np.bincount(cell).tolist()
     np.testing.assert_allclose(cells["mean"], cohort.people.y.groupby(cell).mean())
-    others = np.delete(np.arange(9), cells.n.argmax())
+    others = np.arange(1, 9)  # against the common homozygotes
     fit = cohort.fit(np.equal.outer(cell, others), cohort.people.age)
     np.testing.assert_allclose(cells.difference[others], fit.coefficients[:8], rtol=1e-6)
     np.testing.assert_allclose((cells.high - cells.difference)[others], 1.96 * fit.errors[:8], 1e-3)

@@ -61,7 +61,7 @@ def test_cells_agree_with_statsmodels(classes):
     table, data = clinic(1, classes=classes)
     cells = follow_up(data, [("a", "b")], tests=1).cells
     table = table.dropna().assign(cell=lambda t: t.a.astype(int).astype(str) + " | " + t.b)
-    reference = table.cell.value_counts().index[0]
+    reference = table.cell.min()  # the lowest level of each
     term = f"C(cell, Treatment({reference!r}))"
     fit = smf.mnlogit(f"y ~ age + site + {term}", table).fit(disp=0)
     assert len(cells) == 12 * (classes - 1)

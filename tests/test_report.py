@@ -60,7 +60,7 @@ def test_the_browser_would_notice_an_error_or_a_request(browser, tmp_path):
 
 def test_the_page_needs_nothing_else_and_sorts(browser, folder, study):
     browser.open(folder / "report.html")
-    assert browser.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 6
+    assert browser.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 5
     assert browser.evaluate("document.scripts.length") == 1
     assert all(name in browser.evaluate("document.body.innerText") for name in NAMES)
 
@@ -106,7 +106,7 @@ def test_the_manhattan_plot_keeps_the_peak_on_its_chromosome():
     study = pyepi.run_study(data, max_order=1)
     ax = report.plot_manhattan(study, axes())
     x, y = max(ax.collections[0].get_offsets().tolist(), key=lambda point: point[1])
-    assert y == pytest.approx(-study.singles.log10_p[0])
+    assert y == pytest.approx(-study.singles.log10_p_trend.min())
     nearest = ax.get_xticklabels()[np.argmin(abs(ax.get_xticks() - x))].get_text()
     assert nearest == data.variants.chromosome[data.index(truth.variables)[0]]
 

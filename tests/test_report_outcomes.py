@@ -60,6 +60,13 @@ def read(table):
     return pyepi.read(table, target="result", time="months" if "months" in table else None)
 
 
+def by_cell(table):
+    """In the order of the report: from the untreated, and from the lowest level."""
+    return table.sort_values(["arm", "marker"], ascending=False).groupby(
+        ["arm", "marker"], sort=False
+    )
+
+
 def effect_of_drug(table):
     """With the ends of its interval, by statsmodels."""
     x = (table.arm == "drug").to_numpy(float)
@@ -77,25 +84,25 @@ def effect_of_drug(table):
 def test_an_exposure_has_its_effect_in_each_subgroup(kind, tmp_path):
     table = trial(kind)
     study = pyepi.run_study(read(table), exposures=["arm"])
-    expected = np.array([effect_of_drug(own) for _, own in table.groupby("marker")])
+    expected = np.array([effect_of_drug(own) for _, own in table.groupby("marker")])[::-1]
     close = {"abs": 0.15} if kind == "measurement" else {"rel": 0.04}
     lines = study.summary.splitlines()
     assert lines[0].startswith("Found 1 interaction with arm")
-    assert re.search(r"\(drug against placebo\).* marker = high and .* marker = low", lines[2])
+    assert re.search(r"\(drug against placebo\).* marker = low and .* marker = high", lines[2])
     assert numbers(lines[2]) == pytest.approx(expected.ravel(), **close)
-    high, low = expected[:, 0]
+    low, high = expected[:, 0]
     relative, *ends = numbers(lines[3])
-    assert relative == pytest.approx(low - high if kind == "measurement" else low / high, **close)
-    assert ends[0] < relative < ends[1] < (0 if kind == "measurement" else 1)
+    assert relative == pytest.approx(high - low if kind == "measurement" else high / low, **close)
+    assert (0 if kind == "measurement" else 1) < ends[0] < relative < ends[1]
 
     ax = report.plot_subgroups(study, axes())
     assert ax.lines[-1].get_xdata()[1:] == pytest.approx(expected[:, 0], **close)
     assert ax.get_xscale() == ("linear" if kind == "measurement" else "log")
     size = (table.marker == "low").sum()
-    assert ax.get_yticklabels()[2].get_text() == f"marker = low (n = {size})"
+    assert ax.get_yticklabels()[1].get_text() == f"marker = low (n = {size})"
 
     text = text_of(page_of(study, tmp_path))
-    assert f"low drug against placebo {size} {ax.texts[1].get_text()}" in text
+    assert f"low drug against placebo {size} {ax.texts[0].get_text()}" in text
     assert "No other pair or set was searched" in text
     assert "whether or not a search visited" not in text
     assert ("rank-normalised" in text, "Cox" in text) == (kind == KINDS[1], kind == KINDS[2])
@@ -126,21 +133,23 @@ def test_a_subgroup_without_events_is_not_given_a_number(tmp_path):
     assert not re.search(r"\b(nan|inf)\b|e\+\d", text_of(page_of(study, tmp_path)))
 
 
-def test_means_and_the_product_term_are_in_the_units_of_the_outcome(tmp_path):
+def test_means_and_the_interaction_are_in_the_units_of_the_outcome(tmp_path):
     table = trial("measurement")
     study = pyepi.run_study(read(table), budget=0.01)
-    cells = table.groupby(["arm", "marker"]).result.agg(["mean", "size"])
+    cells = by_cell(table).result.agg(["mean", "size"])
     ax = report.plot_cells(study, axes())
-    assert [text.get_text().strip() for text in ax.get_legend().texts] == ["drug", "placebo"]
+    assert [text.get_text().strip() for text in ax.get_legend().texts] == ["placebo", "drug"]
     assert np.ravel([line.get_ydata() for line in ax.lines]) == pytest.approx(cells["mean"])
     assert [int(text.get_text()) for text in ax.texts] == cells["size"].tolist()
 
     drug, high = table.arm == "drug", table.marker == "high"
     design = sm.add_constant(np.column_stack([drug, high, drug & high]) * 1.0)
     fit = sm.OLS(table.result.to_numpy(), design).fit()
-    term = re.search(r"product term of arm × marker is (.*) in the units of result", study.summary)
+    term = re.search(
+        r"arm = drug and marker = high, the mean differs by (.*) from what", study.summary
+    )
     expected = [fit.params[3], *fit.conf_int()[3]]
-    assert sorted(np.abs(numbers(term[1]))) == pytest.approx(sorted(expected), abs=0.06)
+    assert numbers(term[1]) == pytest.approx(expected, abs=0.06)
 
     text, (mean, size) = text_of(page_of(study, tmp_path)), cells.loc["drug", "high"]
     assert f"The mean of result is {table.result.mean():.1f}. That rises to {mean:.1f} in" in text
@@ -181,7 +190,7 @@ def test_the_curves_are_kaplan_meier_estimates(tmp_path):
     study = pyepi.run_study(data, budget=0.01)
     for result in (study, pyepi.follow_up(data, [("arm", "marker")])):
         ax = report.plot_survival(result, axes())
-        groups = table.groupby(["arm", "marker"])
+        groups = by_cell(table)
         for (cell, own), line, name in zip(
             groups, ax.lines[1::2], ax.get_legend().texts, strict=True
         ):
@@ -190,6 +199,13 @@ def test_the_curves_are_kaplan_meier_estimates(tmp_path):
             steps = np.searchsorted(fit.surv_times, line.get_xdata(), "right")
             assert line.get_ydata() == pytest.approx(1 - np.append(1, fit.surv_prob)[steps])
             assert (own.months >= line.get_xdata()[-1]).sum() >= 10
+        at_risk = [text.get_text() for text in ax.texts][1:]
+        assert ax.get_xticks().tolist() == [0, 10, 20, 30, 40, 50]
+        assert at_risk == [
+            text
+            for cell, own in groups
+            for text in (" | ".join(cell), *(str((own.months >= t).sum()) for t in ax.get_xticks()))
+        ]
     page = page_of(study, tmp_path)
     assert 'alt="The Kaplan-Meier curves of finding 1' in page
     assert report.plot_survival(study, axes()).get_xlabel() == "months"
@@ -230,7 +246,7 @@ def test_the_scans_are_adjusted_and_leave_an_exposure_off_the_genome(tmp_path):
     study = pyepi.run_study(data, exposures=["smoker"])
     singles = study.singles.set_index("variable")
     assert singles.log10_p[genotypes.names[0]] < -8
-    peak = -singles.log10_p_adjusted[genotypes.names[1]]
+    peak = -singles.log10_p_trend[genotypes.names[1]]
     manhattan, qq = report.plot_manhattan(study, axes()), report.plot_qq(study, axes())
     for ax in (manhattan, qq):
         heights = np.sort(ax.collections[-1].get_offsets()[:, 1])

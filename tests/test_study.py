@@ -283,7 +283,7 @@ def test_the_demo_runs_twice_and_overwrites_nothing(tmp_path, monkeypatch):
     for name in ("pyepi-demo-2", "pyepi-demo-3"):
         result = CliRunner().invoke(main, ["demo"])
         assert "Those three are the SNPs that were hidden." in result.stdout
-        assert "How they connect" in Path(name, "report.html").read_text("utf-8")
+        assert "Found 1 interaction for case status" in Path(name, "report.html").read_text("utf-8")
     assert Path("pyepi-demo").read_text() == "mine"
 
 

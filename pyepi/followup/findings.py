@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,11 +13,14 @@ import numpy as np
 from pyepi.data.dataset import Dataset
 from pyepi.data.outcomes import Survival
 from pyepi.errors import check_between, check_count
-from pyepi.followup import cells, subgroups
+from pyepi.followup import cells, contrasts, independence, subgroups
 from pyepi.followup.clumping import Clumper, Finding
 from pyepi.followup.hits import Hits, candidates, loaded, option_of, with_exposures_of
+from pyepi.followup.levels import Levels, levels_of
+from pyepi.followup.members import table_of_members, with_genes
+from pyepi.genetics.genes import GeneMap
 from pyepi.genetics.linkage import WINDOW
-from pyepi.inference import account
+from pyepi.inference import account, terms
 from pyepi.inference.adjustment import Adjustment
 from pyepi.inference.background import Background, fit_background
 from pyepi.inference.evidence import product_columns, verdict_columns
@@ -54,6 +58,7 @@ def follow_up(
     pcs: int | None = None,
     kinship: Kinship = "auto",
     window: int = WINDOW,
+    genes: str | Path | None = None,
     tests: float | None = None,
     top: int = 100,
     seed: int = 0,
@@ -83,6 +88,9 @@ def follow_up(
     window : int
         SNPs within this many base pairs, or in LD, are one locus. A set within one locus is never
         called an interaction, since one untyped variant could explain it. 0 turns this off.
+    genes : path, optional
+        A GTF, GFF3 or BED file of the same genome build as the data, plain or compressed. Each SNP
+        of the findings and hits gets its nearest gene.
     tests : float, optional
         The Bonferroni multiplier, for sets that were chosen before seeing this data. By default
         the search's own, or else the number of sets of that size.
@@ -97,8 +105,9 @@ def follow_up(
     -------
     Result
         ``.table`` has a row per finding, ``.hits`` per hit, and ``.cells`` per cell of a finding.
-        ``.background`` lists what the tests allow for. Exposures add ``.subgroups``, and survival
-        ``.curves``.
+        ``.members`` has each member's position, alleles and gene, and ``.contrasts`` the size of
+        each interaction. ``.background`` lists what the tests allow for. Exposures add
+        ``.subgroups``, and survival ``.curves``.
 
     Examples
     --------
@@ -119,6 +128,7 @@ def follow_up(
     if tests is not None:
         check_between("tests", tests, 1, 1e300)
     data.required_outcome()
+    gene_map = None if genes is None else GeneMap(genes, data)
     adjusted = data if covariates is None else data.adjusted_for(covariates)
     adjusted, exposures = with_exposures_of(adjusted, hits, exposures)
     survey(data, progress)
@@ -135,12 +145,13 @@ def follow_up(
         window=window,
         transform=transform,
         exposures=exposures or None,
+        **({} if genes is None else {"genes": genes}),
         tests=tests,
         top=top,
         seed=seed,
         search=hits.provenance if isinstance(hits, Result) else None,
     )
-    return findings_of(adjusted, sets, background, record)
+    return with_genes(findings_of(adjusted, sets, background, record), adjusted, gene_map)
 
 
 def findings_of(
@@ -154,8 +165,7 @@ def findings_of(
     referee, tables = Referee(background), dict[Group, Columns]()
 
     def cells_of(members: Group, models: SetModels) -> Columns:
-        levels = [background.data.variables.level_names(column) for column in members]
-        return cells.table(_names(data, members), levels, models)
+        return cells.table(_names(data, members), _levels(background, members), models)
 
     def review(table: Verdict) -> Verdict:
         """Where nearly every hit will be a finding, its cells come from the joint test's fit."""
@@ -182,19 +192,28 @@ def findings_of(
     findings.sort(key=lambda finding: clumper.rank(finding.lead))
     leads = [finding.lead for finding in findings]
 
-    described = []
+    described, passing = [], [lead.members for lead in leads if lead.evidence != "none"]
     with progress_bar(background.options.progress, "Describing", len(findings)) as advance:
         for finding in findings:
-            members = finding.lead.members
-            if members not in tables:
-                tables[members] = cells_of(members, referee.refitter.models(members)[0])
-            described.append(_describe(finding, background, tables[members]))
+            lead = finding.lead
+            further: dict[str, Any] = {
+                "given": math.nan,
+                "others": 0,
+                "contrasts": contrasts.empty(),
+            }
+            if lead.members not in tables or lead.evidence != "none":
+                for_joint, for_interaction = referee.refitter.models(lead.members)
+                tables[lead.members] = cells_of(lead.members, for_joint)
+                further |= _further_tests(referee.refitter, lead, for_interaction, passing)
+            described.append(_describe(finding, background, tables[lead.members]) | further)
             advance(1)
     has_products = any(hit.product for hit in hits)
     columns = _columns(background, leads, range(1, len(leads) + 1), has_products)
     columns["hits"] = [len(finding.hits) for finding in findings]
     columns |= {name: [facts[name] for facts in described] for name in FACTS}
     columns |= p_columns(p_conditional=np.array([facts["conditional"] for facts in described]))
+    columns |= p_columns(p_given_others=np.array([facts["given"] for facts in described]))
+    columns["others"] = [facts["others"] for facts in described]
     columns = dict(sorted(columns.items(), key=lambda item: item[0].startswith("log10_")))
     numbers = {hit.members: i for i, finding in enumerate(findings, 1) for hit in finding.hits}
     details = {
@@ -202,12 +221,33 @@ def findings_of(
             background, hits, [numbers.get(hit.members, 0) for hit in hits], has_products
         ),
         "cells": cells.joined([tables[lead.members] for lead in leads]),
+        "members": table_of_members(background, [lead.members for lead in leads]),
+        "contrasts": joined_rows([contrasts.empty(), *(own["contrasts"] for own in described)]),
         "background": account.table_of(background),
         **_further_tables(referee.refitter, leads),
     }
     record = record | {"background": account.facts_of(background)}
     summary = _summary(columns, hits, record["background"]["text"])
     return SetResult(columns, summary, record, PRINTED, details)
+
+
+def _further_tests(
+    refitter: Refitter, lead: Verdict, models: SetModels, passing: Sequence[Group]
+) -> dict[str, Any]:
+    """Of a finding that passes: its test given the others, and the size of any interaction.
+
+    `models` are those of its interaction test, as yet without the nearby variants it allows for.
+    """
+    if lead.evidence == "none":
+        return {}
+    data, found = refitter.data, dict[str, Any]()
+    if lead.rests_on_interaction:
+        nearby = [terms.of_variable(data, i) for i in data.index(lead.conditioned_on).tolist()]
+        models = replace(models, own=(*models.own, *nearby))
+        levels = _levels(refitter.background, lead.members)
+        found["contrasts"] = contrasts.table(_names(data, lead.members), levels, models)
+    found["given"], found["others"] = independence.given_others(refitter, lead, models, passing)
+    return found
 
 
 def _further_tables(refitter: Refitter, leads: Sequence[Verdict]) -> dict[str, Columns]:
@@ -219,13 +259,18 @@ def _further_tables(refitter: Refitter, leads: Sequence[Verdict]) -> dict[str, C
         found = [subgroups.table(refitter, pair) for pair in exposed]
         tables["subgroups"] = joined_rows([{name: [] for name in subgroups.NAMES}, *found])
     if isinstance(data.outcome, Survival):
-        found = [cells.curves(data, lead.members) for lead in leads if lead.evidence != "none"]
+        passing = [lead.members for lead in leads if lead.evidence != "none"]
+        found = [cells.curves(data, own, _levels(refitter.background, own)) for own in passing]
         tables["curves"] = joined_rows([{name: [] for name in cells.CURVES}, *found])
     return tables
 
 
 def _names(data: Dataset, members: Iterable[int]) -> Members:
     return tuple(data.names[column] for column in members)
+
+
+def _levels(background: Background, members: Group) -> list[Levels]:
+    return [levels_of(background, column) for column in members]
 
 
 def _describe(finding: Finding, background: Background, its_cells: Columns) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from pyepi.followup.hits import (
     table_of,
     with_exposures_of,
 )
+from pyepi.followup.levels import Levels
 from pyepi.genetics import snps
 from pyepi.genetics.alignment import align
 from pyepi.inference import account
@@ -74,6 +75,14 @@ class Claim:
     def tested(self) -> str:
         joint = self.evidence == "association" or len(self.names) == 1
         return "association" if joint else "interaction"
+
+    def as_shown(self) -> list[Levels]:
+        """The members' levels, with the discovery's reference: the cell that has no effect."""
+        reference = min(self.effects, key=lambda cell: sum(map(abs, self.effects[cell].values())))
+        return [
+            Levels(list(own), list(range(len(own))), list(own).index(level))
+            for own, level in zip(self.levels, reference, strict=True)
+        ]
 
 
 @within_threads
@@ -275,7 +284,7 @@ def _test(refitter: Refitter, cohort: Dataset, claim: Claim, is_snp: Any) -> dic
         row["any"] = (models.joint() if whole else models.interaction()).log_p
     else:
         notes.append(f"{' × '.join(claim.names)} has too few cells in both cohorts.")
-    table = cells.table(claim.names, labels, for_joint)
+    table = cells.table(claim.names, claim.as_shown(), for_joint)
     return row | {"n": refit.n, "note": " ".join(notes), "cells": table}
 
 

@@ -7,16 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyepi.data.exposures import reference_first
-from pyepi.data.outcomes import Measurements, Survival
 from pyepi.data.planes import MISSING
-from pyepi.followup.cells import Z
+from pyepi.followup import cells
+from pyepi.followup.levels import levels_of
+from pyepi.followup.members import steps_of
 from pyepi.inference import products
 from pyepi.inference.refit import Refitter
 from pyepi.inference.set_models import SetModels
 from pyepi.inference.verdict import Group
 from pyepi.result import Columns
 from pyepi.stats.design import Floats
+from pyepi.stats.effects import Effects
 
 NAMES = (
     *("variables", "exposure", "contrast", "modifier", "subgroup", "outcome", "n", "measure"),
@@ -39,27 +40,26 @@ def table(refitter: Refitter, members: Group) -> Columns:
     if not refit.is_testable:
         return {name: [] for name in NAMES}
     codes = np.where(refit.likelihood.present, data.codes([modifier])[0], MISSING)
-    levels = np.array([code for code in reference_first(data.labels[modifier]) if code in codes])
+    labels, order, _ = levels_of(refitter.background, modifier)
+    levels = np.array([code for code in order if code in codes])
     inside = (codes == levels[:, None]).astype(float)
     factor = factor - factor[:, refit.likelihood.present].mean(axis=1, keepdims=True)
 
-    def fit(groups: Floats) -> list[Floats]:
-        """Estimates and both ends of their intervals, by class, contrast and group."""
+    def fit(groups: Floats) -> Effects:
+        """By class and contrast, and then by group."""
         columns = (factor[:, None] * groups).reshape(-1, data.n_samples)
         found, errors = models.beyond(refit.basis([1 - own]), columns)[1]
-        ends = (found, found - Z * errors, found + Z * errors)
-        return [end.reshape(-1, len(groups)) for end in ends]
+        return Effects(found.reshape(-1, len(groups)), errors.reshape(-1, len(groups)))
 
     effects, relatives = fit(inside), fit(np.vstack([inside.sum(axis=0), inside[1:]]))
-    for values, first in zip(relatives, (0, np.nan, np.nan), strict=True):
-        values[:, 0] = first
-    measure, outcomes = _measure(refitter)
-    if not isinstance(data.outcome, Measurements):
-        effects, relatives = (
-            [np.exp(x.clip(-700, 700)) for x in own] for own in (effects, relatives)
-        )
-    labels = data.variables.level_names(modifier)
-    rows = list(itertools.product(outcomes, _contrasts(refitter, exposure), range(len(levels))))
+    relatives.logs[:, 0], relatives.errors[:, 0] = 0, np.nan
+    measure, outcomes = cells.measure_of(data.outcome)
+    ends = [
+        end
+        for found, errors in (effects, relatives)
+        for end in cells.interval(found.ravel(), errors.ravel(), measure != "difference")
+    ]
+    rows = list(itertools.product(outcomes, steps_of(data, exposure), range(len(levels))))
     return {
         "variables": [names] * len(rows),
         "exposure": [names[own]] * len(rows),
@@ -69,10 +69,7 @@ def table(refitter: Refitter, members: Group) -> Columns:
         "outcome": [outcome for outcome, _, _ in rows],
         "n": [int(inside[group].sum()) for _, _, group in rows],
         "measure": [measure] * len(rows),
-        **{
-            name: x.ravel().tolist()
-            for name, x in zip(NAMES[-6:], effects + relatives, strict=True)
-        },
+        **dict(zip(NAMES[-6:], ends, strict=True)),
     }
 
 
@@ -82,28 +79,3 @@ def _without_exposure(refitter: Refitter, members: Group, exposure: int) -> SetM
     own = [term for term in models.model.terms if term.name == name]
     curves = tuple(term for term in models.own if term.name != name)
     return replace(models, model=models.model.without(own), own=curves)
-
-
-def _measure(refitter: Refitter) -> tuple[str, list[str]]:
-    outcome = refitter.data.outcome
-    if isinstance(outcome, Measurements):
-        return "difference", [outcome.name]
-    return "hazard ratio" if isinstance(outcome, Survival) else "odds ratio", [*outcome.labels[1:]]
-
-
-def _contrasts(refitter: Refitter, exposure: int) -> list[str]:
-    """In words, each column of the exposure's `products.factor`."""
-    data = refitter.data
-    scores, labels = (
-        products.level_scores(data, [exposure])[0],
-        data.variables.level_names(exposure),
-    )
-    occur = np.flatnonzero(data.counts[exposure].sum(axis=1)).tolist()
-    if np.isnan(scores[0]):
-        first, *others = (code for code in reference_first(data.labels[exposure]) if code in occur)
-        return [f"{labels[code]} against {labels[first]}" for code in others]
-    is_step = len(occur) == 2 and np.ptp(scores[occur]) == 1
-    if is_step and data.names[exposure] not in data.variables.measured:
-        low, high = sorted(occur, key=scores.item)
-        return [f"{labels[high]} against {labels[low]}"]
-    return ["for each unit"]

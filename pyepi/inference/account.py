@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pyepi.data.outcomes import Measurements
+from pyepi.genetics import kinship, snps
 from pyepi.inference import terms
 from pyepi.inference.background import Background
 from pyepi.inference.relatedness import IDENTICAL, KINSHIP, OF_KINSHIP
@@ -39,6 +40,7 @@ def facts_of(background: Background) -> dict[str, Any]:
         "covariates": background.covariates,
         "pcs": background.pcs,
         "structure": _structure(background),
+        "relatives": _relatives(background),
         "main_effects": [term.name for term in background.effects],
         "inflation": None if math.isnan(inflation.value) else inflation.value,
         "divided_by": inflation.divisor,
@@ -100,6 +102,19 @@ def _structure(background: Background) -> list[str]:
         names = model.covariance.variances
         words += dict.fromkeys("relatives" if name in OF_KINSHIP else name for name in names)
     return words
+
+
+def _relatives(background: Background) -> str:
+    """How it came to know of any."""
+    relatedness = background.relatedness
+    if background.options.has_own_kinship:
+        return "given"
+    if relatedness.relatives is not None and len(relatedness.relatives):
+        return "sought"
+    if background.is_flat:
+        return "not needed"
+    has_snps = len(snps.snps_of(background.data.with_genome())[0]) >= kinship.FEWEST_SNPS
+    return "none found" if relatedness.relatives is not None and has_snps else "not sought"
 
 
 def _model_name(background: Background) -> str:

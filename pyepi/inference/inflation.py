@@ -43,6 +43,7 @@ class Inflation(NamedTuple):
     value: float = math.nan
     pairs: int = 0
     overlap: float = 0.0  # the mean r² of two products, beyond chance. It makes λ less sure
+    statistics: tuple[float, ...] = ()  # each pair's χ², largest first
 
     @property
     def divisor(self) -> float:
@@ -117,7 +118,8 @@ def _mean_of(found: Floats) -> Inflation:
     if len(found) < FEWEST_PAIRS:
         return Inflation()
     rough = max(float(np.median(found)) / MEDIAN_CHI2, 1)
-    return Inflation(round(float(found[found < REAL * rough].mean()), 3), len(found))
+    value = round(float(found[found < REAL * rough].mean()), 3)
+    return Inflation(value, len(found), statistics=(*np.sort(found)[::-1].round(3).tolist(),))
 
 
 def of_variables(data: Dataset, scores: Scores, threads: int) -> float:

@@ -1,11 +1,12 @@
-"""Sentences on how large a finding is: its cells, its product term, an exposure's subgroups."""
+"""Sentences on how large a finding is: its cells, its interaction, an exposure's subgroups."""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from pyepi.followup.cells import Z, levels_in
+from pyepi.followup.cells import interval, levels_in
 from pyepi.report import tables
 from pyepi.report.phrases import Interval, estimates, has_level, is_bounded, listed, number
 from pyepi.report.tables import Row
@@ -18,6 +19,14 @@ RELATIVE = {
     "odds ratio": "ratio of odds ratios",
     "hazard ratio": "ratio of hazard ratios",
 }
+
+
+class Size(NamedTuple):
+    """The one number that says how large a finding is."""
+
+    value: float
+    text: str  # with its interval
+    measure: str
 
 
 def cases(study: Result, outcome: str) -> str:
@@ -81,10 +90,15 @@ def _is_reference(cell: Row) -> bool:
     return math.isnan(cell["low"]) and cell[column] == (0 if column == "difference" else 1)
 
 
+def _cell_ends(cell: Row) -> Interval:
+    return cell[tables.effect_column(cell)], cell["low"], cell["high"]
+
+
 def cell_estimates(cells: Sequence[Row], lead: str = "") -> list[str]:
     """Each one's adjusted difference or ratio, with its interval."""
-    intervals = [(cell[tables.effect_column(cell)], cell["low"], cell["high"]) for cell in cells]
-    texts = estimates(intervals, not any("difference" in cell for cell in cells), lead)
+    texts = estimates(
+        [*map(_cell_ends, cells)], not any("difference" in cell for cell in cells), lead
+    )
     return [REFERENCE if _is_reference(cell) else texts[i] for i, cell in enumerate(cells)]
 
 
@@ -103,32 +117,103 @@ def _adjusted(cells: Sequence[Row], high: Row, low: Row) -> str:
     return f"Against {against}, the adjusted {measure} is {listed(parts)}." if parts else ""
 
 
-def product_term(study: Result, finding: Row) -> str:
-    """Of an interaction, in the outcome's units or as a ratio. Empty unless it is one number."""
-    beta, outcome = finding.get("beta", math.nan), tables.outcome_of(study)
-    if finding["evidence"] != "interaction" or math.isnan(beta):
-        return ""
-    ends = beta + Z * finding["se"] * np.array([0, -1, 1])
-    is_ratio = outcome["kind"] != "measurement"
-    with np.errstate(over="ignore"):
-        value, low, high = (np.exp(ends) if is_ratio else ends).tolist()
-    [text] = estimates([(value, low, high)], is_ratio, INTERVAL)
-    if not is_ratio:
-        return f"{text} in the units of {outcome['name']}"
-    return (
-        f"{text} as a {RELATIVE['hazard ratio' if outcome['kind'] == 'survival' else 'odds ratio']}"
-    )
+def _measure(study: Result) -> str:
+    kinds = {"measurement": "difference", "survival": "hazard ratio", "classes": "odds ratio"}
+    return kinds[tables.outcome_of(study)["kind"]]
+
+
+def _slope(study: Result, finding: Row) -> Interval | None:
+    """An interaction's product term, or a single variable's trend, if it was found by that."""
+    beta = finding.get("beta", math.nan)
+    if math.isnan(beta) or (finding["variables"][1:] and finding["evidence"] != "interaction"):
+        return None
+    steps = [member["step"] for member in tables.rows_of(study, "members", finding)]
+    if steps and all(" against " in step for step in steps):  # the cells say it more plainly
+        return None
+    ends = interval(np.array([beta]), np.array([finding["se"]]), _measure(study) != "difference")
+    return ends[0][0], ends[1][0], ends[2][0]
+
+
+def _surest(study: Result, finding: Row) -> Row | None:
+    """Of the contrasts of an interaction."""
+    contrasts = tables.rows_of(study, "contrasts", finding)
+    return max(contrasts, key=lambda row: _sureness(_ends(row), row["measure"]), default=None)
+
+
+def _surest_cell(study: Result, finding: Row) -> Row | None:
+    """Of an association's cells, against the reference."""
+    if tables.rests_on_interaction(finding):
+        return None
+    cells = [cell for cell in tables.cells_of(study, finding) if not _is_reference(cell)]
+    return max(cells, key=lambda cell: _sureness(_cell_ends(cell), _measure(study)), default=None)
+
+
+def size_of(study: Result, finding: Row) -> Size | None:
+    measure = _measure(study)
+    if ends := _slope(study, finding):
+        name = "product term" if finding["variables"][1:] else f"{measure}, per step"
+    elif contrast := _surest(study, finding):
+        ends, name = _ends(contrast), f"contrast at {contrast['cell']}"
+    elif cell := _surest_cell(study, finding):
+        ends, name = _cell_ends(cell), f"{measure} at {cell['cell']}"
+    else:
+        return None
+    return Size(ends[0], estimates([ends], measure != "difference")[0], name)
+
+
+def of_size(study: Result, finding: Row) -> list[str]:
+    """A variable's trend, or an interaction's product term, or else its surest contrast."""
+    measure, outcome = _measure(study), tables.outcome_of(study)["name"]
+    if ends := _slope(study, finding):
+        [text] = estimates([ends], measure != "difference", INTERVAL)
+        steps = listed([*map(_step, tables.rows_of(study, "members", finding))])
+        if not finding["variables"][1:]:
+            return [f"For {steps or 'each unit'}, the {measure} is {text}."]
+        unit = (
+            f"as a {RELATIVE[measure]}" if measure != "difference" else f"in the units of {outcome}"
+        )
+        name, which = " × ".join(finding["variables"]), f", for {steps}" if steps else ""
+        return [f"The product term of {name} is {text} {unit}{which}."]
+    contrast = _surest(study, finding)
+    if contrast is None or tables.rows_of(study, "subgroups", finding):  # they are its contrasts
+        return []
+    return _of_contrast(study, finding, contrast)
+
+
+def _step(member: Row) -> str:
+    if member["step"].startswith("copy") and not math.isnan(member["maf"]):
+        return f"each {member['step']} at {member['variable']}"
+    if member["step"] == "unit":
+        return f"each unit of {member['variable']}"
+    return f"{member['variable']} ({member['step']})"
+
+
+def _of_contrast(study: Result, finding: Row, contrast: Row) -> list[str]:
+    measure, classes = contrast["measure"], study.provenance["analysed"]["classes"]
+    if not is_bounded(contrast["low"], contrast["high"], measure != "difference"):
+        return ["Some cells are too thin or too pure to put a size on the interaction."]
+    [text] = estimates([_ends(contrast)], measure != "difference", INTERVAL)
+    parts = "their separate effects" if len(finding["variables"]) == 2 else "all their smaller sets"
+    if measure == "difference":
+        claim = f"the mean differs by {text} from what {parts} predict"
+    else:
+        which = f" of “{contrast['outcome']}”" if len(classes) > 2 else ""
+        subject = "the hazard is" if measure == "hazard ratio" else f"the odds{which} are"
+        claim = f"{subject} {text} times what {parts} predict"
+    line = f"With {_spoken(contrast)}, {claim}, counted from {contrast['reference']}"
+    count = len(tables.rows_of(study, "contrasts", finding))
+    return [f"{line}: the clearest of {count:,} such contrasts." if count > 1 else f"{line}."]
 
 
 def subgroup_estimates(
     subgroups: Sequence[Row], relative: bool = False, lead: str = ""
 ) -> list[str]:
-    """The exposure's effect in each, or that effect against the first subgroup's."""
+    """The effect in each subgroup or contrast, or that effect against the first subgroup's."""
     is_ratio = not any(row["measure"] == "difference" for row in subgroups)
     return estimates([_ends(row, relative) for row in subgroups], is_ratio, lead)
 
 
-def _ends(subgroup: Row, relative: bool) -> Interval:
+def _ends(subgroup: Row, relative: bool = False) -> Interval:
     if relative:
         return subgroup["relative"], subgroup["relative_low"], subgroup["relative_high"]
     return subgroup["effect"], subgroup["low"], subgroup["high"]
@@ -149,7 +234,7 @@ def of_subgroups(study: Result, finding: Row) -> list[str]:
     comparisons = tables.comparisons_of(study, finding)
     if not comparisons:
         return []
-    subgroups = max(comparisons, key=lambda own: max(map(_sureness, own)))
+    subgroups = max(comparisons, key=lambda own: max(map(_departure, own)))
     first, classes = subgroups[0], study.provenance["analysed"]["classes"]
     measure = first["measure"]
     if measure == "difference":
@@ -185,10 +270,14 @@ def _least_and_greatest(subgroups: list[Row]) -> list[Row]:
     return [ranked[0], ranked[-1]]
 
 
-def _sureness(subgroup: Row) -> float:
-    """How far its effect lies from the first subgroup's, in widths of the interval."""
-    value, low, high = _ends(subgroup, relative=True)
-    is_ratio = subgroup["measure"] != "difference"
+def _departure(subgroup: Row) -> float:
+    """How surely its effect differs from the first subgroup's."""
+    return _sureness(_ends(subgroup, relative=True), subgroup["measure"])
+
+
+def _sureness(ends: Interval, measure: str) -> float:
+    """How far an estimate lies from no effect, in widths of its interval."""
+    (value, low, high), is_ratio = ends, measure != "difference"
     if not is_bounded(low, high, is_ratio) or low == high:
         return 0
     return abs(math.log(value)) / math.log(high / low) if is_ratio else abs(value) / (high - low)

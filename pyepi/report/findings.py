@@ -56,12 +56,16 @@ def plot_cells(
     ----------
     study : Result
         Of `run_study`.
-    ax : matplotlib axes, optional
-        By default those of a new figure.
+    ax
+        {shared}
     finding : int
         Its number, from 1.
     outcome : str, optional
         The class to compare with the first. By default the last.
+
+    Returns
+    -------
+    matplotlib axes
 
     Examples
     --------
@@ -79,7 +83,7 @@ def plot_cells(
     cells, form = tables.cells_of(study, row, outcome), form_of(study, row)
     if not cells:
         raise InputError(f"Finding {finding} has no table of cells to plot.")
-    ax = style.styled(ax)
+    ax = style.styled(ax, forest.size_for(len(cells)) if form == "intervals" else style.SIZE)
     if form == "intervals":
         _against_reference(cells, ax)
     elif form == "lines":
@@ -108,12 +112,13 @@ def _against_reference(cells: list[Row], ax: Axes) -> None:
 
 
 def _lines(cells: list[Row], levels: Levels, ax: Axes) -> None:
-    """Adjusted means: the reference cell's own mean, plus each cell's difference from it."""
+    """Adjusted means: the cells' differences from the reference, about the mean of all."""
     names = list(levels)
     by = int(len(levels[names[1]]) < len(levels[names[0]]))  # the member with a line for each level
     occupied = {levels_in(cell["cell"])[1 - by] for cell in cells}
     along = [level for level in levels[names[1 - by]] if level in occupied]
-    base = max(cells, key=lambda cell: cell["n"])["mean"]
+    sizes = [cell["n"] for cell in cells]
+    base = np.average([cell["mean"] - cell["difference"] for cell in cells], weights=sizes)
     groups = {
         level: [cell for cell in cells if levels_in(cell["cell"])[by] == level]
         for level in levels[names[by]]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -30,10 +31,14 @@ def plot_subgroups(result: Result, ax: Axes | None = None, *, finding: int = 1) 
     ----------
     result : Result
         Of `run_study` or `follow_up`, with exposures.
-    ax : matplotlib axes, optional
-        By default those of a new figure.
+    ax
+        {shared}
     finding : int
         Its number, from 1. It must be a pair with an exposure.
+
+    Returns
+    -------
+    matplotlib axes
     """
     comparisons = tables.comparisons_of(result, tables.numbered(result, finding))
     if not comparisons:
@@ -49,11 +54,11 @@ def plot_subgroups(result: Result, ax: Axes | None = None, *, finding: int = 1) 
             heading += f", for “{subgroups[0]['outcome']}”"
         lines.append((style.label(heading, 52), math.nan, math.nan, math.nan))
         for row in subgroups:
-            name = has_level(style.label(row["modifier"], 24), style.label(row["subgroup"], 24))
+            name = has_level(style.label(row["modifier"], 30), style.label(row["subgroup"], 24))
             lines.append((f"{name} (n = {row['n']:,})", row["effect"], row["low"], row["high"]))
         numbers += ["", *effects.subgroup_estimates(subgroups)]
 
-    first, ax = comparisons[0][0], style.styled(ax)
+    first, ax = comparisons[0][0], style.styled(ax, size_for(len(lines)))
     draw(lines, first["measure"], first["outcome"], ax)
     ax.tick_params(axis="y", length=0)
     for place, (tick, text) in enumerate(zip(ax.get_yticklabels(), numbers, strict=True)):
@@ -63,6 +68,11 @@ def plot_subgroups(result: Result, ax: Axes | None = None, *, finding: int = 1) 
         else:
             tick.set_fontweight("bold")
     return ax
+
+
+def size_for(lines: int) -> tuple[float, float]:
+    """In inches."""
+    return style.SIZE[0], 0.9 + 0.28 * lines
 
 
 def draw(lines: Sequence[Line], measure: str, outcome: str, ax: Axes) -> None:
@@ -79,7 +89,7 @@ def draw(lines: Sequence[Line], measure: str, outcome: str, ax: Axes) -> None:
     ax.hlines(places, low, high, color=style.BLUE)
     ax.plot(values, places, "o", color=style.BLUE)
     ax.set_yticks(places, [line[0] for line in lines], fontsize="small")
-    ax.set_xlabel(f"{measure[0].upper()}{measure[1:]}, with 95% interval")
+    ax.set_xlabel(textwrap.fill(f"{measure[0].upper()}{measure[1:]}, with 95% interval", 34))
     ax.set_ylim(len(lines) - 0.5, -0.5)
     ax.grid(False)
 

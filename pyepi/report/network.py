@@ -9,7 +9,7 @@ import numpy as np
 
 from pyepi.errors import InputError
 from pyepi.report import style, wording
-from pyepi.report.tables import table_of
+from pyepi.report.tables import Row, rows, table_of
 from pyepi.result import Result
 
 if TYPE_CHECKING:
@@ -18,11 +18,32 @@ if TYPE_CHECKING:
 SETS_IN_NETWORK = 12
 
 
-def plot_network(study: Result, ax: Axes | None = None) -> Axes:
-    """The findings of two or more variables. Three or more meet at a junction."""
+def _sets(study: Result) -> list[Row]:
     table_of(study, "hits")
-    found = wording.rows(study.columns)
-    sets = [row for row in found if len(row["variables"]) > 1][:SETS_IN_NETWORK]
+    return [row for row in rows(study.columns) if len(row["variables"]) > 1][:SETS_IN_NETWORK]
+
+
+def connected(study: Result) -> int:
+    """How many variables the plot has; 0 if no two findings share one, as it then says nothing."""
+    members = [name for row in _sets(study) for name in row["variables"]]
+    return len(set(members)) if len(set(members)) < len(members) else 0
+
+
+def plot_network(study: Result, ax: Axes | None = None) -> Axes:
+    """How the first 12 findings of two or more variables connect. Three or more meet at a junction.
+
+    Parameters
+    ----------
+    study : Result
+        Of `run_study`.
+    ax
+        {shared}
+
+    Returns
+    -------
+    matplotlib axes
+    """
+    sets = _sets(study)
     if not sets:
         raise InputError("This study has no finding of two or more variables to plot.")
     groups: list[list[str]] = []

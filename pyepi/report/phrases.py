@@ -51,7 +51,13 @@ def number(value: float, spread: float) -> str:
 
 
 def ratio(value: float) -> str:
-    return f"{value:.2f}" if 0.01 <= value < 1000 else f"{value:.2g}"
+    """
+    >>> [ratio(value) for value in (0.0031, 0.613, 41.26, 402.38, 27_312)]
+    ['0.0031', '0.61', '41.3', '402', '27,300']
+    """
+    if 10 <= value < UNBOUNDED:
+        return f"{float(f'{value:.3g}'):,.{int(value < 100)}f}"
+    return f"{value:.2f}" if 0.1 <= value < 10 else f"{value:#.2g}"
 
 
 def is_bounded(low: float, high: float, is_ratio: bool) -> bool:

@@ -23,8 +23,12 @@ def plot_power(result: Result, ax: Axes | None = None) -> Axes:
     ----------
     result : Result
         Of `power`.
-    ax : matplotlib Axes, optional
-        By default those of a new figure.
+    ax
+        {shared}
+
+    Returns
+    -------
+    matplotlib axes
 
     Examples
     --------

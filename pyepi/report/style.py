@@ -18,13 +18,14 @@ BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, BLACK = "#E69F00", "#56B4E9", "#000000"
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK)
 CASE, CONTROL = VERMILION, BLUE
-INK, MUTED, FAINT = "#222222", "#767676", "#E6E6E6"
+INK, MUTED, GREY, FAINT = "#222222", "#767676", "#ABABAB", "#E6E6E6"
 MARKERS = "osD^vP"
 VERDICTS: dict[str, dict[str, Any]] = {
     "interaction": {"color": VERMILION, "marker": "D", "markersize": 7},
     "association": {"color": INK, "marker": "o", "markersize": 7},
 }
 
+LOG_P = "−log10 p"
 SIZE = (7.5, 4.2)  # inches
 FORMATS = (".png", ".svg", ".pdf")
 
@@ -56,12 +57,12 @@ def legend_beside(ax: Axes, lines: Mapping[Line2D, str], title: str) -> None:
     ax.legend(list(lines), labels, title=title, **place, frameon=False, fontsize="small")
 
 
-def styled(ax: Axes | None) -> Axes:
-    """The given axes, or those of a new pyplot figure, in the shared look."""
+def styled(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
+    """The given axes, or those of a new pyplot figure of this size, in the shared look."""
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.figure(figsize=SIZE, layout="constrained").add_subplot()
+        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(MUTED)
     ax.tick_params(color=MUTED, labelcolor=INK)

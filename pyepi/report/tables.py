@@ -2,12 +2,17 @@
 
 from typing import Any
 
+import numpy as np
+
+from pyepi.data.variables import UNPLACED
 from pyepi.errors import InputError, check_count
-from pyepi.result import Columns, Result
+from pyepi.followup.findings import ON_SCALE
+from pyepi.result import Columns, Result, take_rows
 
 Row = dict[str, Any]
 
 ADJUSTED = "log10_p_adjusted"  # of the single variables: against the background
+TREND = "log10_p_trend"
 
 
 def rows(columns: Columns) -> list[Row]:
@@ -18,6 +23,16 @@ def table_of(study: Result, name: str) -> Columns:
     if not isinstance(study, Result) or study.provenance["method"] != "study":
         raise InputError("This needs the result of pyepi.run_study, or its study.json loaded.")
     return study.details[name]
+
+
+def needed(study: Result, name: str, lack: str) -> Columns:
+    """A table that only some studies have. `lack` says what the others have instead."""
+    table_of(study, "singles")
+    if name in study.details:
+        return study.details[name]
+    if "cohort" not in study.details:
+        raise InputError("This study is of an earlier release. Run it again to get this plot.")
+    raise InputError(f"This study has {lack}.")
 
 
 def numbered(result: Result, finding: int) -> Row:
@@ -37,6 +52,10 @@ def rows_of(result: Result, table: str, finding: Row) -> list[Row]:
     return [{name: values[i] for name, values in columns.items()} for i in own]
 
 
+def rests_on_interaction(finding: Row) -> bool:
+    return bool(finding["evidence"] == "interaction" or finding["flag"] == ON_SCALE)
+
+
 def cells_of(study: Result, finding: Row, outcome: str | None = None) -> list[Row]:
     return [cell for cell in rows_of(study, "cells", finding) if outcome in (None, cell["outcome"])]
 
@@ -50,8 +69,9 @@ def comparisons_of(result: Result, finding: Row) -> list[list[Row]]:
 
 
 def levels_of(study: Result, finding: Row) -> dict[str, list[str]]:
-    levels = rows(study.details["levels"])
-    return {n: [r["level"] for r in levels if r["variable"] == n] for n in finding["variables"]}
+    table = study.details["levels"]
+    pairs = list(zip(table["variable"], table["level"], strict=True))
+    return {name: [level for own, level in pairs if own == name] for name in finding["variables"]}
 
 
 def total_and_size(cell: Row) -> tuple[float, int]:
@@ -84,5 +104,37 @@ def exposures_of(study: Result) -> list[str]:
 
 
 def single_test(study: Result) -> str:
-    """The column of the single variables that gives their order, and decides which pass."""
+    """The column of the single variables that has the test of any pattern of their levels."""
     return ADJUSTED if ADJUSTED in table_of(study, "singles") else "log10_p"
+
+
+def drawn_test(study: Result) -> str:
+    """The column of the single variables that the plots show."""
+    return TREND if TREND in table_of(study, "singles") else single_test(study)
+
+
+def threshold_of(study: Result, column: str) -> float:
+    """log10 of the p that a column of the single variables had to reach."""
+    if column == TREND:
+        for kind in rows(study.details["shares"]):
+            if (kind["size"], kind["test"]) == (1, "additive"):
+                return float(kind["log10_threshold"])
+    return float(study.provenance["analysed"]["log10_thresholds"][0])
+
+
+def is_placed(study: Result) -> bool:
+    return bool(_has_position(table_of(study, "singles")).any())
+
+
+def placed_singles(study: Result) -> Columns:
+    """Without the exposures, and the SNPs whose place is unknown."""
+    singles = table_of(study, "singles")
+    known = _has_position(singles)
+    return singles if known.all() else take_rows(singles, np.flatnonzero(known))
+
+
+def _has_position(singles: Columns) -> np.ndarray:
+    known = np.asarray(singles.get("position", ())) > 0
+    if unplaced := set(UNPLACED).intersection(singles.get("chromosome", ())):
+        known &= ~np.fromiter(map(unplaced.__contains__, singles["chromosome"]), bool)
+    return known

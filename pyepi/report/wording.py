@@ -1,8 +1,9 @@
 """A study's findings in plain words, for the terminal and the report alike."""
 
-import bisect
 import math
 from collections.abc import Sequence
+
+import numpy as np
 
 from pyepi.followup.findings import ON_SCALE
 from pyepi.inference.account import explained_away
@@ -18,6 +19,8 @@ BOOTSTRAP = "p_interaction_bootstrap"
 NOUNS = {1: "variables", 2: "pairs", 3: "triples", 4: "sets of four", 5: "sets of five"}
 NAMED = 5  # findings of each kind in a summary
 FEW = 3  # exposures, repeats of a signal, or sizes of interactions, that are given in full
+UNTELLING = ("the outcome", "phenotype", "pheno", "pheno1", "class", "target", "y")  # as names
+BARE_EVENTS = ("1", "2", "true", "yes", "event", "case")
 FLAGS = {
     "has linked members": (
         "Some of its SNPs lie at one locus, and may tag one variant between them."
@@ -33,13 +36,55 @@ def title(finding: Row) -> str:
     return (" × " if finding["evidence"] == "interaction" else " + ").join(finding["variables"])
 
 
+def genes(finding: Row) -> str:
+    """To follow its title: the nearest genes in brackets, if the study was given any."""
+    names = list(dict.fromkeys(filter(None, finding.get("genes", ()))))
+    return f" (near {listed(names)})" if names else ""
+
+
+def gene_of(member: Row) -> str:
+    """
+    >>> gene_of({"gene": "LCT", "gene_distance": 0}), gene_of({"gene": "A", "gene_distance": 2140})
+    ('LCT (within)', 'A (2.1 kb away)')
+    """
+    distance = member["gene_distance"]
+    if not member["gene"]:
+        return "–"
+    if not distance:
+        return f"{member['gene']} (within)"
+    away = f"{distance / 1000:,.1f} kb" if distance >= 1000 else f"{distance:.0f} bp"
+    return f"{member['gene']} ({away} away)"
+
+
 def exposures(study: Result) -> str:
     """Their names, or their number if they are many. Empty if all pairs could be searched."""
     names = tables.exposures_of(study)
     return listed(names, "or") if len(names) <= FEW else f"one of the {len(names):,} exposures"
 
 
+def subject(study: Result) -> str:
+    """What the study sought to explain."""
+    outcome, classes = tables.outcome_of(study), study.provenance["analysed"]["classes"]
+    name = "" if outcome["name"].casefold() in UNTELLING else outcome["name"]
+    if outcome["kind"] == "measurement":
+        return str(outcome["name"])
+    if outcome["kind"] == "survival":
+        event = outcome.get("event", "event")
+        if event.casefold() not in BARE_EVENTS:
+            return f"the time to “{event}”"
+        return f"survival ({name})" if name else "survival"
+    if name:
+        return name
+    if classes[-1] in ("1", "2", "case", "True") and len(classes) == 2:
+        return "case status"
+    return listed([f"“{own}”" for own in classes[::-1]], "against" if len(classes) == 2 else "or")
+
+
 def headline(study: Result) -> str:
+    return f"{_tally(study)} for {subject(study)}"
+
+
+def _tally(study: Result) -> str:
     interactions = list(study.columns["evidence"]).count("interaction")
     others, partners = len(study) - interactions, exposures(study)
     found = counted(interactions, "interaction")
@@ -49,7 +94,7 @@ def headline(study: Result) -> str:
     if interactions and not others:
         return f"Found {found}"
     if partners:
-        return f"Found {found}, and {associations}"
+        return f"Found {found}, and {associations},"
     if interactions:
         return f"Found {found} and {associations}"
     if others:
@@ -65,7 +110,7 @@ def summary(study: Result) -> str:
         names = [
             f"{title(row)} (an interaction on one scale only)"
             if row["flag"] == ON_SCALE
-            else title(row)
+            else title(row) + genes(row)
             for row in found[:NAMED]
         ]
         if len(found) > NAMED:
@@ -80,11 +125,8 @@ def summary(study: Result) -> str:
 
 
 def _size(study: Result, finding: Row) -> list[str]:
-    """For the terminal: an exposure's subgroups, or else the product term, if there is one."""
-    if subgroups := effects.of_subgroups(study, finding):
-        return subgroups
-    term = effects.product_term(study, finding)
-    return [f"The product term of {title(finding)} is {term}."] if term else []
+    """For the terminal: an exposure's subgroups, or else the size of the interaction."""
+    return effects.of_subgroups(study, finding) or effects.of_size(study, finding)
 
 
 def explained(study: Result) -> list[str]:
@@ -103,15 +145,22 @@ def adjustment(study: Result) -> str:
 
 
 def explain(study: Result, finding: Row) -> list[str]:
-    """A few sentences: what was found, how large it is, and how sure."""
-    interacts = finding["evidence"] == "interaction"
-    lines = _claim(study, finding)
-    lines += effects.of_subgroups(study, finding) or effects.of_cells(study, finding)
-    if term := effects.product_term(study, finding):
-        lines.append(f"The product term is {term}.")
+    """A few paragraphs: what was found and how large it is, what its cells show, and how sure."""
+    claim = _claim(study, finding) + effects.of_size(study, finding)
+    cells = effects.of_subgroups(study, finding) or effects.of_cells(study, finding)
+    paragraphs = (" ".join(filter(None, own)) for own in (claim, cells, _certainty(study, finding)))
+    return list(filter(None, paragraphs))
+
+
+def _certainty(study: Result, finding: Row) -> list[str]:
+    interacts, lines = finding["evidence"] == "interaction", []
     if finding["flag"] != ON_SCALE:  # that verdict comes from neither of the adjusted tests
-        log10_p = finding[f"log10_p_{'interaction' if interacts else 'joint'}_adjusted"]
-        lines.append(f"After allowing for everything that was searched, p = {format_p(log10_p)}.")
+        test = "log10_p_interaction" if interacts else "log10_p_joint"
+        lines.append(
+            f"The test gives p = {format_p(finding[test])}{_given_others(study, finding)}."
+        )
+        adjusted = format_p(finding[f"{test}_adjusted"])
+        lines.append(f"After allowing for everything that was searched, p = {adjusted}.")
     if interacts and not math.isnan(p := finding.get(BOOTSTRAP, math.nan)):
         lines.append(f"Rerunning the searches on outcomes drawn without it gives p = {p:.2g}.")
     if finding["explains"]:
@@ -121,14 +170,22 @@ def explain(study: Result, finding: Row) -> list[str]:
         lines.append(f"The same signal also shows as {listed(repeats)}.")
     if finding["flag"].startswith("explained"):
         lines.append(f"Their own table shows more, but that is {finding['flag']}.")
-    lines.append(FLAGS.get(finding["flag"], ""))
-    return list(filter(None, lines))
+    return [*lines, FLAGS.get(finding["flag"], "")]
+
+
+def _given_others(study: Result, finding: Row) -> str:
+    count, others = finding.get("others", 0), len(study) - 1
+    if not count or math.isnan(finding["log10_p_given_others"]):
+        return ""
+    which = "the other finding" if others == 1 else f"the {others:,} other findings"
+    if count < others:
+        which = f"{count:,} of {which}"
+    return f", and p = {format_p(finding['log10_p_given_others'])} with {which} in the model"
 
 
 def _claim(study: Result, finding: Row) -> list[str]:
     """The verdict, in words."""
-    names, outcome = finding["variables"], tables.outcome_of(study)
-    target = outcome["name"] if outcome["kind"] == "measurement" else "the outcome"
+    names, target = finding["variables"], subject(study)
     if finding["flag"] == ON_SCALE:
         return _on_one_scale(finding, target)
     if finding["evidence"] == "interaction":
@@ -161,8 +218,11 @@ def _on_one_scale(finding: Row, target: str) -> list[str]:
 def standing_out(study: Result) -> set[str]:
     """The variables that pass the single-variable scan."""
     singles = study.details["singles"]
-    threshold = study.provenance["analysed"]["log10_thresholds"][0]
-    return set(singles["variable"][: bisect.bisect(singles[tables.single_test(study)], threshold)])
+    return {
+        singles["variable"][int(row)]
+        for test in {tables.single_test(study), tables.drawn_test(study)}
+        for row in np.flatnonzero(np.less_equal(singles[test], tables.threshold_of(study, test)))
+    }
 
 
 def _alone(study: Result, names: Sequence[str]) -> str:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyepi.data.planes import Codes
 from pyepi.stats import newton
 from pyepi.stats.design import Design, Floats
-from pyepi.stats.likelihoods import Multinomial
+from pyepi.stats.likelihoods import Gaussian, Multinomial
 from pyepi.stats.regression import Model, Refit, along
 
 LARGEST_LOG = 3.0  # of the hazard ratio of a cell whose estimate is infinite
+FEWEST_IN_REFERENCE = 10  # samples
 
 
 class Effects(NamedTuple):
@@ -22,18 +25,33 @@ class Effects(NamedTuple):
     errors: Floats  # NaN for the reference
 
 
-def cell_effects(refit: Refit) -> Effects:
-    """Against the largest cell that has every class.
-
-    A cell that lacks one gets half a sample of each, as Haldane did for a 2 × 2 table. In a Cox
-    model it gets an interval without ends.
-    """
+def _cell_sizes(refit: Refit) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """Each cell's samples, and whether it lacks a class or an event."""
     likelihood, design = refit.likelihood, refit.design
+    if isinstance(likelihood, Gaussian):
+        sizes = np.bincount(design.cell[likelihood.present], minlength=design.n_cells)
+        return sizes, np.zeros(design.n_cells, bool)
     classes = max(likelihood.equations + 1, 2)
     places = (design.cell * classes + likelihood.y)[likelihood.present]
     table = np.bincount(places, minlength=design.n_cells * classes).reshape(-1, classes)
     thin = ~table.all(axis=1) if isinstance(likelihood, Multinomial) else table[:, 1] == 0
-    reference = np.lexsort((-table.sum(axis=1), thin))[0]
+    return table.sum(axis=1), np.asarray(thin)
+
+
+def reference_cell(refit: Refit, wanted: Sequence[int]) -> int:
+    """The cell of the `wanted` codes or, if that is too thin, the largest that has every class."""
+    sizes, thin = _cell_sizes(refit)
+    suits = (refit.cells.levels == wanted).all(axis=1) & ~thin & (sizes >= FEWEST_IN_REFERENCE)
+    return int(np.lexsort((-sizes, thin, ~suits))[0])
+
+
+def cell_effects(refit: Refit, reference: int) -> Effects:
+    """Against the `reference` cell.
+
+    A cell that lacks a class gets half a sample of each, as Haldane did for a 2 × 2 table. In a Cox
+    model it gets an interval without ends.
+    """
+    likelihood, design, thin = refit.likelihood, refit.design, _cell_sizes(refit)[1]
     if thin.any() and isinstance(likelihood, Multinomial):
         model = _padded(refit, likelihood, np.flatnonzero(thin)).best(refit.span(refit.all_terms))
         information = model.information

@@ -16,9 +16,11 @@ from pyepi.report.page import write_report
 if TYPE_CHECKING:
     from pyepi.result import Result
 
-REPORT, WHOLE = "report.html", "study.json"
+REPORT, WHOLE, FIGURES = "report.html", "study.json", "figures"
 TABLES = {"findings.cells.tsv": "cells", "hits.tsv": "hits", "singles.tsv": "singles"}
 TABLES["findings.subgroups.tsv"] = "subgroups"  # only with exposures
+TABLES |= {"findings.members.tsv": "members", "findings.contrasts.tsv": "contrasts"}
+TABLES["cohort.tsv"] = "cohort"
 FILES = ("findings.tsv", *TABLES, REPORT, WHOLE)
 OF_REPORT = b"pyepi"  # every report names the program
 LEAST_BYTES, VARIABLE_BYTES = 5_000_000, 250  # of a folder

@@ -16,8 +16,11 @@ from pyepi.data.labelling import GENOTYPES
 from pyepi.data.outcomes import Measurements, Survival
 from pyepi.errors import InputError, check_choice, check_count
 from pyepi.followup.findings import PRINTED, findings_of
+from pyepi.followup.levels import levels_of
+from pyepi.followup.members import with_genes
 from pyepi.followup.permutation import permutation_test
 from pyepi.genetics import quality, snps
+from pyepi.genetics.genes import GeneMap
 from pyepi.inference import account, inflation
 from pyepi.inference.adjustment import Adjustment
 from pyepi.inference.background import Background, fit_background
@@ -25,12 +28,16 @@ from pyepi.inference.referee import Referee
 from pyepi.inference.resampling import MAX_DRAWS
 from pyepi.io.kinship import recorded
 from pyepi.report import wording
+from pyepi.report.quantiles import inflation_of
 from pyepi.report.wording import BOOTSTRAP
 from pyepi.result import Columns, Result, SetResult, provenance
 from pyepi.runtime.pool import thread_count
 from pyepi.runtime.progress import announce
+from pyepi.study import cohort
 from pyepi.study.candidates import REFITS, Candidates
 from pyepi.study.plan import Plan, make_plan
+from pyepi.study.regions import regions_of
+from pyepi.study.result import Study
 from pyepi.study.searches import Where, run_searches, with_classes
 from pyepi.study.shares import LARGEST
 
@@ -46,6 +53,7 @@ class Design(NamedTuple):
     budget: float | None
     max_order: int
     permutations: int
+    genes: GeneMap | None = None
 
     def check(self) -> None:
         check_count("max_order", self.max_order, 1, LARGEST)
@@ -77,10 +85,11 @@ def analyse(
     data: Dataset, adjustment: Adjustment, design: Design, record: dict[str, Any], where: Where
 ) -> Result:
     """See `pyepi.run_study`. The `record` gains what is learnt."""
-    qc, budget, max_order, permutations = design
+    qc, budget, max_order, permutations, genes = design
     threads, progress = thread_count(adjustment.threads), adjustment.progress
     how: dict[str, Any] = {"threads": threads, "progress": progress}
 
+    named = {column.role: column.name for column in data.annotations.descriptions}
     notes, details = data.notes, dict[str, Columns]()
     if qc or qc == {} or (qc is None and _has_genotypes(data)):
         limits = dict(qc) if isinstance(qc, Mapping) else {}
@@ -120,11 +129,11 @@ def analyse(
         tested = _bootstrap(data, plan, permutations, adjustment)
         findings[BOOTSTRAP] = [tested.get(members, math.nan) for members in findings["variables"]]
     details |= {"plan": plan.columns(), "shares": shares.columns()} | searches.details
-    details |= _evidence(background.data, refits, origin)
+    details |= _evidence(background, refits, origin)
     record["analysed"] = {
         "samples": data.n_samples,
         "variables": data.n_variables,
-        **_outcome(data),
+        **_outcome(data, named),
         "notes": list(notes),
         "pcs": background.pcs,
         "inflation": _inflation(details["singles"]),
@@ -133,7 +142,11 @@ def analyse(
             shares.log10_threshold(shares.kind_of(size, size == 2)) for size in plan.eligible
         ],
     }
-    study = SetResult(findings, "", record, PRINTED, details)
+    details |= cohort.tables_of(background, details, named.get("time", "time"))
+    if statistics := background.inflation.statistics:
+        details["sampled_pairs"] = {"chi2": np.array(statistics)}
+    study = with_genes(Study(findings, "", record, PRINTED, details), background.data, genes)
+    study.details |= regions_of(study, background, genes)
     record["cautions"] = (
         _cautions(study, adjustment.exposures) + plan.gaps + _unrefitted(study, searches.candidates)
     )
@@ -141,10 +154,12 @@ def analyse(
     return study
 
 
-def _outcome(data: Dataset) -> dict[str, Any]:
-    """Its kind and name, and its classes. Those of survival are at the horizon."""
+def _outcome(data: Dataset, named: dict[str, str]) -> dict[str, Any]:
+    """Its kind and name, and its classes. Those of survival are at the horizon.
+
+    `named` has the name of the column that was read for each role.
+    """
     outcome = data.outcome
-    named = {column.role: column.name for column in data.annotations.descriptions}
     facts: dict[str, Any] = {"kind": "classes", "name": named.get("outcome", "the outcome")}
     if isinstance(outcome, Measurements):
         spread = {"mean": float(outcome.values.mean()), "sd": float(outcome.values.std())}
@@ -165,6 +180,7 @@ def _outcome(data: Dataset) -> dict[str, Any]:
         facts["landmark"] = followed.landmark
         facts["horizon"] = followed.horizon if followed.horizon < math.inf else None
         facts["time"] = named.get("time", "time")
+        facts["event"] = followed.labels[-1]
     return {"outcome": facts, "classes": list(classes), "class_sizes": sizes.tolist()}
 
 
@@ -210,12 +226,15 @@ def _bootstrap(
 
 
 def _evidence(
-    data: Dataset, refits: Result, origin: dict[tuple[str, ...], str]
+    background: Background, refits: Result, origin: dict[tuple[str, ...], str]
 ) -> dict[str, Columns]:
     """The tables of the follow-up, with the search that gave each hit, and the members' levels."""
     hits = refits.details["hits"]
     names = sorted({name for members in refits.columns["variables"] for name in members})
-    levels = [(n, level) for n in names for level in data.variables.level_names(data.index(n)[0])]
+    places = background.data.variables.places
+    levels = [
+        (name, level) for name in names for level in levels_of(background, places[name]).shown
+    ]
     return refits.details | {
         "hits": hits | {"search": [origin[members] for members in hits["variables"]]},
         "levels": {"variable": [n for n, _ in levels], "level": [level for _, level in levels]},
@@ -223,17 +242,13 @@ def _evidence(
 
 
 def _inflation(singles: Columns) -> float | None:
-    """Genomic control's λ: the median p-value as a χ² on 1 df, over what chance would give."""
-    from scipy.special import chdtri
-
     if len(singles["log10_p"]) < ENOUGH_TESTS:
         return None
-    median = 10 ** max(float(np.median(singles["log10_p"])), -300)
-    return round(float(chdtri(1, median) / chdtri(1, 0.5)), 3)
+    return round(inflation_of(singles["log10_p"]), 3)
 
 
 def _adjusted_inflation(background: Background) -> float | None:
-    """The same, of each variable's trend test against the background."""
+    """λ of each variable's trend test against the background."""
     value = inflation.of_variables(background.data, background.model.scores, background.threads)
     return None if math.isnan(value) else value
 

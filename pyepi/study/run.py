@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pyepi import journal, limits
 from pyepi.engine.search import Run
 from pyepi.errors import InputError, check_between
+from pyepi.genetics.genes import GeneMap
 from pyepi.genetics.linkage import WINDOW
 from pyepi.inference.adjustment import Adjustment
 from pyepi.io.kinship import Kinship
@@ -18,7 +19,7 @@ from pyepi.runtime.survey import survey
 from pyepi.study.checkpoint import StudyCheckpoint, check_checkpoint, has_written
 from pyepi.study.folder import check_folder, write_folder
 from pyepi.study.pipeline import Design, analyse, record_of
-from pyepi.study.plan import check_room, speed
+from pyepi.study.plan import BUDGET, check_room, speed
 from pyepi.study.searches import Where
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ def run_study(
     transform: str = "rank",
     pcs: int | None = None,
     kinship: Kinship = "auto",
+    genes: str | Path | None = None,
     qc: bool | Mapping[str, Any] | None = None,
     budget: float | None = None,
     minutes: float | None = None,
@@ -72,6 +74,9 @@ def run_study(
         interaction shows on the raw scale too. "none" tests the raw one alone.
     pcs, kinship, window
         As for `follow_up`.
+    genes : path, optional
+        A GTF, GFF3 or BED file of the same genome build as the data, plain or compressed. Each SNP
+        of the findings and hits gets its nearest gene, and the regional plots show the genes.
     qc : bool, or dict of the options of `qc`, optional
         By default QC runs on genotype files, and on a table's SNPs if they are typed like AG.
     budget : float, optional
@@ -104,7 +109,9 @@ def run_study(
         A row for each independent finding, with the columns of `follow_up`. Its other tables are
         `hits`, `cells`, `singles`, `plan`, `shares`, `blanket`, `levels` and `background`, and
         `qc`, `removed` and `cooling` if those steps ran. Exposures add `subgroups`, and survival
-        `curves`.
+        `curves`. `members`, `contrasts` and `cohort` describe the findings and the samples, and
+        the plots read `regions`, `region_genes`, `sampled_pairs`, `ancestry` and `kinship`.
+        In a notebook, the result shows its plots.
 
     Examples
     --------
@@ -131,7 +138,8 @@ def run_study(
         transform=transform,
         exposures=(*as_list(exposures),),
     )
-    design = Design(qc, budget, max_order, permutations)
+    gene_map = None if genes is None else GeneMap(genes, data)
+    design = Design(qc, budget, max_order, permutations, gene_map)
     # As part of the data, covariates lose the samples that QC removes.
     adjusted = data if covariates is None else data.with_covariates(covariates)
     adjusted.required_outcome()
@@ -146,6 +154,8 @@ def run_study(
     if shard:
         return study
     options = study.provenance["options"]
+    if genes is not None:  # only now, as they change nothing that a checkpoint holds
+        options["genes"] = str(genes)
     given = (
         f"{name}={value!r}" for name, value in options.items() if value not in (None, [], "rank")
     )
@@ -182,6 +192,7 @@ def _identity(record: dict[str, Any], data: Dataset) -> dict[str, Any]:
     clusters = everyone.annotations.clusters
     places = [data.variants.position, *data.variants.runs] if data.variants else []
     more = {
+        "budget": record["options"]["budget"] or BUDGET,  # as earlier checkpoints have the default
         "the covariates' digest": journal.digest(everyone.annotations.digest),
         "the samples' digest": journal.digest(
             everyone.outcome.digest(), clusters and clusters.codes, data.annotations.sex

@@ -53,7 +53,8 @@ def demo(out: Path | None, seed: int, threads: int | None) -> None:
     for finding in found:
         is_true = set(finding["variables"]) <= set(hidden)
         chance = ["This one is a false alarm, which up to 1 study in 20 has."] * (not is_true)
-        _say(" ".join(wording.explain(study, finding) + chance))
+        for paragraph in wording.explain(study, finding) + chance:
+            _say(paragraph)
     if any(row["variables"] == hidden for row in found):
         _say("Those three are the SNPs that were hidden.")
     else:

@@ -16,17 +16,20 @@ if TYPE_CHECKING:
     from pyepi.data.dataset import Dataset
     from pyepi.result import Result
 
+TABLES = ("cells", "members", "contrasts", "subgroups")  # that are saved beside the findings
+
 
 @common.method_command(
     "follow-up",
     hits={"type": EXISTING_FILE, "help": "What a search saved with --out."},
+    genes={"type": EXISTING_FILE},
     covariates=None,  # they come with the data
-    pcs=common.PCS,
 )
 def follow_up(data: Dataset, hits: Path, **options: Any) -> Result:
     """Refit saved hits with covariates, and reduce them to independent findings.
 
-    With --out findings.tsv, each finding's cells and odds ratios go to findings.cells.tsv.
+    With --out findings.tsv, each finding's cells and odds ratios go to findings.cells.tsv, its
+    alleles and genes to findings.members.tsv, and its interaction's size to findings.contrasts.tsv.
 
     \b
       pyepi follow-up study.bed --hits hits.tsv --covariates SEX --out findings.tsv
@@ -37,15 +40,12 @@ def follow_up(data: Dataset, hits: Path, **options: Any) -> Result:
     given = click.get_current_context().params
     out = given["out"]
     is_table = out and out.suffix.lower() != ".json" and not is_stream(out)
-    beside = cells.path_beside(out) if is_table else None
-    subgroups = cells.path_beside(out, "subgroups") if is_table else None
-    for path in (out, beside, subgroups):
+    beside = {name: cells.path_beside(out, name) for name in TABLES} if is_table else {}
+    for path in (out, *beside.values()):
         common.check_out(path, {name: value for name, value in given.items() if name != "out"})
     findings = pyepi.follow_up(data, hits, **options)
-    if beside:
-        save_table(findings.details["cells"], beside)
-    if subgroups and "subgroups" in findings.details:
-        save_table(findings.details["subgroups"], subgroups)
+    for name in beside.keys() & findings.details.keys():
+        save_table(findings.details[name], beside[name])
     return findings
 
 
@@ -58,7 +58,6 @@ def follow_up(data: Dataset, hits: Path, **options: Any) -> Result:
         "--hits may then be any search's.",
     },
     covariates=None,  # they come with the data
-    pcs=common.PCS,
     top="Test only this many findings. By default the significant ones, or all if none is.",
 )
 def replicate(data: Dataset, hits: Path, discovery: Path | None, **options: Any) -> Result:

@@ -11,12 +11,18 @@ import pyepi
 from pyepi.cli import common
 from pyepi.cli.help import Sectioned
 from pyepi.cli.inputs import qc_limits, qc_options, read_file, read_options
-from pyepi.cli.options import PATH, USUAL, Change, options_of
+from pyepi.cli.options import EXISTING_FILE, PATH, USUAL, Change, options_of
 from pyepi.errors import InputError
 from pyepi.runtime.progress import announce
 
 UNREPEATED: tuple[str, ...] = ("minutes", "budget", "threads", "quiet", "overwrite")
 UNREPEATED += ("checkpoint", "client", "memory")  # they change no finding
+
+figures_option = click.option(
+    "--figures",
+    type=click.Choice(["pdf", "svg", "png"], case_sensitive=False),
+    help="Also save each figure as a file of this type, in a folder figures beside the report.",
+)
 
 
 def _options() -> list[click.Parameter]:
@@ -28,7 +34,7 @@ def _options() -> list[click.Parameter]:
             "help": "The folder for the report and the tables.",
         },
         "covariates": None,  # they come with the data
-        "pcs": common.PCS,
+        "genes": {"type": EXISTING_FILE},
         "qc": {"lead": "Run QC, or not."},
         "minutes": "Instead of --budget: how long the searches may take on this machine.",
         "overwrite": {"flags": "--force"},
@@ -45,15 +51,19 @@ def _options() -> list[click.Parameter]:
 
 
 @click.command(cls=Sectioned, late=_options)
+@figures_option
 @common.quiet
-def study(out: Path | None, quiet: bool, qc: bool | None, **options: Any) -> None:
+def study(
+    out: Path | None, figures: str | None, quiet: bool, qc: bool | None, **options: Any
+) -> None:
     """From a file to findings: QC, the searches that fit a budget, follow-up, and a report.
 
     \b
       pyepi study cohort.bed --covariates SEX --out results
       pyepi study clinic.csv --target died --out results
     """
-    from pyepi.study.folder import REPORT
+    from pyepi.report.figures import check_figures, save_figures
+    from pyepi.study.folder import FIGURES, REPORT
     from pyepi.study.run import budget_of, check_paths
 
     if out is None and not options["shard"]:
@@ -63,7 +73,9 @@ def study(out: Path | None, quiet: bool, qc: bool | None, **options: Any) -> Non
     if limits and qc is False:
         raise InputError("--no-qc cannot go with a limit of QC. A limit of 0 turns off one step.")
     options["budget"] = budget_of(options["budget"], options.pop("minutes"), options["threads"])
-    check_paths(out, options["checkpoint"], options["shard"], options["overwrite"])
+    overwrite = check_paths(out, options["checkpoint"], options["shard"], options["overwrite"])
+    if figures and out and not options["shard"]:
+        check_figures(out / FIGURES, figures, overwrite)
     data = read_file(inputs)
     announce(not quiet, data)
     command = _command(click.get_current_context(), options["budget"])
@@ -72,7 +84,11 @@ def study(out: Path | None, quiet: bool, qc: bool | None, **options: Any) -> Non
     )
     if not quiet:
         click.echo(f"\n{result.summary}")
-    if not quiet and out and not options["shard"]:
+    if out is None or options["shard"]:
+        return
+    if figures:
+        save_figures(result, out / FIGURES, figures, overwrite=overwrite)
+    if not quiet:
         click.echo(f"\nThe report: {out / REPORT}")
 
 
