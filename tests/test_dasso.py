@@ -53,7 +53,7 @@ def naive_search(codes, y, interleaved, paper):
             best = max(left, key=lambda v: round(naive(codes, y, [v], blanket)[1], 6))
         else:
             best = min(left, key=lambda v: p(v, blanket))
-        if p(best, blanket) >= (0.01 if paper else 0.05 / len(codes)):
+        if p(best, blanket) >= (0.01 if paper else (0.05 if blanket else 0.045) / len(codes)):
             break
         steps.append((set(blanket), best))
         blanket.append(best)
@@ -150,6 +150,27 @@ def test_with_pairs_a_variable_that_acts_through_another_is_kept():
     data = dataset(codes, rng.random(4000) < 0.3 + 0.2 * a + 0.2 * c + 0.15 * (2 * (a ^ b) - 1))
     assert sorted(pyepi.dasso_mb(data).selected) == ["v000", "v002"]
     assert len(pyepi.dasso_mb(data, max_order=2)) == 3
+
+
+@pytest.mark.parametrize("method", [pyepi.dasso_mb, pyepi.iamb])
+def test_two_that_interact_get_in_together_when_each_is_too_weak_to_go_first(method):
+    cells = np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], 500, axis=0).T
+    y = np.arange(2000) % 500 < np.repeat([270, 205, 205, 330], 500)
+    noise = np.random.default_rng(0).integers(2, size=(18, 2000))
+    result = method(dataset(np.r_[cells, noise], y))
+    assert pyepi.conditional_test(dataset(cells, y), "v000").p > 0.05 / 20
+    assert result.trace.variables[0] == ("v000", "v001")
+    assert sorted(result.selected) == ["v000", "v001"]
+    assert result.table.p_admitted.max() < 0.05
+
+
+def test_noise_is_not_carried_in_by_looking_ahead():
+    rng, pairs = np.random.default_rng(0), 0
+    for _ in range(100):
+        codes = rng.binomial(2, 0.3, (20, 600))
+        y = rng.random(600) < 0.43 + 0.08 * codes[0]
+        pairs += len(pyepi.dasso_mb(dataset(codes, y), threads=1)) > 1
+    assert pairs <= 5
 
 
 def test_noise_does_not_ride_in_on_a_weak_main_effect():

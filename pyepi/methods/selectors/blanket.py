@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from pyepi.stats.tails import log_chi2_tail
 SHORTLIST = 32  # candidates per forward step that get the full test, after a screen of all
 TREND_SHORTLIST = 8  # and so many more for their trends
 TREND_SHARE = 0.5  # of a level. G² has the rest, or all of it where there is no trend to test
+AHEAD_SHARE = 0.1  # of the first step's level, for the pair that looking ahead finds
 PAIRS = 200  # pairs from the exhaustive scan that are offered to the forward step
 
 
@@ -97,17 +98,20 @@ class Blanket:
             earlier = next(s for s in self.trace if s.action == "admit" and s.given == given)
             self.trace.append(earlier._replace(action="stop", reason="this step was taken before"))
             return False
-        offers = [*self._singles(given, tried), *self._pairs(given, tried)]
+        offers = [*self._singles(given, tried), *self._pairs(self.pairs, given, tried)]
         if not offers:
             return False
-        best = min(offers, key=lambda o: (_rounded(o.log_adjusted), self.tests.names(o.variables)))
+        best = self._best(offers)
+        if best.log_adjusted >= self.log_level and self._may_look_ahead(given):
+            ahead = [best.variables + each.variables for each in self._singles(best.variables, [])]
+            best = self._best([best, *self._pairs(map(self.tests.by_name, ahead), given, tried)])
         if best.log_adjusted >= self.log_level:
             reason = "the best candidate left is not significant"
             self.trace.append(best._replace(action="stop", reason=reason))
             return False
         self.trace.append(best._replace(action="admit", reason="the best candidate is significant"))
         tried.append(best.variables)
-        if self.options.max_order == 2:
+        if self.options.max_order == 2 or len(best.variables) == 2:
             self._find_partners(best.variables)
         self.members += best.variables
         return True
@@ -141,10 +145,24 @@ class Blanket:
 
     def _offer(self, variables: Group, given: Group) -> Decision:
         """With Bonferroni over all sets of this size, and the level shared between the sizes."""
-        sets = self.options.max_order * math.comb(self.data.n_variables, len(variables))
-        tested = self._test(variables, given)
-        log_sets = 0 if self.options.paper else math.log(sets)
-        return tested._replace(log_adjusted=tested.log_p + log_sets)
+        tested, size = self._test(variables, given), len(variables)
+        if self.options.paper:
+            return tested._replace(log_adjusted=tested.log_p)
+        share = 1 / self.options.max_order
+        if self._may_look_ahead(given):
+            share = AHEAD_SHARE if size == 2 else 1 - AHEAD_SHARE
+        sets = math.comb(self.data.n_variables, size)
+        return tested._replace(log_adjusted=tested.log_p + math.log(sets / share))
+
+    def _best(self, offers: list[Decision]) -> Decision:
+        return min(offers, key=lambda o: (_rounded(o.log_adjusted), self.tests.names(o.variables)))
+
+    def _may_look_ahead(self, given: Group) -> bool:
+        """Where no variable gets in alone, may the best be offered with the best given it?
+
+        Two that interact are often each too weak to go first. It takes one more pass over the data.
+        """
+        return not given and not self.options.paper and self.options.max_order == 1
 
     def _screen(self, given: Group) -> tuple[Floats, Floats]:
         """How promising each variable is by G², and by its trend.
@@ -201,9 +219,11 @@ class Blanket:
         )
         return [self.tests.by_name(self.data.index(p).tolist()) for p in found.columns["variables"]]
 
-    def _pairs(self, given: Group, tried: list[Group]) -> Iterator[Decision]:
+    def _pairs(
+        self, pairs: Iterable[Group], given: Group, tried: list[Group]
+    ) -> Iterator[Decision]:
         """A pair must pass as a whole, and each half given the other, or noise would ride along."""
-        for pair in self.pairs:
+        for pair in pairs:
             if pair not in tried and not set(pair) & set(given):
                 offer = self._offer(pair, given)
                 if offer.log_adjusted < self.log_level:

@@ -27,6 +27,7 @@ def dasso_mb(
     prunes, newest first, each member that is independent of the target given some non-empty subset
     of the others. The test is G² within the strata of those variables. With two classes, a variable
     whose levels have an order is also tested for a trend, and each test gets half the level.
+    If no variable gets in at first, the best is offered as a pair with the best given it.
 
     Parameters
     ----------
@@ -43,7 +44,8 @@ def dasso_mb(
         Pruning tries subsets up to this size, and then all the other members together. By default
         3, and with `paper` every size.
     paper : bool
-        Admit the largest G², and test it on the published degrees of freedom, with no trend.
+        Admit the largest G², and test it on the published degrees of freedom, with no trend and
+        no look ahead.
     threads, progress
         As everywhere in pyepi.
 
