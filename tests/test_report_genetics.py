@@ -116,6 +116,20 @@ def test_the_map_has_the_pair_on_its_two_chromosomes(study):
     assert [*number.xy] in ax.collections[1].get_offsets().tolist()
 
 
+def test_a_snp_without_a_position_is_still_drawn(cohort):
+    data = cohort[0].take(columns=range(800, 1100))
+    position = np.where(np.arange(300) // 10 == 20, -9, data.variants.position)
+    variants = dataclasses.replace(data.variants, position=position)
+    data = data.replace(variables=dataclasses.replace(data.variables, variants=variants))
+    found = pyepi.run_study(data, max_order=1, qc=False)
+    ax = report.plot_manhattan(found, axes())
+    x, y = max(ax.collections[0].get_offsets().tolist(), key=lambda point: point[1])
+    assert y == pytest.approx(-found.singles.set_index("variable").log10_p_trend["rs1000"])
+    assert ax.get_xticklabels()[np.argmin(abs(ax.get_xticks() - x))].get_text() == "?"
+    with pytest.raises(InputError, match="no SNP with a position"):
+        report.plot_region(found, axes())
+
+
 def test_ancestry_and_relatedness_are_those_that_were_planted(study):
     first = report.plot_ancestry(study, axes())
     assert first.get_xlabel() == "Principal component 1"
@@ -143,7 +157,8 @@ def test_the_page_describes_the_cohort_and_the_methods(cohort, study, tmp_path):
     assert "rs0450 2:1,510,000 – A/G" in text
     assert "for each copy of A at rs0100 and each copy of A at rs0450" in text
     assert re.search(r"For each copy of A at rs1000, the difference is 0\.[3-6]", text)
-    assert "with the other finding in the model" in text
+    given = f"{study.table.p_given_others[0]:.2g}"
+    assert f"and p = {given} with the other finding in the model" in text
     assert "were sought in the genotypes." in text
     for kind in study.shares.itertuples():
         assert f"{kind.test} {100 * kind.share:.3g}%" in text

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
+from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,17 +21,27 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
 SIZE = (5.4, 5.2)  # inches
+UNKNOWN = "?"  # as the name of a chromosome
 NUMBERED = 20  # findings whose number is written on the map
 
 
 class Genome:
-    """The chromosomes of a table of single variables, end to end, in megabases."""
+    """The chromosomes of a table of single variables, end to end, in megabases.
+
+    SNPs without a position are spread over one more, at the end.
+    """
 
     def __init__(self, singles: Columns) -> None:
-        self.names = sorted(set(singles["chromosome"]), key=_natural)
-        numbers = {name: number for number, name in enumerate(self.names)}
-        self.band = np.fromiter(map(numbers.get, singles["chromosome"]), np.intp)  # of each row
+        known = tables.has_position(singles)
+        self.names = sorted(set(itertools.compress(singles["chromosome"], known)), key=_natural)
+        numbers = defaultdict(int, {name: number for number, name in enumerate(self.names)})
+        self.band = np.fromiter(map(numbers.__getitem__, singles["chromosome"]), np.intp)  # by row
         position = np.asarray(singles["position"]) / 1e6
+        if not known.all():
+            length = position.max() * max(len(self.names) / 40, 0.1)
+            position[~known] = np.random.default_rng(0).uniform(0, length, np.count_nonzero(~known))
+            self.band[~known] = len(self.names)
+            self.names.append(UNKNOWN)
         self.lengths = np.zeros(len(self.names))
         np.maximum.at(self.lengths, self.band, position)
         gaps = self.lengths.sum() / 400 if len(self.names) > 1 else 0
@@ -45,6 +57,8 @@ class Genome:
         for number in range(1, len(middles)):
             if middles[number] - middles[shown[-1]] >= self.lengths.sum() / room:
                 shown.append(number)
+        if self.names[-1] == UNKNOWN and shown[-1] != len(middles) - 1:
+            shown[max(len(shown) - 1, 1) :] = [len(middles) - 1]
         labels = [style.label(self.names[i].removeprefix("chr")) for i in shown]
         axis.set_ticks(middles[shown], labels, fontsize="small")
         axis.set_label_text("Chromosome")
@@ -55,12 +69,12 @@ def _natural(name: str) -> tuple[float, str]:
 
 
 def placed_pairs(study: Result) -> list[Row]:
-    """The hits of two SNPs that both have a position."""
+    """The hits of two SNPs, if the study has positions."""
     if not tables.is_placed(study):
         return []
     pairs = [hit for hit in tables.rows(study.details["hits"]) if len(hit["variables"]) == 2]
     members = {name for hit in pairs for name in hit["variables"]}
-    placed = members.intersection(tables.placed_singles(study)["variable"])
+    placed = members.intersection(tables.on_genome(study)["variable"])
     return [hit for hit in pairs if placed.issuperset(hit["variables"])]
 
 
@@ -84,7 +98,7 @@ def plot_pairs(study: Result, ax: Axes | None = None) -> Axes:
     pairs = placed_pairs(study)
     if not pairs:
         raise InputError("This study has no pair of SNPs with positions to plot.")
-    singles, ax = tables.placed_singles(study), style.styled(ax, SIZE)
+    singles, ax = tables.on_genome(study), style.styled(ax, SIZE)
     genome, wanted = Genome(singles), {name for hit in pairs for name in hit["variables"]}
     place = {name: genome.along[i] for i, name in enumerate(singles["variable"]) if name in wanted}
     points = np.sort([[place[name] for name in hit["variables"]] for hit in pairs])

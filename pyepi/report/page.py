@@ -54,6 +54,8 @@ def write_report(study: Result, path: str | Path) -> None:
         nouns=wording.NOUNS,
         found=[_section(study, row, row["finding"] in plotted) for row in found],
         placed=tables.is_placed(study),
+        has_unplaced=tables.is_placed(study)
+        and not tables.has_position(tables.on_genome(study)).all(),
         cohort=samples.cohort_table(study),
         pictures=pictures,
     )
@@ -79,7 +81,7 @@ def _rendered(template: str, **values: Any) -> str:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters |= {"p": _p, "amount": amount, "rows": tables.rows, "unbroken": _unbroken}
+    environment.filters |= {"p": _p, "amount": amount, "rows": tables.rows, "pieces": _pieces}
     environment.tests["nan"] = math.isnan
     return environment.get_template(template).render(**values)
 
@@ -109,10 +111,10 @@ def _p(log10_p: float) -> str:
     return "–" if math.isnan(log10_p) else format_p(log10_p)
 
 
-def _unbroken(text: str) -> str:
-    """As HTML, in which no line ends within a p-value."""
-    from markupsafe import Markup, escape
+def _pieces(text: str) -> list[str]:
+    """Every second one is a p-value, within which no line should end.
 
-    return Markup(
-        re.sub(r"\bp = [0-9][0-9.e-]*", r'<span class="whole">\g<0></span>', escape(text))
-    )
+    >>> _pieces("So p = 1.2e-25. Or p = 0.04, or less")
+    ['So ', 'p = 1.2e-25', '. Or ', 'p = 0.04', ', or less']
+    """
+    return re.split(r"\b(p = [0-9.e-]*[0-9])", text)

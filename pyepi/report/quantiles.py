@@ -37,7 +37,7 @@ def plot_qq(study: Result, ax: Axes | None = None) -> Axes:
     -------
     matplotlib axes
     """
-    singles = tables.placed_singles(study) if tables.is_placed(study) else study.details["singles"]
+    singles = tables.on_genome(study)
     ax, is_adjusted = style.styled(ax), tables.ADJUSTED in singles
     _chance(len(singles["variable"]), ax)
     if is_adjusted:

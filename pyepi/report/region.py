@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 R2_EDGES = (0.2, 0.4, 0.6, 0.8)
 R2_COLOURS = (style.GREY, style.SKY, style.GREEN, style.ORANGE, style.VERMILION)
 MOST_GENES = 12
-LANES, LANE_HEIGHT = 3, 0.13  # of genes, and the height of each against that of the tests
+LANES, LANE_HEIGHT = 3, 0.16  # of genes, and the height of each against that of the tests
 LETTERS = 58  # of a gene's name, that would fill the width of the plot
 
 

@@ -48,7 +48,10 @@ def cohort_table(study: Result) -> tuple[list[Row], list[Line]]:
 def _middle(row: Row, spread: float) -> str:
     if math.isnan(row["median"]):
         return "–"
-    median, low, high = (phrases.number(row[name], spread) for name in ("median", "q1", "q3"))
+    values = [row[name] for name in ("median", "q1", "q3")]
+    if all(float(value).is_integer() for value in values):
+        spread = max(spread, 100)  # which leaves no decimals
+    median, low, high = (phrases.number(value, spread) for value in values)
     return f"{median} ({low} to {high})"
 
 

@@ -45,7 +45,7 @@ def plot_manhattan(study: Result, ax: Axes | None = None) -> Axes:
     'Chromosome'
     """
     is_placed, test = tables.is_placed(study), tables.drawn_test(study)
-    singles = tables.placed_singles(study) if is_placed else study.details["singles"]
+    singles = tables.on_genome(study)
     names, heights, ax = singles["variable"], -np.asarray(singles[test]), style.styled(ax)
     title = f"{LOG_P}, against the background" if tables.ADJUSTED in singles else LOG_P
     threshold = -tables.threshold_of(study, test)

@@ -123,17 +123,20 @@ def threshold_of(study: Result, column: str) -> float:
 
 
 def is_placed(study: Result) -> bool:
-    return bool(_has_position(table_of(study, "singles")).any())
+    return bool(has_position(table_of(study, "singles")).any())
 
 
-def placed_singles(study: Result) -> Columns:
-    """Without the exposures, and the SNPs whose place is unknown."""
+def on_genome(study: Result) -> Columns:
+    """The single variables, without any exposures beside SNPs."""
     singles = table_of(study, "singles")
-    known = _has_position(singles)
-    return singles if known.all() else take_rows(singles, np.flatnonzero(known))
+    if is_placed(study) and "" in singles["chromosome"]:
+        return take_rows(
+            singles, np.flatnonzero(np.fromiter(map(bool, singles["chromosome"]), bool))
+        )
+    return singles
 
 
-def _has_position(singles: Columns) -> np.ndarray:
+def has_position(singles: Columns) -> np.ndarray:
     known = np.asarray(singles.get("position", ())) > 0
     if unplaced := set(UNPLACED).intersection(singles.get("chromosome", ())):
         known &= ~np.fromiter(map(unplaced.__contains__, singles["chromosome"]), bool)
