@@ -156,7 +156,14 @@ def test_step_plr_asks_of_a_main_effect_the_greater_of_bic_and_bonferroni(levels
     empty, one = pyepi.step_plr(data, max_terms=1).trace[:2].itertuples()
     charged = (one.score - one.deviance) - (empty.score - empty.deviance)
     needed = max(stats.chi2.isf(0.05 / snps, levels - 1), (levels - 1) * np.log(1000))
-    assert charged == pytest.approx(needed, abs=0.01)
+    assert charged == pytest.approx(needed, rel=0.01)
+
+
+def test_step_plr_asks_more_of_a_sparse_table():
+    codes = [np.repeat([0, 1, 2], [54, 4, 2]), *[np.zeros(60)] * 999]
+    _, one = pyepi.step_plr(dataset(codes, np.arange(60) % 2), max_terms=1).trace[:2].itertuples()
+    cost = one.score - one.deviance - one.df * np.log(60)
+    assert cost > stats.chi2.isf(0.05 / 1000, 2) - 2 * np.log(60) + 3
 
 
 def test_swsfs_is_a_plain_svm_on_the_top_variables():

@@ -148,10 +148,23 @@ class _Models:
 
     def __init__(self, data: Dataset, penalty: float, paper: bool, threads: int) -> None:
         self.data, self.penalty, self.threads = data, penalty, threads
-        self.paper = paper
         self.tests = ConditionalTests(data, paper=False)
+        self.variable_costs = np.zeros(data.n_variables) if paper else self._variable_costs()
         self.fit, self._cells = cache(self._fit), lru_cache(16)(self._cells_of)
         self._promising = cache(self._screen)
+
+    def _variable_costs(self) -> Floats:
+        """What BIC's charge for each main effect lacks of Bonferroni's threshold.
+
+        In a sparse table a deviance runs high, and the threshold rises with its null mean.
+        """
+        data, df = self.data, np.maximum(self.data.n_levels - 1, 1)
+        log_p = math.log(LEVEL / data.n_variables)
+        kinds, kind = np.unique(df, return_inverse=True)
+        thresholds = np.array([chi2_at(log_p, each) for each in kinds.tolist()])[kind]
+        _, null_mean = self.tests.screen((), self.threads, lambda _: None)
+        thresholds *= np.maximum(null_mean / df, 1)
+        return np.maximum(thresholds - df * math.log(data.n_samples), 0)
 
     def candidates(self, terms: Terms) -> Iterator[Group]:
         """For each term, and for none, its products with the variables that promise most."""
@@ -192,17 +205,8 @@ class _Models:
                 block = (block[:, :, None] * coded[v][:, None]).reshape(len(codes), -1)
             blocks.append(block)
         deviance, df = _ridge_logistic(np.hstack(blocks), counts, self.penalty)
-        cost = math.log(data.n_samples) * df
-        if not self.paper:
-            levels = data.n_levels[list(variables)].tolist()
-            cost += sum(_variable_cost(k - 1, data.n_samples, data.n_variables) for k in levels)
-        return ModelScore(deviance + cost, deviance, df)
-
-
-@lru_cache(maxsize=256)
-def _variable_cost(df: int, n_samples: int, n_variables: int) -> float:
-    """What BIC's charge for a main effect lacks of Bonferroni's threshold."""
-    return max(chi2_at(math.log(LEVEL / n_variables), df) - df * math.log(n_samples), 0.0)
+        cost = math.log(data.n_samples) * df + self.variable_costs[list(variables)].sum()
+        return ModelScore(deviance + float(cost), deviance, df)
 
 
 def _ridge_logistic(X: Floats, counts: NDArray[np.intp], penalty: float) -> tuple[float, float]:
