@@ -142,3 +142,11 @@ def test_the_command_line_names_the_column_or_none(tmp_path):
     assert "Rows with the same" not in said("--no-cluster")
     assert "120 samples" in said("--no-cluster")
     assert "Did you mean 'ward'" in said("--cluster", "wart")
+
+
+def test_several_samples_on_one_line_of_a_list_are_refused():
+    table = pd.DataFrame({"id": [f"S{i}" for i in range(40)], "x": [0, 1] * 20})
+    table["y"] = [0, 0, 1, 1] * 10
+    with pytest.raises(pyepi.InputError, match="several on one line: S1, S2, S3"):
+        pyepi.read(table, target="y", exclude_samples="S1,S2,S3")
+    assert pyepi.read(table, target="y", exclude_samples=["S1 S1", "S2 S2"]).n_samples == 38

@@ -144,3 +144,16 @@ def test_qc_and_the_study_list_the_pairs_and_keep_them(tmp_path, monkeypatch):
     study = pyepi.run_study(data, max_order=1)
     for table in (pd.read_csv("pairs.tsv", sep="\t", dtype=str), study.relatives):
         assert table[["first", "second", "degree"]].values.tolist() == expected
+
+
+@pytest.mark.parametrize("precision", ["<f4", "<f8"])
+@pytest.mark.parametrize("square", [True, False])
+def test_a_binary_matrix_may_have_either_precision(tmp_path, precision, square):
+    table = pd.DataFrame({"id": [*"abcde"], "x": [0, 1, 0, 1, 1], "y": [1, 1, 0, 0, 1]})
+    data = pyepi.read(table, target="y")
+    matrix = np.eye(5) + 0.25 * (np.eye(5, k=1) + np.eye(5, k=-1))
+    (matrix if square else matrix[np.tril_indices(5)]).astype(precision).tofile(
+        tmp_path / "k.rel.bin"
+    )
+    (tmp_path / "k.rel.id").write_text("".join(f"{name} {name}\n" for name in "abcde"))
+    np.testing.assert_allclose(read_kinship(tmp_path / "k.rel.bin", data), matrix)

@@ -5,6 +5,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import expit
@@ -151,3 +152,30 @@ def test_the_far_tail_of_a_joint_test_is_near_its_exact_law():
     log_p = joint_test(tables, g2_of(tables)).log_p
     for level in (1e-4, 1e-6, 1e-8):
         assert 0.4 * level < chances[log_p <= math.log(level)].sum() < 1.4 * level
+
+
+def test_a_table_of_many_classes_keeps_its_level():
+    rng = np.random.default_rng(0)
+    genotype = stats.binom.pmf(range(3), 2, 0.4)
+    shares = np.repeat(np.outer(genotype, genotype).ravel(), 18) / 18
+    tables = rng.multinomial(360, shares, 1500).reshape(-1, 3, 3, 18).astype(np.int32)
+    assert 0.015 < np.mean(interaction_test(tables).log_p < math.log(0.05)) < 0.06
+
+
+def test_a_study_takes_more_classes_than_residuals_can_be_summed_for():
+    rng = np.random.default_rng(0)
+    X, y = rng.binomial(2, 0.4, (3000, 6)), rng.integers(18, size=3000)
+    data = pyepi.Dataset(X, [f"class {k}" for k in y])
+    study = pyepi.run_study(data, covariates=["X5"], max_order=3, threads=1)
+    assert {"boost", "igain"} <= set(study.details["plan"]["search"])
+    with pytest.raises(pyepi.InputError, match="Exposures take up to"):
+        pyepi.run_study(data, exposures=["X0"])
+
+
+def test_a_hazard_is_never_given_the_tail_of_a_binomial():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.binomial(2, 0.3, (400, 2)), columns=["a", "b"])
+    table["time"] = rng.exponential(np.exp(-0.9 * (table.a - 0.6) * (table.b - 0.6)))
+    table["died"] = rng.random(400) < 0.9
+    row = pyepi.follow_up(pyepi.read(table, target="died", time="time"), [("a", "b")]).hits.iloc[0]
+    assert stats.chi2.sf(row.deviance, row.df) <= row.p_interaction < 1e-3

@@ -280,9 +280,8 @@ def _describe(finding: Finding, background: Background, its_cells: Columns) -> d
     positions: Members = ()
     if variants := data.variants:
         places = (f"{variants.chromosome[i]}:{variants.position[i]}" for i in lead.members)
-        positions = tuple(
-            "" if place == ":0" else place for place in places
-        )  # an exposure has none
+        # An exposure has no position.
+        positions = tuple("" if place == ":0" else place for place in places)
     repeats = (
         hit for hit in finding.hits if hit.evidence == "interaction" and hit.members != lead.members
     )

@@ -65,9 +65,8 @@ def _with_interactions(
         for verdict in verdicts
         if not verdict.n or verdict.passes(verdict.interaction.log_p)
     ]
-    for verdict in sorted(passing, key=lambda v: np.nan_to_num(v.interaction.log_p))[
-        :MAX_CANDIDATES
-    ]:
+    passing.sort(key=lambda verdict: np.nan_to_num(verdict.interaction.log_p))
+    for verdict in passing[:MAX_CANDIDATES]:
         term = terms.of_cells(data, verdict.members)
         model = selection.added(model, term, math.log(LEVEL) - log_tests) or model
     return model

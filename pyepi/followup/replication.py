@@ -22,7 +22,6 @@ from pyepi.followup.hits import (
     loaded,
     numbers,
     option_of,
-    read_table,
     table_of,
     with_exposures_of,
 )
@@ -37,6 +36,7 @@ from pyepi.inference.refit import Refitter
 from pyepi.inference.set_models import SetModels
 from pyepi.inference.verdict import LEVEL
 from pyepi.io.kinship import Kinship, recorded
+from pyepi.io.saved import read_table
 from pyepi.result import (
     Columns,
     Members,

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pyepi.data.dataset import Dataset
 from pyepi.data.variables import Index
 from pyepi.genetics import snps
-from pyepi.genetics.panel import thinned
+from pyepi.genetics.panel import along_genome, thinned
 from pyepi.journal import remembered
 from pyepi.runtime.pool import blocks
 
@@ -23,19 +23,12 @@ def blocks_of_ld(data: Dataset) -> Index:
     return remembered(lambda: [_blocks(data)], "blocks of LD", data)[0]
 
 
-def _along_genome(data: Dataset, columns: Index) -> Index:
-    """The order of these SNPs."""
-    assert data.variants is not None
-    keys = data.name_ranks, data.variants.position, data.variants.chromosome.astype(str)
-    return np.lexsort([key[columns] for key in keys])
-
-
 def _blocks(data: Dataset) -> Index:
     block = data.name_ranks.copy()
     if data.variants is None:
         return block
     columns, bits = snps.snps_of(data)
-    order = _along_genome(data, columns)
+    order = along_genome(data, columns)
     steps = np.zeros(len(order))
     for part in blocks(len(order) - 1, max(WORDS_AT_ONCE // bits.shape[2], FEWEST_AT_ONCE)):
         some = bits[order[part.start : part.stop + 1]]
@@ -53,7 +46,7 @@ def closest_correlations(data: Dataset) -> NDArray[np.float64]:
     if data.variants is None:
         return np.zeros(1)
     columns, bits = snps.snps_of(data)
-    order, found = _along_genome(data, columns), []
+    order, found = along_genome(data, columns), []
     order = order[data.n_levels[columns[order]] > 1]
     count = int(np.clip(STRETCHES_WORDS // bits.shape[2], *STRETCHES))
     for start in thinned(np.arange(0, len(order), STRETCH), count).tolist():

@@ -124,7 +124,7 @@ class Linkage:
                 bits = View.of(bits).of_variables(np.searchsorted(self._columns, near))
             else:
                 near = self._columns
-            r2 = _r_squared_of_tables(strata.count(bits, 3)[..., 0])
+            r2 = snps.r_squared_of_tables(strata.count(bits, 3)[..., 0])
             kept = (r2 >= max(NEIGHBOR_R2, CHANCE / len(own))) & (near != column)
             self._neighbors[column] = dict(zip(near[kept].tolist(), r2[kept].tolist(), strict=True))
         return self._neighbors[column]
@@ -173,15 +173,6 @@ class Linkage:
     def shared(self, members: Sequence[int], others: Sequence[int]) -> int:
         """How many of `members` are linked to one of `others`."""
         return sum(any(self.linked(a, b) for b in others) for a in members)
-
-
-def _r_squared_of_tables(tables: NDArray[np.integer]) -> Floats:
-    """From ``tables[snp, copies at one SNP, copies at the other]``."""
-    shares = tables / np.maximum(tables.sum(axis=(1, 2), keepdims=True), 1)
-    copies, margins = np.arange(3), (shares.sum(axis=2), shares.sum(axis=1))
-    first, second = (margin @ copies for margin in margins)
-    spread = (margins[0] @ copies**2 - first**2) * (margins[1] @ copies**2 - second**2)
-    return (shares @ copies @ copies - first * second) ** 2 / np.maximum(spread, 1e-12)
 
 
 def _are_genotypes(data: Dataset, columns: NDArray[np.intp]) -> bool:

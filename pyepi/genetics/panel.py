@@ -95,9 +95,7 @@ class Panel:
         columns, bits = snps.snps_of(data)
         order, usable = np.argsort(data.name_ranks[columns]), np.ones(len(columns), bool)
         if data.variants is not None:
-            chromosomes = data.variants.chromosome.astype(str)
-            order = np.lexsort((data.name_ranks, data.variants.position, chromosomes))
-            usable = ~hemizygous(data.variants)
+            order, usable = along_genome(data, columns), ~hemizygous(data.variants)
         chosen = thinned(order[usable[order]], 5 * self.most)
         if bits is data.bits and data.width == 3:
             counts = data.counts[chosen].sum(axis=2, dtype=np.int32)
@@ -146,6 +144,13 @@ class Panel:
     @cached_property
     def shuffled(self) -> Index:
         return shuffled(self.data, seed=0)
+
+
+def along_genome(data: Dataset, columns: Index) -> Index:
+    """The order of these SNPs."""
+    assert data.variants is not None
+    keys = data.name_ranks, data.variants.position, data.variants.chromosome.astype(str)
+    return np.lexsort([key[columns] for key in keys])
 
 
 def thinned(values: Index, most: int) -> Index:

@@ -86,20 +86,23 @@ def minor_allele_frequency(counts: NDArray[np.integer]) -> NDArray[np.float64]:
 
 def r_squared(first: Bits, second: Bits) -> NDArray[np.float64]:
     """Of each SNP's copies with its partner's, over the samples that have both, as PLINK's --r2."""
+    cells = _by_copies(first)[:, :, None] & _by_copies(second)[:, None]
+    return r_squared_of_tables(np.bitwise_count(cells).sum(axis=-1))
 
-    def count(words: Bits) -> NDArray[np.float64]:
-        return np.asarray(np.bitwise_count(words).sum(axis=-1, dtype=float))
 
-    # The first plane stands for one copy and the second for two. Missing has every plane.
-    both = ~(np.bitwise_and.reduce(first, axis=1) | np.bitwise_and.reduce(second, axis=1))
-    first, second = first & both[:, None], second & both[:, None]
-    n, copies = count(both), np.array([1.0, 2.0])[: first.shape[1]]
-    own, other = count(first), count(second)
-    products = count(first[:, :, None] & second[:, None]) @ copies @ copies
+def _by_copies(bits: Bits) -> Bits:
+    """``[snp, copies, word]``: the samples with 0, 1 and 2. A missing call has every plane."""
+    one, two = bits[:, 0], bits[:, -1]
+    return np.stack([~(one | two), one & ~two, two & ~one], axis=1)
+
+
+def r_squared_of_tables(tables: NDArray[np.integer]) -> NDArray[np.float64]:
+    """From ``tables[snp, copies at one SNP, copies at the other]``."""
+    copies, n = np.arange(3.0), tables.sum(axis=(1, 2))
+    own, other = tables.sum(axis=2), tables.sum(axis=1)
+    covariance = n * (tables @ copies @ copies) - (own @ copies) * (other @ copies)
     spreads = [n * (each @ copies**2) - (each @ copies) ** 2 for each in (own, other)]
-    return (n * products - (own @ copies) * (other @ copies)) ** 2 / np.maximum(
-        spreads[0] * spreads[1], 1
-    )
+    return np.asarray(covariance**2 / np.maximum(spreads[0] * spreads[1], 1))
 
 
 def hardy_weinberg(counts: Any) -> NDArray[np.float64]:

@@ -95,7 +95,8 @@ class SetModels:
         def split() -> tuple[Floats, Floats]:
             return self._given(basis), self._tested(basis)
 
-        if not isinstance(refit.likelihood, Matched) and self.dosages is None:
+        # The saddlepoint takes a cell's cases as binomial, which a Cox model's events are not.
+        if not isinstance(refit.likelihood, Cox) and self.dosages is None:
             tail = partial(_far_tail, tail, basis)
         return self._ratio(refit.fit(basis), refit.full, refit.df(basis), tail, split)
 

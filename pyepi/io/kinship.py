@@ -138,7 +138,8 @@ def _of_listed(path: Path, suffix: str, n: int) -> Matrix:
         matrix = _symmetric(places[0], places[1], table[:, -1], n)
         return matrix if suffix == ".sp" else matrix.toarray()
     if suffix == ".bin":
-        values = np.fromfile(path, "<f4")
+        is_double = path.stat().st_size in (8 * n * n, 4 * n * (n + 1))  # as PLINK's `bin` writes
+        values = np.fromfile(path, "<f8" if is_double else "<f4")
     else:
         with open_text(path) as file:
             values = _parsed(file.read().split(), path)

@@ -18,6 +18,7 @@ from pyepi.stats.scores import Floats, Tables
 from pyepi.stats.tails import log_chi2_tail
 
 MAX_INFLATION = 1.5  # a single cell's mean deviance peaks at 2 ln 2 of the nominal
+MANY_CLASSES = 6  # beyond the first
 MAX_RANK_SIZE = 2500  # rows of a matrix; past this the degrees of freedom are bounded from above
 DIGITS = 3  # of the saddlepoint's ln p. It is not nearly as exact as that
 # The saddlepoint is for p-values in this range, of tables with a cell that expects few of a class.
@@ -106,6 +107,7 @@ def interaction_tail(deviance: Floats, df: NDArray[np.int64], expected: Floats) 
     # for more than its share. The square root was found by simulation at orders 2 to 5.
     excess = np.maximum(means - free[:, None], 0).sum(axis=1)
     unsettled = np.count_nonzero(means > 1e-3, axis=1) * free
+    unsettled = np.where(free < MANY_CLASSES, unsettled, df)  # with many, all of it counts
     inflation = np.minimum(1 + excess / np.sqrt(np.maximum(unsettled * df, 1)), MAX_INFLATION)
     return log_chi2_tail(deviance / inflation, df)
 

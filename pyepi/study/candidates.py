@@ -30,9 +30,7 @@ class Candidate(NamedTuple):
     joint: float  # log10 of the p-values, adjusted for the whole study but not capped at 1
     interaction: float
     search: str
-    product: bool = (
-        False  # the interaction test is of the product term, or a variable's of its trend
-    )
+    product: bool = False  # as in `Verdict`
 
     @property
     def strength(self) -> float:

@@ -198,7 +198,7 @@ def _bootstrap(
     """Each hit's p-value from rerunning every search on outcomes drawn without interactions."""
 
     def rerun(data: Dataset, threads: int, progress: bool | None) -> Result:
-        bare = not plan.adjusted  # then no search looks at the background
+        bare = not plan.adjusted  # the study's own background held nothing either
         background = fit_background(data, replace(how, threads=threads, progress=False, bare=bare))
         searches = run_searches(with_classes(data, background), background, plan, Where())
         hits = [c for c in searches.shortlist() if c.members[1:]]

@@ -9,16 +9,17 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyepi import limits
 from pyepi.data.dataset import Dataset
 from pyepi.data.outcomes import Measurements
+from pyepi.data.variables import Index
 from pyepi.data.views import View
 from pyepi.engine.costs import Costs
 from pyepi.engine.cpu import CpuBackend
 from pyepi.engine.layout import arrange
 from pyepi.engine.space import Space
+from pyepi.errors import InputError
 from pyepi.inference.background import Background
 from pyepi.inference.screen import MOST_CLASSES
 from pyepi.report.wording import NOUNS, listed
@@ -26,8 +27,6 @@ from pyepi.result import Columns
 from pyepi.runtime.progress import amount, duration
 from pyepi.stats.regression import MAX_PARAMETERS
 from pyepi.study.shares import Shares
-
-Index = NDArray[np.intp]
 
 BUDGET, LARGEST_DEFAULT = 10, 60  # core-minutes. The default grows if that covers all pairs
 TIME_SHARES = {2: 0.7, 3: 0.15, 4: 0.02, 5: 0.01}
@@ -40,7 +39,7 @@ PAIR_COST, BEAM_COST = 2, 8  # relative to a plain scan of as many pairs
 GENOTYPIC_COST = 4  # of larger sets, relative to a plain scan of them
 READING_SECONDS = 2e-9  # per genotype, for a pass over all the variables
 COOLING_SECONDS, NEIGHBOR_SECONDS = 4e-11, 8e-8  # per pair of samples: by variable, and fixed
-ANCHORS = 1000
+COOLING_ANCHORS = 1000  # samples whose neighbours cooling seeks
 # The least memory: for each sample, with more for each thread and covariate; and for each variable.
 SAMPLE_BYTES, THREAD_BYTES, COVARIATE_BYTES, VARIABLE_BYTES = 2000, 500, 50, 500
 COOLED_GENOTYPES = 1_000_000_000  # at most, as cooling holds them all: 250 MB
@@ -151,12 +150,14 @@ class _Planner:
     def __init__(
         self, data: Dataset, background: Background, budget: float | None, max_order: int
     ) -> None:
-        self.background, self.structured = background, background.has_structure
-        self.adjusted = bool(self.structured or background.effects or background.options.exposures)
+        self.background, structured = background, background.has_structure
+        self.adjusted = bool(structured or background.effects or background.options.exposures)
+        can_screen = background.model.likelihood.equations < MOST_CLASSES
+        self.screens_larger = structured and can_screen  # sets of three and more
         # Of two variables with two levels each, the product is the only pattern.
         has_patterns = data.n_levels.max() > 2 or data.variables.measured
         self.products = (True, False) if has_patterns else (True,)
-        if background.model.likelihood.equations >= MOST_CLASSES:  # too many to sum residuals of
+        if not can_screen:  # the classes are too many to sum residuals of
             self.products = (False,)
         self.data, self.max_order = data, max_order
         self.eligible = _eligible(data, max_order)
@@ -181,9 +182,8 @@ class _Planner:
         layout = self.layouts[order]
         some = _spread(count, len(layout.column))
         boxes = Space([some[:0], some, some[:0]], range(order, order + 1)).boxes()
-        return Costs(layout, some).work(boxes) * (
-            GENOTYPIC_COST if order > 2 and self.structured else 1
-        )
+        factor = GENOTYPIC_COST if order > 2 and self.screens_larger else 1
+        return Costs(layout, some).work(boxes) * factor
 
     def add(self, search: str, order: int, count: int, sets: int, cost: float, text: str) -> None:
         self.steps.append(Step(search, order, count, sets, cost, text))
@@ -220,6 +220,8 @@ class _Planner:
         self.add("joint", 2, first, math.comb(first, 2), self.cost(2, first), text)
 
     def exposures(self) -> None:
+        if self.products == (False,):
+            raise InputError(f"Exposures take up to {MOST_CLASSES} classes. Merge some of them.")
         names, count = self.background.options.exposures, len(self.eligible[2])
         sets = math.comb(count, 2) - math.comb(count - len(names), 2)
         text = f"Test {listed(names)} against every variable for interaction: {amount(sets)} pairs."
@@ -229,7 +231,7 @@ class _Planner:
     @property
     def larger_search(self) -> tuple[str, str]:
         """The step for sets of three and more, and its name in words."""
-        if self.structured:
+        if self.screens_larger:
             return "genotypic", "against the background"
         return "igain", "(Exhaustive-IGain)"
 
@@ -257,7 +259,7 @@ class _Planner:
             )
 
     def cooling(self, orders: list[int]) -> None:
-        pairs = min(self.data.n_samples, ANCHORS) * self.data.n_samples
+        pairs = min(self.data.n_samples, COOLING_ANCHORS) * self.data.n_samples
         count = int((COOLING_SHARE * self.seconds / pairs - NEIGHBOR_SECONDS) / COOLING_SECONDS)
         count = min(count, len(self.eligible[orders[0]]), COOLED_GENOTYPES // self.data.n_samples)
         cools = count >= min(len(self.eligible[orders[0]]), 100)

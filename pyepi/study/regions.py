@@ -22,7 +22,6 @@ from pyepi.report.tables import Row
 from pyepi.result import Columns, Result, joined_rows
 from pyepi.runtime.progress import progress_bar
 
-REGIONS = ("variables", "member", "variable", "position", "r2", "log10_p")
 GENES = ("variables", "member", "gene", "start", "end")
 REACHES = (250_000, 10_000_000, 10**12)  # base pairs: the first is enough unless SNPs are sparse
 FEWEST_SNPS, MOST_SNPS = 40, 200  # of a region

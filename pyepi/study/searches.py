@@ -14,6 +14,7 @@ import numpy as np
 
 from pyepi.data.dataset import Dataset
 from pyepi.data.outcomes import Classes, Measurements
+from pyepi.data.variables import Index
 from pyepi.engine.reducers import Found, Top, TopOfBlocks
 from pyepi.engine.search import Run, search
 from pyepi.engine.space import Space
@@ -35,7 +36,7 @@ from pyepi.runtime.progress import is_shown
 from pyepi.stats.priors import Prior, cell_prior
 from pyepi.study.candidates import RUNNERS_UP, Candidate, Candidates
 from pyepi.study.checkpoint import StudyCheckpoint
-from pyepi.study.plan import ANCHORS, Index, Plan, Step
+from pyepi.study.plan import COOLING_ANCHORS, Plan, Step
 from pyepi.study.shares import ANCHORED_VARIABLES
 from pyepi.study.singles import single_tests
 
@@ -207,7 +208,7 @@ class Searches:
                 self._only(columns),
                 keep=min(10, len(columns) - 1),
                 batch=0.15,
-                anchors=ANCHORS,
+                anchors=COOLING_ANCHORS,
                 seed=self.seed,
                 threads=self.threads,
                 progress=self.progress,

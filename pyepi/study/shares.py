@@ -81,10 +81,11 @@ class Shares:
         total = sum(share for kind, share in given.items() if kind.size in counts)
         shares = {kind: share / total for kind, share in given.items() if kind.size in counts}
         tests = {kind: float(math.comb(counts[kind.size], kind.size)) for kind in shares}
-        for kind in tests:
-            if exposures and kind.size == 2:
-                tests[kind] -= math.comb(counts[2] - exposures, 2)
-        if not exposures and not data.among:
+        if exposures:
+            for kind in tests:
+                if kind.size == 2:  # the pairs without an exposure are never tested
+                    tests[kind] -= math.comb(counts[2] - exposures, 2)
+        elif not data.among:
             _allow_for_ld(tests, shares, closest_correlations(data))
         if len(products) > 1 and not data.variables.measured:  # its product is not of the cells
             _allow_for_overlap(tests, shares, int(data.n_levels.max()), equations)
@@ -105,7 +106,7 @@ class Shares:
         return replace(self, anchors=anchors)
 
     def kind_of(self, size: int, product: bool) -> Kind:
-        """With two levels each, the additive test is the only one."""
+        """The kind that was asked for or, if sets of this size have just one test, that one."""
         kind = Kind(size, ADDITIVE if product else GENOTYPIC)
         return kind if kind in self.shares else Kind(size, GENOTYPIC if product else ADDITIVE)
 

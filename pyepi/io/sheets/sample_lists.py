@@ -94,9 +94,21 @@ def _readings(lines: list[str], data: Identity) -> Iterator[tuple[NDArray[np.int
     if len(places := np.flatnonzero(alone)):
         yield places, Identity([lines[i] for i in places], None)
     if len(places := np.flatnonzero(~alone)):
+        _refuse_rows_of_ids([words[i] for i in places], data)
         first, second = [words[i][0] for i in places], [words[i][1] for i in places]
         ways = Identity(second, first), Identity(first, None)
         yield places, max(ways, key=lambda way: joining.match(data, way).n_matched)
+
+
+def _refuse_rows_of_ids(rows: list[list[str]], data: Identity) -> None:
+    """Lines of several samples each would be taken for lines of a .fam, and mostly ignored."""
+    every = [word for row in rows for word in row]
+    are_pairs = {" ".join(row[:2]) for row in rows} <= set(data.pairs)
+    if len(set(every)) == len(every) and set(every) <= set(data.individual) and not are_pairs:
+        raise InputError(
+            f"A list of samples has several on one line: {joining.some(rows[0])}. Put each on a "
+            "line of its own, or give them as a list."
+        )
 
 
 def _is_heading(line: str) -> bool:

@@ -98,9 +98,8 @@ def beam(
     g2, null_mean = tests.screen((), thread_count(threads), lambda _: None)
 
     b = b_statistics(data.counts, data.n_levels[:, None])
-    outside = np.logaddexp(
-        math.log1p(-2 * group_prior), math.log(group_prior) + b
-    )  # groups 0 and 1 together
+    # Groups 0 and 1 together.
+    outside = np.logaddexp(math.log1p(-2 * group_prior), math.log(group_prior) + b)
     groups = _sample(
         data, math.log(group_prior) - outside, max_order, iterations, paper, seed, progress
     )

@@ -257,9 +257,9 @@ def _is_high_risk(counts: NDArray[np.int64]) -> NDArray[np.bool_]:
 def _balanced_accuracy(counts: NDArray[np.int64], high: NDArray[np.bool_]) -> Floats:
     """Chance, where a class is absent. A ratio of whole numbers, so that ties are exact."""
     controls, cases = np.moveaxis(counts.sum(axis=1), -1, 0)
-    right = (counts[..., 1] * high).sum(axis=1) * controls + (counts[..., 0] * ~high).sum(
-        axis=1
-    ) * cases
+    right_cases = (counts[..., 1] * high).sum(axis=1)
+    right_controls = (counts[..., 0] * ~high).sum(axis=1)
+    right = right_cases * controls + right_controls * cases
     return np.where(cases * controls > 0, right / np.maximum(2 * cases * controls, 1), 0.5)
 
 
