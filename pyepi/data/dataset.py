@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 MAX_SAMPLES = 16_000_000  # the kernels count in floats, which are exact to 2**24
 VAST_GENOTYPES = 40_000_000_000  # 10 GB
+HASHED_AHEAD = 2_000_000  # bytes; fewer take about a millisecond
 PARTS = ("variables", "outcome", "annotations", "notes", "genome", "everyone", "among")
 
 
@@ -314,7 +315,20 @@ class Dataset:
     @cached_property
     def checksum(self) -> str:
         """SHA-256 of the names, the outcome, the codes and the covariates."""
+        if ahead := self.memo.pop("checksum", None):
+            return str(ahead.result())
         return self._hashed(lambda bits: None)
+
+    def hash_ahead(self) -> None:
+        """Start on the `checksum` on another thread, since no two threads can share a hash."""
+        is_begun = "checksum" in vars(self) or "checksum" in self.memo
+        if isinstance(self.bits, View) or self.bits.nbytes < HASHED_AHEAD or is_begun:
+            return
+        from concurrent.futures import ThreadPoolExecutor
+
+        thread = ThreadPoolExecutor(1)
+        self.memo["checksum"] = thread.submit(self._hashed, lambda bits: None)
+        thread.shutdown(wait=False)
 
     def _hashed(self, each_block: Callable[[Bits], None]) -> str:
         hashed = hashlib.sha256("\0".join(self.names).encode())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -21,6 +21,7 @@ Index = NDArray[np.intp]
 Floats = NDArray[np.float64]
 
 UNPLACED = ("0", "", ".")  # as the name of a chromosome
+MANY_NAMES = 100_000  # a dict of more takes too much memory
 GENOME_GENOTYPES = 1_000_000_000  # 250 MB
 GENOME_VARIANTS = (5_000, 100_000)  # the fewest and the most, whatever that takes
 
@@ -60,6 +61,33 @@ class Origin(NamedTuple):
     samples: Index
 
 
+class _Places(Mapping[str, int]):
+    """The place of each name, in a quarter of the memory of a dict."""
+
+    def __init__(self, names: list[str]) -> None:
+        hashes = _hashes(names)
+        self._names, self._order = names, np.argsort(hashes)
+        self._sorted = hashes[self._order]
+
+    def __getitem__(self, name: str) -> int:
+        at = int(self._sorted.searchsorted(hash(name)))
+        while at < len(self) and self._sorted[at] == hash(name):
+            if self._names[self._order[at]] == name:
+                return int(self._order[at])
+            at += 1
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process hashes in another way."""
+        return _Places, (self._names,)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Variables:
     """Packed codes with their names, labels and positions."""
@@ -97,22 +125,25 @@ class Variables:
     def name_ranks(self) -> Index:
         """Each variable's place in the order of names, which breaks every tie."""
         ranks = np.empty(len(self), np.intp)
-        ranks[sorted(range(len(self)), key=self.names.__getitem__)] = range(len(self))
+        ranks[sorted(range(len(self)), key=self.names.__getitem__)] = np.arange(len(self))
         return read_only(ranks)
 
     @cached_property
-    def places(self) -> dict[str, int]:
+    def places(self) -> Mapping[str, int]:
         """The column of each name."""
+        if len(self) > MANY_NAMES:
+            return _Places(self.names)
         return dict(zip(self.names, range(len(self)), strict=True))
 
     def index(self, names: str | Iterable[str]) -> Index:
         wanted = [names] if isinstance(names, str) else [str(name) for name in names]
-        for name in wanted:
+        columns = list(map(self.places.get, wanted))
+        for name, column in zip(wanted, columns, strict=True):
             if name in self.removed:
                 raise InputError(f"QC removed {name!r}. Relax the limit that it failed.")
-            if name not in self.places:
+            if column is None:
                 raise InputError(f"There is no variable {name!r}. {suggestion(name, self.names)}")
-        return np.array([self.places[name] for name in wanted], np.intp)
+        return np.array(columns, np.intp)
 
     def codes(self, columns: Sequence[int] | Index | slice = slice(None)) -> Codes:
         index = columns if isinstance(columns, slice) else np.asarray(columns, np.intp)
@@ -173,5 +204,9 @@ def genome_sample(n_variants: int, n_samples: int) -> Index:
 
 def all_different(names: list[str]) -> bool:
     """Sorting the hashes takes a third of the time of building a set of half a million names."""
-    hashes = np.sort(np.fromiter(map(hash, names), np.int64, len(names)))
+    hashes = np.sort(_hashes(names))
     return bool((hashes[1:] != hashes[:-1]).all()) or len(set(names)) == len(names)
+
+
+def _hashes(names: list[str]) -> NDArray[np.int64]:
+    return np.fromiter(map(hash, names), np.int64, len(names))

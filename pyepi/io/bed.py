@@ -16,12 +16,14 @@ from pyepi.io.genotypes import (
     BLOCK_BYTES,
     position,
     read_fam,
+    variants_of,
 )
+from pyepi.io.sheets.blocks import Spans, Vocabulary
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Sites, Source
-from pyepi.io.text import companion, fields_of, lines_of
+from pyepi.io.text import companion, fields_of, lines_of, texts_of
 
-BIM = [("chr", "O"), ("id", "O"), ("cm", "U1"), ("bp", "i8"), ("a1", "O"), ("a2", "O")]
+BIM_COLUMNS = 6  # chromosome, ID, centimorgans, position, and the alleles 1 and 2
 SKIPPED_BYTES = 8192  # a gap between wanted records that is read through, rather than sought past
 PARENT_GENOTYPES = 20_000_000  # that are looked at to tell if a sample could be a parent
 
@@ -49,12 +51,25 @@ class Bed(Source):
 def read_bim(path: Path) -> tuple[list[str], Variants]:
     if next(lines_of(path), None) is None:
         raise InputError(f"{path} is empty.")
-    try:
-        table = np.loadtxt(path.absolute(), BIM, comments=None, ndmin=1, encoding="utf-8-sig")
-    except (ValueError, EOFError):  # go through it slowly, to name the line
-        rows = [(*row[:3], position(path, n, row[3]), *row[4:]) for n, row in fields_of(path, 6)]
-        table = np.array(rows, BIM)
-    return table["id"].tolist(), Variants(table["chr"], table["bp"], table["a1"], table["a2"])
+    if found := _read_usual_bim(path):
+        return found
+    rows = ((*row, position(path, number, row[3])) for number, row in fields_of(path, BIM_COLUMNS))
+    chromosomes, ids, _, _, counted, other, positions = zip(*rows, strict=True)
+    return list(ids), variants_of(chromosomes, positions, counted, other)
+
+
+def _read_usual_bim(path: Path) -> tuple[list[str], Variants] | None:
+    """Many lines at a time. None if one is unusual, or its position is not in plain digits."""
+    words, ids, positions, places = Vocabulary(), [], [], []
+    for text in texts_of(path):
+        spans = Spans.of(text, len(text) // (2 * BIM_COLUMNS) + 1, BIM_COLUMNS, " ", quotes=False)
+        if spans is None or (numbers := spans.whole_numbers(3)) is None:
+            return None
+        ids += spans.column(1)
+        positions.append(numbers)
+        places.append([words.within(spans.text, spans.bounds[:, column]) for column in (0, 4, 5)])
+    chromosomes, counted, other = np.array(words.texts, object).take(np.hstack(places))
+    return ids, Variants(chromosomes, np.concatenate(positions), counted, other)
 
 
 def _check_size(path: Path, n_samples: int, n_variants: int, fam: Path, bim: Path) -> None:

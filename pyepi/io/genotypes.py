@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from pyepi.data.variables import Variants
 from pyepi.errors import InputError
+from pyepi.io.sheets.blocks import Block, in_blocks
 from pyepi.io.sheets.limits import sample_rows
 from pyepi.io.sheets.sheet import Sheet
-from pyepi.io.text import Row, fields_of, lines_of
+from pyepi.io.text import Row, fields, lines_of
 
 FAM_COLUMNS = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
 MOST_FAM_COLUMNS = 100_000
@@ -22,14 +22,6 @@ BED_MAGIC = b"\x6c\x1b\x01"
 BLOCK_BYTES = 1 << 20
 NOT_REF = "Each genotype counts the alleles that are not REF."
 SEVERAL_ALTS = "sites with several ALT alleles, which count as one"
-
-Item = TypeVar("Item")
-
-
-def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    items = iter(items)
-    while batch := list(itertools.islice(items, size)):
-        yield batch
 
 
 def position(path: Path, line: int, text: str) -> int:
@@ -65,7 +57,9 @@ def read_fam(path: Path) -> Sheet:
     cells = first.split(maxsplit=MOST_FAM_COLUMNS)
     width, header = max(len(cells), len(FAM_COLUMNS)), "IID" in map(str.upper, cells[1:2])
     further = [f"PHENOTYPE{i}" for i in range(2, width - len(FAM_COLUMNS) + 2)]
-    return pedigree(path, sample_rows(path, fields_of(path, width, skip=header)), further)
+    lines = sample_rows(path, itertools.islice(lines_of(path), header, None))
+    rows = in_blocks(lines, width, " ", False, lambda n, line, _: fields(path, n, line, width))
+    return pedigree(path, rows, further)
 
 
 def is_fam(sheet: Sheet) -> bool:
@@ -73,10 +67,7 @@ def is_fam(sheet: Sheet) -> bool:
     return sheet.target is not None and sheet.names == list(FAM_COLUMNS)
 
 
-def pedigree(source: object, rows: Iterable[Row], further: Sequence[str] = ()) -> Sheet:
+def pedigree(source: object, rows: Iterable[Row | Block], further: Sequence[str] = ()) -> Sheet:
     """The six columns of a .fam, and any `further` ones. Sex 0 is unknown."""
-    known = (
-        (line, [*cells[:4], "" if cells[4] in ("0", "-9") else cells[4], *cells[5:]])
-        for line, cells in rows
-    )
-    return Sheet.build(str(source), [*FAM_COLUMNS, *further], known, target="PHENOTYPE")
+    sheet = Sheet.build(str(source), [*FAM_COLUMNS, *further], rows, target="PHENOTYPE")
+    return sheet.with_missing_in({FAM_COLUMNS.index("SEX"): ["0", "-9"]})

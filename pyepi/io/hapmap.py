@@ -13,7 +13,6 @@ from pyepi.errors import InputError
 from pyepi.io.genotypes import (
     BLOCK_BYTES,
     SEVERAL_ALTS,
-    batches,
     position,
     sample_sheet,
     variants_of,
@@ -21,7 +20,7 @@ from pyepi.io.genotypes import (
 from pyepi.io.sheets.limits import not_too_wide
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Sites, Streamed
-from pyepi.io.text import lines_of, ragged
+from pyepi.io.text import batches, lines_of, ragged
 
 FIXED_COLUMNS = 11  # rs#, alleles, chrom, pos, and seven that say nothing of the genotypes
 # IUPAC's letters for two bases, and TASSEL's for an insertion beside a deletion.

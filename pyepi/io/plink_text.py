@@ -14,17 +14,17 @@ from pyepi.data.planes import MISSING, Bits, Codes
 from pyepi.errors import InputError
 from pyepi.io.genotypes import (
     BLOCK_BYTES,
-    batches,
     pedigree,
     position,
     read_fam,
     sample_sheet,
     variants_of,
 )
+from pyepi.io.sheets.blocks import Vocabulary
 from pyepi.io.sheets.limits import not_too_wide, sample_rows
-from pyepi.io.sheets.sheet import Sheet, Vocabulary
+from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import SampleRows, Sites, Streamed
-from pyepi.io.text import Row, companion, count_words, fields_of, lines_of, ragged
+from pyepi.io.text import Row, batches, companion, count_words, fields_of, lines_of, ragged
 
 NO_CALL = "0.N?"
 DASH = ord("-")  # Illumina's missing allele, and in dbSNP a deletion
@@ -98,7 +98,7 @@ def _count_the_rarer(
     bits: Bits, seen: NDArray[Any], words: Vocabulary, sites: list[Site]
 ) -> tuple[Sites, Bits]:
     bits = _settle_dashes(bits, seen)
-    other, counted = np.array(["0", *list(words)[1:]], object)[seen.T]
+    other, counted = np.array(["0", *words.texts[1:]], object)[seen.T]
     for start in range(0, len(bits), 4096):
         block = slice(start, start + 4096)
         low, high = bits[block, 0], bits[block, 1]
@@ -203,9 +203,9 @@ def _copies(
     """``codes[row, column]`` of rows that hold 0, 1, 2 or ?. `names` are those of the columns."""
     cells = np.stack([calls for _, calls in rows])
     meaning, other = {"0": 0, "1": 1, "2": 2, "?": MISSING}, 3
-    codes = np.array([meaning.get(word, other) for word in words], np.uint8)[cells]
+    codes = np.array([meaning.get(word, other) for word in words.texts], np.uint8)[cells]
     for row, column in np.argwhere(codes == other)[:1]:
-        (line, _), word = rows[row][0], list(words)[cells[row, column]]
+        (line, _), word = rows[row][0], words.texts[cells[row, column]]
         raise InputError(
             f"{path}, line {line}: {names[column]} is {word}, not 0, 1, 2 or NA. "
             "Export calls, not dosages, or give the .pgen, which holds both."

@@ -201,6 +201,8 @@ def read_all(request: Request) -> Reading:
         notes += more
     if data is not None:
         data = data.replace(notes=(*notes,)).annotated(descriptions=(*descriptions,))
+        if data.everyone is not None:
+            data = data.replace(everyone=data.everyone.annotated(descriptions=(*descriptions,)))
         if covariates.names and request.columns:
             data = data.adjusted_for(covariates.names)  # what is named in both has both roles
         elif covariates.names:

@@ -20,8 +20,9 @@ from pyepi.data.planes import MISSING, Bits
 from pyepi.errors import InputError
 from pyepi.io.genotypes import variants_of
 from pyepi.io.sheets import spelling
+from pyepi.io.sheets.blocks import Vocabulary
 from pyepi.io.sheets.limits import not_too_wide, sample_rows
-from pyepi.io.sheets.sheet import Sheet, Vocabulary
+from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import SampleRows, Sites
 from pyepi.io.text import Row, lines_of, ragged
 
@@ -118,7 +119,7 @@ class Cross(SampleRows):
         for number, cells in itertools.islice(_rows(self.path), layout.rows_above_samples, None):
             traits.append((number, cells[: layout.traits]))
             rows.append(words.row(cells[layout.traits :]))
-        places, calls = np.stack(rows).T, list(map(_call, words))
+        places, calls = np.stack(rows).T, list(map(_call, words.texts))
         uses = np.bincount(places.ravel(), minlength=len(calls))
         copies, other, counted = _coding({calls[i] for i in np.flatnonzero(uses)}, self.path)
         codes = np.array([copies.get(call, MISSING) for call in calls], np.uint8)

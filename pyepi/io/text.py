@@ -5,20 +5,29 @@ import io
 import itertools
 import lzma
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 from pyepi.errors import InputError
 
 COMPRESSIONS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 EXCEL_ENCODINGS = ("utf-8", "utf-8-sig", "cp1252", "utf-16")  # "CSV UTF-8", "CSV", "Unicode Text"
 SAMPLE_BYTES = 1 << 23
+BLOCK_CHARACTERS = 1 << 17  # whose cells stay in the cache
 MAX_LINE = 50_000_000  # characters: a sample of a .ped with twelve million SNPs
 MAX_BLANK = 2_000_000  # lines, beyond one after each other line; a worksheet has half as many
 
+Item = TypeVar("Item")
 Row = tuple[int, list[str]]  # a line's number and its cells
+Lines = Iterator[tuple[int, str]]  # with their numbers
+
+
+def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    items = iter(items)
+    while batch := list(itertools.islice(items, size)):
+        yield batch
 
 
 def kind_of(path: Path) -> str:
@@ -99,6 +108,13 @@ def lines_of(
                 raise InputError(f"{path} has over {MAX_BLANK:,} empty lines. Remove them.")
 
 
+def texts_of(path: Path) -> Iterator[str]:
+    """Many whole lines at a time. Only one that is over the limit is cut."""
+    with open_text(path) as file:
+        while start := file.read(BLOCK_CHARACTERS):
+            yield start + file.readline(MAX_LINE)
+
+
 def has_more_lines(path: Path, limit: int, encoding: str | None) -> bool:
     """Counts many times faster than lines are parsed, and keeps none."""
     with open_text(path, encoding) as file:
@@ -126,9 +142,14 @@ def count_words(line: str) -> int:
     return count
 
 
+def fields(path: Path, number: int, line: str, count: int) -> list[str]:
+    """Those of a line that must have `count` between white space."""
+    if len(cells := line.split(maxsplit=count)) != count:
+        raise ragged(path, number, count_words(line), count)
+    return cells
+
+
 def fields_of(path: Path, count: int, skip: int = 0) -> Iterator[Row]:
     """The lines of a file with `count` fields between white space."""
     for number, line in itertools.islice(lines_of(path), skip, None):
-        if len(cells := line.split(maxsplit=count)) != count:
-            raise ragged(path, number, count_words(line), count)
-        yield number, cells
+        yield number, fields(path, number, line, count)

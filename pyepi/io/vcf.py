@@ -1,4 +1,4 @@
-"""VCF and BCF, through cyvcf2."""
+"""VCF and BCF, through cyvcf2; or through `vcf_plain`, if the samples have only calls."""
 
 import itertools
 import re
@@ -16,7 +16,7 @@ from pyepi.data import planes
 from pyepi.data.planes import MISSING, Bits, Codes
 from pyepi.data.variables import Floats, Index
 from pyepi.errors import InputError, import_extra
-from pyepi.io import vcf_index, vcf_text
+from pyepi.io import vcf_index, vcf_plain, vcf_text
 from pyepi.io.dosages import (
     QUALITY_KEYS,
     as_dosages,
@@ -30,8 +30,11 @@ from pyepi.io.sheets.joining import some
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.source import Sites, Source
 from pyepi.io.stores import check_room_for
+from pyepi.io.text import batches
+from pyepi.io.vcf_plain import FILTERED, HALF_CALLS, HAPLOID_CALLS, NotPlainError, Place
 
 Result = TypeVar("Result")
+_Blocks = Iterator[tuple[list[Place], Codes]]  # some sites, with the calls of all samples
 
 NO_CALL, NO_ALLELE = -1, -2  # for ".", and for the end of a call of low ploidy
 INTEGER_END = -(2**31) + 1  # htslib's mark for the end of a list; one less is "."
@@ -46,7 +49,7 @@ NUMERIC_FIELDS = [
 
 
 class _Site(NamedTuple):
-    place: tuple[str, str, int, str, str]  # ID, chromosome, position, ALT, REF
+    place: Place
     codes: Codes
     dosages: Floats | None
     quality: float
@@ -60,6 +63,7 @@ class _Tally:
         self.polyploid = np.zeros(n_samples, np.int64)  # calls, by sample
         self.has_dosages = False
         self.quality: list[float] = []
+        self.spread: list[bool] = []  # if it is read by its index: which stand for the genome
 
 
 class _Pass(NamedTuple):
@@ -148,43 +152,60 @@ class Vcf(Source):
                 if queries := vcf_index.plan(vcf, [*self.wanted.regions], species):
                     for record, is_spread in vcf_index.records(vcf, queries):
                         if not record.FORMAT:  # cyvcf2 hides the parser's error
-                            raise _BadValueError(
-                                f"at {record.CHROM}:{record.POS}: it is malformed."
-                            )
+                            raise vcf_index.MalformedError(f"the site {record.CHROM}:{record.POS}")
                         yield record, is_spread
                     return
         yield from ((record, None) for record in self._records(self.path))
 
     def _pass(self) -> _Pass:
-        tally, places, spread, kept = _Tally(len(self.samples)), [], [], self._kept
-        packed: list[Bits] | None = []
-        is_everyone = np.array_equal(kept, np.arange(len(self.samples)))
+        if self._is_text and not self._is_indexed:
+            with suppress(NotPlainError, InputError):  # the careful way finds and names any fault
+                return self._gathered(self._plain_blocks)
+        return self._gathered(self._parsed_blocks)
 
-        def calls() -> Iterator[Codes]:
+    def _plain_blocks(self, tally: _Tally) -> _Blocks:
+        for places, codes in vcf_plain.blocks(self.path, len(self.samples), tally.oddities):
+            tally.quality += [np.nan] * len(places)
+            yield places, codes
+
+    def _parsed_blocks(self, tally: _Tally) -> _Blocks:
+        def calls() -> Iterator[tuple[Place, Codes]]:
             for record, is_spread in self._found():
                 site = _site(record, tally)
-                places.append(site.place)
-                spread.append(is_spread)
                 tally.quality.append(site.quality)
-                yield site.codes if is_everyone else site.codes[kept]
+                if is_spread is not None:
+                    tally.spread.append(is_spread)
+                yield site.place, site.codes
 
-        rows = calls()
         try:
-            while block := list(itertools.islice(rows, 1 + BLOCK_BYTES // len(kept))):
-                is_sieved = self.wanted.is_part and spread[0] is None
-                if is_sieved and len(places) * len(kept) > KEPT_GENOTYPES:
-                    packed = None
-                if packed is not None:
-                    packed.append(planes.pack(np.array(block), 3))
-                    check_room_for(len(places), len(kept), self.wanted.memory)
+            for block in batches(calls(), 1 + BLOCK_BYTES // len(self.samples)):
+                yield [place for place, _ in block], np.array([codes for _, codes in block])
         except _BadValueError as error:
             raise InputError(f"{self.path}, {error}") from None
+        except vcf_index.MalformedError as error:
+            raise InputError(
+                f"{self.path}: {error} is malformed. Read the file without a region to see why."
+            ) from error
         except (InputError, MemoryError):
             raise
         except Exception as error:
-            if self._is_text and (not spread or spread[0] is None):
-                raise InputError(vcf_text.fault_at(self.path, len(places))) from error
-            raise InputError(f"{self.path} is damaged at site {len(places) + 1:,}.") from error
+            done = len(tally.quality)
+            if self._is_text and not tally.spread:
+                raise InputError(vcf_text.fault_at(self.path, done)) from error
+            raise InputError(f"{self.path} is damaged at site {done + 1:,}.") from error
+
+    def _gathered(self, blocks: Callable[[_Tally], _Blocks]) -> _Pass:
+        tally, places, kept = _Tally(len(self.samples)), list[Place](), self._kept
+        packed: list[Bits] | None = []
+        is_everyone = np.array_equal(kept, np.arange(len(self.samples)))
+        for more, codes in blocks(tally):
+            places += more
+            is_sieved = self.wanted.is_part and not tally.spread
+            if is_sieved and len(places) * len(kept) > KEPT_GENOTYPES:
+                packed = None
+            if packed is not None:
+                packed.append(planes.pack(codes if is_everyone else codes.take(kept, axis=1), 3))
+                check_room_for(len(places), len(kept), self.wanted.memory)
         if not places:
             raise InputError(f"{self.path} has no variants.")
         if tally.oddities[WITHOUT_GT] == len(places):
@@ -193,7 +214,7 @@ class Vcf(Source):
             )
         ids, *columns = zip(*places, strict=True)
         species = vcf_text.chromosome_set(self.path)
-        notes, mask = [NOT_REF], None if spread[0] is None else np.array(spread)
+        notes, mask = [NOT_REF], np.array(tally.spread) if tally.spread else None
         if mask is not None:
             notes.append(
                 f"Read by its index: the regions, and {mask.sum():,} sites that show ancestry."
@@ -283,7 +304,7 @@ def _declare(vcf: Any, contigs: list[str], path: Path) -> None:
 def _site(record: Any, tally: _Tally) -> _Site:
     fields, alts, oddities = record.FORMAT, record.ALT, tally.oddities
     oddities[SEVERAL_ALTS] += len(alts) > 1
-    oddities["sites that fail a FILTER, which are kept"] += record.FILTER is not None
+    oddities[FILTERED] += record.FILTER is not None
     haploid = None
     if "GT" in fields and fields[0] != "GT":  # htslib ends the process if no sample gives it
         raise _BadValueError(f"at {record.CHROM}:{record.POS}: GT must come first in FORMAT.")
@@ -325,12 +346,12 @@ def _calls(alleles: Any, tally: _Tally) -> tuple[Codes, NDArray[np.bool_] | None
     if alleles.shape[1] != 2 or second.min() == NO_ALLELE:
         single = (second == NO_ALLELE) | (alleles.shape[1] == 1)
         haploid, polyploid = single & (first >= 0), (alleles[:, 2:] != NO_ALLELE).any(axis=1)
-        oddities["haploid calls, which count as 0 or 2"] += int(haploid.sum())
+        oddities[HAPLOID_CALLS] += int(haploid.sum())
         oddities["calls of over two alleles, which are missing"] += int(polyploid.sum())
         tally.polyploid += polyploid
         second[single] = first[single]
         first[polyploid] = second[polyploid] = NO_CALL
-    oddities["half-calls, which are missing"] += int(np.count_nonzero((first ^ second) < 0))
+    oddities[HALF_CALLS] += int(np.count_nonzero((first ^ second) < 0))
     codes = (first > 0).view(np.uint8) + (second > 0).view(np.uint8)
     codes[(first | second) < 0] = MISSING
     return codes, haploid

@@ -16,6 +16,10 @@ SPREAD_SITES, SPREAD_GENOTYPES = (5_000, 20_000), 200_000_000  # the latter betw
 NEIGHBORS = 5  # sites that are taken at each place, as finding one costs more than reading it
 
 
+class MalformedError(ValueError):
+    """Names a site that htslib could not parse. An index knows no line numbers."""
+
+
 class Query(NamedTuple):
     contig: str
     start: int
@@ -67,7 +71,14 @@ def records(vcf: Any, queries: list[Query]) -> Iterator[tuple[Any, bool]]:
 def _within(vcf: Any, contig: str, start: int, end: int) -> Iterator[Any]:
     """An index also gives the long deletions that reach into a stretch. They are not in it."""
     with warnings.catch_warnings(action="ignore"):  # that a contig has no site
-        yield from (r for r in vcf(f"{contig}:{max(start, 1)}-{end}") if start <= r.POS)
+        reached = max(start, 1)
+        try:
+            for record in vcf(f"{contig}:{reached}-{end}"):
+                reached = record.POS
+                if start <= reached:
+                    yield record
+        except Exception as error:  # cyvcf2 raises nothing more specific
+            raise MalformedError(f"the next site from {contig}:{reached}") from error
 
 
 def _span(vcf: Any, contig: str) -> tuple[int, int] | None:

@@ -14,6 +14,7 @@ import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from io import BufferedIOBase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from pyepi.io.sheets import limits
 
 FIXED_COLUMNS = 9  # CHROM to FORMAT
 MAX_LINE = 1 << 27  # bytes: half a million samples with 250 each
+BLOCK_BYTES = 1 << 22  # a million calls
 MAX_OTHER_LINES = 2_000_000  # a draft genome's header may declare several 100,000 contigs
 GZIP, BCF = b"\x1f\x8b", b"BCF\x02"
 OTHER_COMPRESSIONS = {b"\xfd7zXZ": "xz", b"BZh": "bzip2", b"\x28\xb5\x2f\xfd": "zstd", b"PK": "zip"}
@@ -56,26 +58,41 @@ def check_container(path: Path) -> bool:
     return not first.startswith(BCF)
 
 
-def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+@contextmanager
+def _opened(path: Path) -> Iterator[BufferedIOBase]:
     with path.open("rb") as raw:
-        file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(GZIP) else raw
-        blank, in_header = 0, True
         try:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), b""), 1):
-                if len(line) == MAX_LINE and not line.startswith(BCF):
-                    raise InputError(
-                        f"{path}, line {number} is longer than the limit of {MAX_LINE:,} bytes."
-                    )
-                in_header = in_header and not line.startswith(b"#CHROM")
-                blank += line.isspace()
-                if blank > MAX_OTHER_LINES or (in_header and number > MAX_OTHER_LINES):
-                    raise InputError(
-                        f"{path} has over {MAX_OTHER_LINES:,} lines that are empty or come before "
-                        "the #CHROM line, which is the limit. Remove them."
-                    )
-                yield number, line
+            yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(GZIP) else raw
         except (OSError, EOFError, zlib.error) as error:
             raise InputError(f"{path} is truncated or damaged: {error}.") from error
+
+
+def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    with _opened(path) as file:
+        blank, in_header = 0, True
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), b""), 1):
+            if len(line) == MAX_LINE and not line.startswith(BCF):
+                raise InputError(
+                    f"{path}, line {number} is longer than the limit of {MAX_LINE:,} bytes."
+                )
+            in_header = in_header and not line.startswith(b"#CHROM")
+            blank += line.isspace()
+            if blank > MAX_OTHER_LINES or (in_header and number > MAX_OTHER_LINES):
+                raise InputError(
+                    f"{path} has over {MAX_OTHER_LINES:,} lines that are empty or come before "
+                    "the #CHROM line, which is the limit. Remove them."
+                )
+            yield number, line
+
+
+def blocks_of_lines(path: Path) -> Iterator[bytes]:
+    """What follows the #CHROM line. Each block ends in a newline, which may cut a vast line."""
+    with _opened(path) as file:
+        for _ in range(_header_line(path)[0]):
+            file.readline()
+        while start := file.read(min(BLOCK_BYTES, MAX_LINE // 2)):
+            block = start + file.readline(MAX_LINE // 2 - 1)
+            yield block if block.endswith(b"\n") else block + b"\n"
 
 
 def _is_blank(line: bytes) -> bool:
@@ -89,11 +106,22 @@ def _records(path: Path) -> Iterator[tuple[int, bytes]]:
     return (row for row in itertools.islice(body, 1, None) if not _is_blank(row[1]))
 
 
-def chromosome_set(path: Path) -> ChromosomeSet | None:
-    """From PLINK's ##chrSet line, which htslib cannot parse and drops. A BCF holds it as text."""
+def _declarations(path: Path, start: bytes) -> list[bytes]:
+    """The lines of the header that start so. A BCF holds them as text too."""
     header = itertools.takewhile(lambda row: not row[1].startswith(b"#CHROM"), _lines(path))
-    line = next((line for _, line in header if line.startswith(b"##chrSet")), b"")
+    return [line for _, line in header if line.startswith(start)]
+
+
+def chromosome_set(path: Path) -> ChromosomeSet | None:
+    """From PLINK's ##chrSet line, which htslib cannot parse and drops."""
+    line = next(iter(_declarations(path, b"##chrSet")), b"")
     return ChromosomeSet.declared(line.decode(errors="replace"))
+
+
+def has_usual_calls(path: Path) -> bool:
+    """Is GT declared as the specification has it, or not at all?"""
+    fields = _declarations(path, b"##FORMAT")
+    return all(b"Type=String," in line for line in fields if re.search(rb"ID=GT\b", line))
 
 
 def _header_line(path: Path) -> tuple[int, bytes]:

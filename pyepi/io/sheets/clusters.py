@@ -110,7 +110,8 @@ def _places(sheet: Sheet, column: int) -> NDArray[np.intp]:
 
 def _repeats(cells: NDArray[np.integer]) -> bool:
     """A quick look, which spares a column of unique IDs the comparing of its texts."""
-    return bool(np.bincount(cells).max() > 1)
+    ordered = np.sort(cells)
+    return bool((ordered[1:] == ordered[:-1]).any())
 
 
 def _sizes(sheet: Sheet, column: int) -> NDArray[np.intp]:

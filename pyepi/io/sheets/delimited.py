@@ -1,24 +1,22 @@
 """Tables in text: find the separator, and split the lines into cells."""
 
 import csv
+import functools
 import itertools
 import re
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
-
 from pyepi.errors import InputError
 from pyepi.io.sheets import limits
-from pyepi.io.sheets.header import COMMENTS, HEAD_LINES, REMARK, AnyRow, from_rows, usual
+from pyepi.io.sheets.blocks import in_blocks
+from pyepi.io.sheets.header import COMMENTS, HEAD_LINES, REMARK, from_rows, usual
 from pyepi.io.sheets.sheet import Sheet
-from pyepi.io.text import Row, count_words, lines_of
+from pyepi.io.text import Lines, Row, count_words, lines_of
 
 SEPARATORS = ("\t", ";", ",", "|", " ")  # the first wins a tie; " " is any white space
 MAX_COMMENTS = 10_000_000  # characters, above the header
-
-Lines = Iterator[tuple[int, str]]
 
 
 def read_delimited(
@@ -35,7 +33,9 @@ def read_delimited(
         width, _ = usual(_widths(head, separator))
         rest = limits.within(path, itertools.chain(head, lines), width, encoding)
         first = list(itertools.islice(_rows(path, rest, separator), len(head)))
-        return from_rows(str(path), first, _fast_rows(path, rest, separator), known_ids)
+        split = functools.partial(_split, path, separator=separator)
+        body = in_blocks(rest, max(width, 1), separator, True, split)
+        return from_rows(str(path), first, body, known_ids)
 
 
 def _head(lines: Lines) -> list[tuple[int, str]]:
@@ -67,22 +67,6 @@ def _agreement(head: list[tuple[int, str]], separator: str) -> int:
 
 def _rows(path: Path, lines: Lines, separator: str) -> Iterator[Row]:
     return ((number, _split(path, number, line, lines, separator)) for number, line in lines)
-
-
-def _fast_rows(path: Path, lines: Lines, separator: str) -> Iterator[AnyRow]:
-    """A row of single digits and NA comes as ASCII codes, without a string for each cell."""
-    for number, line in lines:
-        # On a long line, re.sub is more than twice as fast as str.replace.
-        short = re.sub("NA", "?", line).rstrip("\n") if line[1:2] in (separator, "A") else ""
-        cells = short[::2]
-        if short[1::2] == separator * (len(cells) - 1) and _are_digits(cells):
-            yield number, np.frombuffer(cells.encode(), np.uint8)
-        else:
-            yield number, _split(path, number, line, lines, separator)
-
-
-def _are_digits(cells: str) -> bool:
-    return cells.replace("?", "0").encode().isdigit()
 
 
 def _split(path: Path, number: int, line: str, lines: Lines, separator: str) -> list[str]:

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyepi.data.encode import MAX_UNBINNED
 from pyepi.errors import InputError
 from pyepi.io.sheets import spelling
+from pyepi.io.sheets.blocks import Block
 from pyepi.io.sheets.sheet import Sheet
 from pyepi.io.text import Row, ragged
 
@@ -19,8 +19,6 @@ HEAD_LINES = 40  # that are looked at, after the comments at the top
 COMMENTS = ("#", "//")  # above the header
 REMARK = re.compile(r"#+ |##|//")  # a comment anywhere, as no value starts like this
 TASSEL_TYPES = {"taxa", "data", "factor", "covariate"}
-
-AnyRow = tuple[int, list[str] | NDArray[np.uint8]]
 
 
 def usual(widths: Iterable[int]) -> tuple[int, int]:
@@ -46,7 +44,7 @@ def _is_comment(cells: list[str]) -> bool:
 
 
 def from_rows(
-    source: str, head: list[Row], rest: Iterable[AnyRow], known_ids: Collection[str] = ()
+    source: str, head: list[Row], rest: Iterable[Row | Block], known_ids: Collection[str] = ()
 ) -> Sheet:
     """A sheet from rows, of which the first may be titles or comments.
 
@@ -183,13 +181,16 @@ def _is_remark(cells: list[str], width: int) -> bool:
     return bool(REMARK.match(cells[0])) or bare or (_filled(cells) == 1 and cells[0] != "#N/A")
 
 
-def _checked(source: str, rows: Iterable[AnyRow], width: int) -> Iterator[AnyRow]:
-    for number, cells in rows:
-        if isinstance(cells, list):
-            if not any(map(str.strip, cells)) or (_is_comment(cells) and _is_remark(cells, width)):
-                continue
-            if len(cells) > width and not _filled(cells[width:]):
-                cells = cells[:width]
+def _checked(source: str, rows: Iterable[Row | Block], width: int) -> Iterator[Row | Block]:
+    for row in rows:
+        if isinstance(row, Block):
+            yield from [row] if row.width == width else _checked(source, row.rows(), width)
+            continue
+        number, cells = row
+        if not any(map(str.strip, cells)) or (_is_comment(cells) and _is_remark(cells, width)):
+            continue
+        if len(cells) > width and not _filled(cells[width:]):
+            cells = cells[:width]
         if len(cells) != width:
             raise ragged(source, number, len(cells), width)
         yield number, cells

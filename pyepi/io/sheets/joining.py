@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi.data.patterns import Pattern
+from pyepi.data.variables import all_different
 from pyepi.errors import InputError
 from pyepi.io.sheets import spelling
 from pyepi.io.sheets.sheet import Sheet, locate
@@ -36,14 +37,22 @@ class Identity:
         return [i and f"{f} {i}".strip() for f, i in zip(families, self.individual, strict=True)]
 
     @cached_property
+    def has_repeats(self) -> bool:
+        return not all_different(self.individual)
+
+    @cached_property
     def needs_family(self) -> bool:
         """Do different families use the same individual ID?"""
-        return len(set(self.pairs)) > len(set(self.individual))
+        return self.has_repeats and len(set(self.pairs)) > len(set(self.individual))
 
     @property
     def names(self) -> list[str]:
         """The individual IDs, after the family's if they alone do not tell the samples apart."""
         return self.pairs if self.needs_family else self.individual
+
+    @property
+    def n_different(self) -> int:
+        return len(set(self.names)) if self.has_repeats else len(self.individual)
 
     @cached_property
     def spellings(self) -> dict[str, list[str]]:
@@ -212,15 +221,15 @@ def identify(
     if id_column is not None and not needed:
         columns = [locate([sheet], id_column)[1]]
     options = [identity_of(sheet, i) for i in columns or (_row_names(sheet) if needed else [])]
-    best = max(options, key=lambda option: len(set(option.names)), default=None)
-    if best is None or (sheet.find("IID") is None and len(set(best.names)) <= len(sheet) / 4):
+    best = max(options, key=lambda option: option.n_different, default=None)
+    if best is None or (sheet.find("IID") is None and best.n_different <= len(sheet) / 4):
         if needed:
             raise InputError(
                 f"{sheet.source} has no column of sample IDs to match the second file by. "
                 "Name it with --id-column."
             )
         return None
-    if not repeats:
+    if not repeats and best.has_repeats:
         remedy = "" if sheet.target else ", or name the column in --cluster or --exclude"
         refuse_repeats(sheet, best.names, remedy)
     return best

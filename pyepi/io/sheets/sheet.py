@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -20,31 +19,9 @@ from pyepi.data.planes import MISSING, Codes
 from pyepi.errors import InputError, suggestion
 from pyepi.io.cells import from_plain_text
 from pyepi.io.sheets import codes, spelling
+from pyepi.io.sheets.blocks import Block, Vocabulary
 from pyepi.io.sheets.meaning import Declared, Meaning, interpret
-
-BATCH_CELLS = 1 << 16  # rows are stored together until they have this many cells
-
-AnyCells = Sequence[str] | NDArray[np.uint8]  # text, or the ASCII code of each cell
-
-
-class Vocabulary(dict[str, int]):
-    """Numbers each text on first sight. The empty text is 0, and an ASCII character its code."""
-
-    def __init__(self) -> None:
-        super().__init__({chr(code) if code else "": code for code in range(128)})
-
-    def __missing__(self, text: str) -> int:
-        return self.setdefault(text, len(self))
-
-    def row(self, cells: Sequence[str]) -> NDArray[Any]:
-        ids = np.fromiter(map(self.__getitem__, cells), np.uint32, len(cells))
-        return ids.astype(np.min_scalar_type(len(self)))
-
-    def rows(self, rows: Sequence[Any]) -> NDArray[Any]:
-        """Rows of one length, each of text or an array of ASCII codes."""
-        if any(isinstance(row, np.ndarray) for row in rows):
-            return np.array([row if isinstance(row, np.ndarray) else self.row(row) for row in rows])
-        return self.row(list(itertools.chain.from_iterable(rows))).reshape(len(rows), -1)
+from pyepi.io.text import Row
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -69,21 +46,16 @@ class Sheet:
 
     @classmethod
     def build(
-        cls,
-        source: str,
-        names: Sequence[str],
-        rows: Iterable[tuple[int, AnyCells]],
-        **more: Any,
+        cls, source: str, names: Sequence[str], rows: Iterable[Row | Block], **more: Any
     ) -> Sheet:
-        """From numbered rows of the right length: lists of text, or arrays of ASCII codes."""
+        """From numbered rows of the right length, alone or in blocks."""
         names = headings(source, names)
-        vocabulary, lines, cells = Vocabulary(), [], []
-        for batch in _batches(rows, max(1, BATCH_CELLS // len(names))):
-            lines.append(np.array([line for line, _ in batch]))
-            cells.append(vocabulary.rows([row for _, row in batch]))
-        if not cells:
+        vocabulary = Vocabulary()
+        parts = list(vocabulary.of_rows(rows, len(names)))
+        if not parts:
             raise InputError(f"{source} has no rows of data.")
-        texts = list(map(spelling.tidy, vocabulary))
+        lines, cells = zip(*parts, strict=True)
+        texts = vocabulary.tidied()
         return cls(source, names, np.concatenate(cells), texts, np.concatenate(lines), **more)
 
     def __len__(self) -> int:
@@ -184,7 +156,7 @@ class Sheet:
     @cached_property
     def plain_numbers(self) -> NDArray[np.float64]:
         """`spelling.plain_number` of each text, but for a point where commas may be the mark."""
-        numbers = np.fromiter(map(spelling.plain_number, self.texts), float, len(self.texts))
+        numbers = spelling.plain_numbers(self.texts)
         if (self.decimal or self.usual_mark) == ",":
             numbers[["." in text for text in self.texts]] = np.inf
         return numbers
@@ -202,9 +174,8 @@ class Sheet:
 
     @cached_property
     def usual_mark(self) -> str | None:
-        return (
-            spelling.decimal_mark(self.texts) if any("," in t != "," for t in self.texts) else "."
-        )
+        has_commas = "".join(self.texts).count(",") > self.texts.count(",")
+        return spelling.decimal_mark(self.texts) if has_commas else "."
 
     @cached_property
     def notations(self) -> Notations:
@@ -254,12 +225,6 @@ class _Written:
 
     def __contains__(self, text: Any) -> bool:
         return text.casefold() in self.words or spelling.number(text) in self.numbers
-
-
-def _batches(rows: Iterable[Any], size: int) -> Iterator[list[Any]]:
-    rest = iter(rows)
-    while batch := list(itertools.islice(rest, size)):
-        yield batch
 
 
 def headings(source: str, cells: Sequence[str]) -> list[str]:

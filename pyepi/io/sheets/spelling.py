@@ -4,6 +4,10 @@ import math
 import re
 from collections.abc import Iterable
 
+import numpy as np
+from numpy.typing import NDArray
+
+from pyepi._ext.text import cells
 from pyepi.data.patterns import Pattern
 from pyepi.io.cells import from_plain_text
 
@@ -86,6 +90,13 @@ def plain_number(text: str) -> float:
         except ValueError:
             pass
     return math.inf if text else math.nan
+
+
+def plain_numbers(texts: list[str]) -> NDArray[np.float64]:
+    """The `plain_number` of each."""
+    numbers = np.empty(len(texts))
+    cells.numbers(texts, plain_number, numbers)
+    return numbers
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:

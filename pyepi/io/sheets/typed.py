@@ -15,8 +15,9 @@ from pyepi.data.frames import as_pandas
 from pyepi.errors import InputError, import_extra
 from pyepi.io.isolation import in_child
 from pyepi.io.sheets import limits, spelling
+from pyepi.io.sheets.blocks import Vocabulary
 from pyepi.io.sheets.meaning import Declared
-from pyepi.io.sheets.sheet import Sheet, Vocabulary, headings
+from pyepi.io.sheets.sheet import Sheet, headings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,7 +49,7 @@ def from_frame(table: Any, source: str = "the DataFrame") -> Sheet:
             categorical.add(name)
             if column.dtype.ordered:
                 declared[name] = Declared(order=tuple(map(spelling.tidy, texts)))
-    texts, lines = list(map(spelling.tidy, vocabulary)), np.arange(len(frame)) + 1
+    texts, lines = vocabulary.tidied(), np.arange(len(frame)) + 1
     sheet = Sheet(source, names, np.stack(cells).T, texts, lines, frozenset(categorical))
     return replace(sheet, declared=declared)
 

@@ -1,0 +1,1 @@
+"""Taking text apart, without a Python string for each cell."""
