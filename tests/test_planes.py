@@ -26,14 +26,16 @@ def test_packing_and_taking_samples_keep_every_code(back_end, shape, width):
 
 
 @pytest.mark.parametrize("width", [1, 3, 12, 40])
-@pytest.mark.parametrize("shape", SHAPES)
-def test_counts_within_strata_equal_a_plain_count(back_end, shape, width):
+@pytest.mark.parametrize("shape", [*SHAPES, (9, 512), (9, 600)])
+@pytest.mark.parametrize(("count", "classes"), [(5, 3), (1, 1), (1, 3)])
+def test_counts_within_strata_equal_a_plain_count(back_end, shape, width, count, classes):
     rng = np.random.default_rng(2)
     codes = random_codes(shape, width)
-    strata, y = rng.integers(-1, 4, size=shape[1]), rng.integers(3, size=shape[1], dtype=np.uint8)
-    expected = np.zeros((shape[0], 5, width, 3), int)
+    strata = rng.integers(-1, min(count, 4), size=shape[1])
+    y = rng.integers(classes, size=shape[1], dtype=np.uint8)
+    expected = np.zeros((shape[0], count, width, classes), int)
     variable, sample = np.nonzero((codes != planes.MISSING) & (strata >= 0))
     np.add.at(expected, (variable, strata[sample], codes[variable, sample], y[sample]), 1)
 
-    counts = planes.Strata(strata, 5, y, 3).count(planes.pack(codes, width), width)
+    counts = planes.Strata(strata, count, y, classes).count(planes.pack(codes, width), width)
     assert np.array_equal(counts, expected)

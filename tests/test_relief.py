@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 
@@ -77,10 +79,14 @@ def test_tiles_blocks_and_threads_change_nothing(small_tiles, method, shape, hel
 
 
 @pytest.mark.parametrize("shape", TABLES)
-def test_removing_variables_equals_a_fit_from_scratch_exactly(back_end, shape):
+@pytest.mark.parametrize("threads", [1, 3])
+def test_removing_variables_equals_a_fit_from_scratch_exactly(
+    back_end, shape, threads, monkeypatch
+):
+    monkeypatch.setattr(neighborhood, "SHARE_PAIRS", 1)
     data = dataset(*table(**TABLES[shape]))
     rng = np.random.default_rng(0)
-    with Relief.relieff(data, 7, 1, None, 0, False).fit("", 1, False) as fit:
+    with Relief.relieff(data, 7, 1, None, 0, False).fit("", threads, False) as fit:
         while len(fit.columns) > 1:
             count = 1 if rng.random() < 0.6 else len(fit.columns) // 2
             fit.remove(rng.choice(len(fit.columns), count, replace=False))
@@ -193,3 +199,13 @@ def test_the_true_variables_of_public_benchmarks_rank_first(public_data, folder,
     data = pyepi.read(file, target="Class")
     true = {name for name in data.names if name.startswith("M")}
     assert set(pyepi.relieff(data, neighbors=neighbors, keep=len(true)).selected) == true
+
+
+def test_single_steps_in_many_samples_equal_a_fit_from_scratch_and_leave_no_thread():
+    data, before = dataset(*table(2200, 12, classes=(3, 2, 1))), set(threading.enumerate())
+    result = pyepi.iterated_relieff(data, keep=4, batch=0, threads=2)
+    fresh = pyepi.relieff(data.take(columns=data.index(result.selected)))
+    assert np.array_equal(scores(result), scores(fresh))
+    for thread in set(threading.enumerate()) - before:
+        thread.join(10)
+        assert not thread.is_alive()

@@ -51,7 +51,7 @@ def back_end() -> str:
 if TYPE_CHECKING:  # type checkers read each kernel's stub
     from pyepi._ext.codes import packing, tally  # noqa: F401
     from pyepi._ext.genetics import quality, relatives  # noqa: F401
-    from pyepi._ext.relief import contrasts, neighbors  # noqa: F401
+    from pyepi._ext.relief import contrasts, margins, neighbors  # noqa: F401
     from pyepi._ext.sets import adjusted, beams, folds, search  # noqa: F401
     from pyepi._ext.tables import partition  # noqa: F401
 else:

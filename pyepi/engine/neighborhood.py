@@ -19,6 +19,7 @@ from pyepi import _ext, limits
 from pyepi.data.dataset import Dataset
 from pyepi.data.planes import Grouping
 from pyepi.data.views import at_hand
+from pyepi.engine.crew import Crew
 from pyepi.errors import InputError
 from pyepi.runtime import pool
 
@@ -32,6 +33,7 @@ HELD_PAIRS = 25_500_000  # of anchor and sample, in a block: 5,000 samples fit
 TILE_PAIRS = 1 << 21
 TILE_PLACES = 4096  # their rows stay in the cache
 TILE_WORK = 1 << 26  # pairs x chunks
+SHARE_PAIRS = 200_000  # with fewer, a single variable's leaving is not worth another thread
 MIRROR_CHUNKS = 3  # from here on, copying a distance costs less than counting it again
 UNIT = 2.0**50  # the weight of all hits, and of all misses: doubles add whole numbers exactly
 
@@ -39,7 +41,7 @@ UNIT = 2.0**50  # the weight of all hits, and of all misses: doubles add whole n
 class Neighborhood:
     """The Relief weights of the variables in `columns`, which runs from the last name to the first.
 
-    Call `fit` first, and then `weights` and `remove` in any order.
+    Call `fit` first, then `weights` and `remove` in any order, and last `close`.
 
     Parameters
     ----------
@@ -97,6 +99,7 @@ class Neighborhood:
         self.rows = self._by_sample(self.columns)
         self.slots = np.arange(data.n_variables)  # where each of `columns` is in `rows`
         self.sums = np.zeros((2, 2, 2, data.n_variables))  # [tied, miss, kind, slot]
+        self.crew: Crew | None = None  # once there is one, `counts` and `inside` are out of date
 
     def fit(self) -> None:
         """Find every anchor's neighbours from scratch."""
@@ -104,7 +107,7 @@ class Neighborhood:
         for block in self.blocks:
             anchors = self.anchors[block]
             work = len(self.columns) * len(anchors) / len(self.anchors)
-            self.counts[:], self.inside[:] = 0, 0
+            self.inside[:] = 0
             self._compare(anchors, self.rows, len(self.columns), 1, work / 2)
             self._search(anchors, -1)
             self._add_pairs(anchors, work / 2)
@@ -117,21 +120,50 @@ class Neighborhood:
 
     def remove(self, leaving: Index) -> None:
         """Refit without ``columns[leaving]``."""
-        gone, slot = self.columns[leaving], self.slots[leaving[0]]
+        gone, slots = self.columns[leaving], self.slots[leaving].tolist()
+        # A missing value rescales each distance by its own amount, so only a search will do.
+        if len(gone) == 1 and len(self.blocks) == 1 and not self.gaps and self.crew is None:
+            self.crew = self._new_crew()
         staying = np.ones(len(self.columns), bool)
         staying[leaving] = False
         self.columns, self.slots = self.columns[staying], self.slots[staying]
         if len(self.blocks) > 1:
             self._compact()
             self.fit()
-            return
-        if len(gone) > 1:
-            self._compare(self.anchors, self._by_sample(gone), len(gone), -1, 0)
-        self._search(self.anchors, slot if len(gone) == 1 else -1)
+        elif self.crew is None:
+            if len(gone) > 1:
+                self._compare(self.anchors, self._by_sample(gone), len(gone), -1, 0)
+            self._search(self.anchors, slots[0] if len(gone) == 1 else -1)
+            self._compact_if_sparse()
+            self.sums[1] = 0
+            self._add_pairs(self.anchors, len(self.columns))
+        else:
+            for slot in slots:
+                self.sums[1] = 0
+                self.crew.drop(self.rows, slot, self.sums)
+            self._compact_if_sparse()
+            self.advance(len(self.columns))
+
+    def close(self) -> None:
+        if self.crew is not None:
+            self.crew.close()
+
+    def _new_crew(self) -> Crew:
+        assert self.neighbors is not None  # MultiSURF is never refitted
+        count = len(self.anchors)
+        threads = max(1, min(count * self.n_places // SHARE_PAIRS, self.threads))
+        shares = [
+            _ext.margins.Share(
+                *(self.counts[some], self.radii[some], len(self.columns) + 1, self.anchors[some]),
+                *(self.starts, self.data.class_sizes, self.neighbors, self.shares),
+            )
+            for some in pool.blocks(count, -(-count // threads))
+        ]
+        return Crew(shares)
+
+    def _compact_if_sparse(self) -> None:
         if 4 * _chunks(len(self.columns)) <= 3 * len(self.rows):
             self._compact()
-        self.sums[1] = 0
-        self._add_pairs(self.anchors, len(self.columns))
 
     def _compact(self) -> None:
         del self.rows  # before their successor takes as much again
@@ -155,8 +187,12 @@ class Neighborhood:
     def _compare(
         self, anchors: NDArray[np.int32], rows: NDArray[np.uint32], n: int, sign: int, work: float
     ) -> None:
+        """Set `counts` from n variables; or with a sign of -1, take them out."""
+
         def compare(tile: tuple[slice, slice]) -> None:
             some, places = tile
+            if sign > 0:
+                self.counts[some, :, places] = 0
             self.kernel.compare(
                 rows, n, anchors[some], places.start, places.stop, sign, self.counts[some]
             )

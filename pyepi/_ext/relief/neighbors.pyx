@@ -7,11 +7,12 @@ neighbours are sought. Distances and weights are whole numbers, held in floats a
 sum depends on the order of its terms.
 """
 
-from libc.math cimport INFINITY, ceil, rint, sqrt
+from libc.math cimport INFINITY, ceil, sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from pyepi._ext.arena cimport Arena
+from pyepi._ext.relief.layout cimport CHUNK, ENTERED, LEFT, TIED, WORDS, key, tied_key
 from pyepi._ext.rows cimport transpose
 from pyepi._ext.simd cimport (
     LANES, at_least, bit_counts, lane_total, popcount, prefetch, splat, splat_float, to_float, vf,
@@ -19,13 +20,8 @@ from pyepi._ext.simd cimport (
 )
 
 cdef enum:
-    WORDS = 16  # of a chunk
-    CHUNK = 32 * WORDS
     ACROSS = 4  # vectors of samples that are compared with an anchor at once
     PANEL = ACROSS * LANES
-
-cdef enum:  # the layers of `masks`
-    ENTERED, LEFT, TIED
 
 
 def by_sample(
@@ -237,10 +233,6 @@ cdef inline float dead_band(
     return centre + ceil((rest - sqrt(<double> squares * others - rest * rest) / 2) / others) - 1
 
 
-cdef inline int64_t key(double weight, bint tied, bint miss) noexcept nogil:
-    return 4 * <int64_t> rint(weight) + 2 * tied + miss
-
-
 def search(
     float[:, :, ::1] counts,
     const uint32_t[:, :, :, ::1] rows,
@@ -277,7 +269,7 @@ def search(
     cdef uint64_t entered, left, before, now
     cdef int32_t guess
     cdef float radius
-    cdef double weight, part
+    cdef double weight
     balls[0].mask = <uint64_t *> arena.take(3 * n // 8)
     balls[1].mask, balls[2].mask = balls[0].mask + n // 64, balls[0].mask + n // 32
     with nogil:
@@ -331,7 +323,8 @@ def search(
                     entered |= now & ~before
                     left |= before & ~now
                 weight = shares[own, c] / k
-                part = <double> (k - balls[0].count) / (balls[1].count - balls[0].count)
                 keys[a, ENTERED, c] = key(weight, False, c != own) * (entered != 0)
                 keys[a, LEFT, c] = key(-weight, False, c != own) * (left != 0)
-                keys[a, TIED, c] = key(weight * part, True, c != own)
+                keys[a, TIED, c] = tied_key(
+                    weight, k - balls[0].count, balls[1].count - balls[0].count, c != own
+                )

@@ -90,16 +90,16 @@ def evaporative_cooling(
         classifier.fit()
         _, scaled = information(data)
         tenths = 10
-        removed, temperatures, accuracies = [], [], []
+        removed, temperatures = [], []
         for count in steps:
             energy, mu = _energy(neighborhood.weights()), scaled[neighborhood.columns]
             trials = [tenths + change for change in TRIALS if tenths + change >= 0]
             worst = largest(energy - np.array(trials)[:, None] / 10 * mu, count)
-            best, accuracy = classifier.remove_best(neighborhood.columns[worst])
+            choices = neighborhood.columns[worst]
+            best = classifier.remove_best(choices)
             tenths = trials[best]
-            removed.append(neighborhood.columns[worst[best]])
+            removed.append(choices[best])
             temperatures.append(tenths / 10)
-            accuracies.append(accuracy)
             neighborhood.remove(worst[best])
 
     weights, mu = neighborhood.weights(), scaled[neighborhood.columns]
@@ -108,6 +108,7 @@ def evaporative_cooling(
     result = relief.result(
         "evaporative_cooling", "evaporative cooling", neighborhood, values, **options
     )
+    accuracies = classifier.accuracies()
     result.details["trace"] = trace(data, removed, temperature=temperatures, accuracy=accuracies)
     return result
 
@@ -131,6 +132,8 @@ class NaiveBayes:
         whole = np.arange(data.n_samples + data.width + 1)
         self.logs = np.rint(np.log(np.maximum(whole, 1)) * 2**32).astype(np.int64)
         self.credit = 1 / (data.n_classes * data.class_sizes) if balanced else None
+        self._accuracies: list[float] = []
+        self._unsettled: list[int] = []  # have left singly, and are still in `sums`
 
     def fit(self) -> None:
         """Train on all the variables."""
@@ -140,11 +143,15 @@ class NaiveBayes:
         if self.credit is None:  # plain accuracy, for which the classes' shares count
             self.sums += self.logs[data.class_sizes - self.strata.sizes + 1][self.folds].T
 
-    def remove_best(self, choices: Index) -> tuple[int, float]:
+    def remove_best(self, choices: Index) -> int:
         """Remove the first of the rows of variables whose loss leaves the best accuracy.
 
-        Returns its place among the choices, and that accuracy.
+        Returns its place among the choices.
         """
+        if choices.shape[1] == 1 and len(only := set(choices.ravel().tolist())) == 1:
+            self._unsettled += only  # most steps have nothing to choose, and are scored together
+            return 0
+        self._settle()
         sums = self.sums
         if choices.shape[1] > 1:  # batches are mostly alike
             shared = np.bincount(choices.ravel()) == len(choices)
@@ -158,24 +165,43 @@ class NaiveBayes:
                 accuracy = self._accuracy(without)
                 if accuracy > best_accuracy + 1e-12:
                     best, best_accuracy, self.sums = place, accuracy, without
-        return best, best_accuracy
+        self._accuracies.append(best_accuracy)
+        return best
+
+    def accuracies(self) -> list[float]:
+        """After each removal so far."""
+        self._settle()
+        return self._accuracies
+
+    def _settle(self) -> None:
+        columns, self._unsettled = np.array(self._unsettled, np.intp), []
+        for block in self._blocks(columns):
+            correct = np.zeros((len(columns[block]), self.data.n_classes), np.int64)
+            self._kernel(columns[block]).subtract_in_turn(self.sums, self.data.y, correct)
+            self._accuracies += map(self._share, correct)
+
+    def _blocks(self, columns: Index) -> list[slice]:
+        return pool.blocks(len(columns), max(16, (1 << 22) // self.data.n_samples))
+
+    def _kernel(self, columns: Index) -> bayes.Terms:
+        return bayes.Terms(self.data.codes(columns), self.counts[columns], self.folds, self.logs)
 
     def _terms(self, columns: Index) -> Sums:
-        shape = (self.data.n_classes, self.data.n_samples)
-
         def add(block: slice) -> Sums:
-            sums, some = np.zeros(shape, np.int64), columns[block]
-            bayes.add_terms(self.data.codes(some), self.counts[some], self.folds, self.logs, sums)
+            sums = np.zeros((self.data.n_classes, self.data.n_samples), np.int64)
+            self._kernel(columns[block]).add(sums)
             return sums
 
-        blocks = pool.blocks(len(columns), max(16, (1 << 22) // self.data.n_samples))
-        if len(blocks) <= 1:
+        if len(blocks := self._blocks(columns)) <= 1:
             return add(slice(None))
         return functools.reduce(np.add, (sums for _, sums in pool.run(add, blocks, self.threads)))
 
     def _accuracy(self, sums: Sums) -> float:
         correct = np.zeros(self.data.n_classes, np.int64)
         bayes.count_correct(sums, self.data.y, correct)
+        return self._share(correct)
+
+    def _share(self, correct: Sums) -> float:
         if self.credit is None:
             return int(correct.sum()) / self.data.n_samples
         return float(correct @ self.credit)

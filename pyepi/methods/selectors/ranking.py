@@ -28,7 +28,7 @@ def ranking(
     """The variables in `columns`, by default all, in order of ``values["score"]``."""
     columns = np.arange(data.n_variables) if columns is None else columns
     order = np.lexsort((data.name_ranks[columns], -values["score"]))
-    names = [data.names[column] for column in columns[order].tolist()]
+    names = list(map(data.names.__getitem__, columns[order].tolist()))
     table = {"variable": names} | {name: value[order] for name, value in values.items()}
     printed = tuple(name for name in table if not name.startswith("log10_"))
     return Selection(table, summary, record, printed, selected=names[:keep])

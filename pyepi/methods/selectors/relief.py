@@ -8,7 +8,7 @@ can score through its partners without having any effect of its own.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from numbers import Real
 from typing import Any
 
@@ -102,6 +102,8 @@ class Relief:
     ) -> Iterator[Neighborhood]:
         """The first fit, under a progress bar that allows for a refit after each of the steps."""
         data, threads = self.data, thread_count(threads)
+        if threads > 1:
+            data.hash_ahead()
         if len(self.anchors) > MANY_ANCHORS:
             announce(
                 progress,
@@ -113,8 +115,9 @@ class Relief:
             neighborhood = Neighborhood(
                 data, self.neighbors, self.anchors, self.mix, threads, advance
             )
-            neighborhood.fit()
-            yield neighborhood
+            with closing(neighborhood):
+                neighborhood.fit()
+                yield neighborhood
 
     def result(
         self,
