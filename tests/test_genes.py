@@ -25,6 +25,8 @@ def gff(rows):
 FILES = {
     "genes.bed": "track name=x\nchr1\t100\t200\tA;1\t0\t+\nchr1\t150\t900\tB\nchrX\t0\t50\tC\n",
     "spaces.txt": "chrom start end name\r\nchr1 100 200 A;1\r\n\r\nchr1  150 900 B\r\nchrX 0 50 C",
+    "sheet.csv": "Genes exported on 4 March\nchr,start,end,name\nchr1,100.0,200,A;1\n"
+    'chr1,150,900,"B"\n,,,\nchrX,0,50,C\n',
     "genes.gtf": "#!genome-build x\n"
     + gff(
         (c, kind, a + shift, b, f'gene_id "g{a}"; gene_name "{name}"; level 2;')
@@ -79,9 +81,10 @@ def test_every_format_gives_the_same_genes(name, tmp_path):
         (b"l\x1b\x01\xff", "PLINK's genotypes"),
         (b"", "not a GTF"),
         (b"gene,symbol\n1,A\n", "not a GTF"),
+        (b"1\tNA\t9\tA\n1\t5\t9\tB\n", "line 1: .* not 'NA' and '9'"),
         (b"1\t5\t9\n", "line 1: a gene needs its name"),
         (b"1\t5\t9\tA\n1\t9\t5\tB\n", "line 2: the start, 9, is past"),
-        (b"1\t5\t9\tA\n1\t1e6\t2e6\tB\n", "line 2: .* not '1e6' and '2e6'"),
+        (b"1\t5\t9\tA\n1\t7\t1.23E+08\tB\n", "line 2: .* not '7' and '1.23E.08'"),
         (FILES["genes.gtf"].encode() + b"chr1\tus\tgene\t5", "line 8: expected 9 fields"),
         (gff([("1", "repeat", 1, 9, "ID=r")]).encode(), "no named feature"),
         (b"scaffold_7\t5\t9\tA\n", "It has scaffold_7, and the data has 1"),
@@ -92,6 +95,11 @@ def test_a_bad_file_is_refused_before_the_work(content, message, tmp_path, monke
     monkeypatch.setattr("pyepi.study.run.survey", None)
     with pytest.raises(InputError, match=message):
         pyepi.run_study(placed(["1", "1"], [5, 9]), genes=path)
+
+
+def test_positions_may_be_written_as_r_and_spreadsheets_write_them(tmp_path):
+    (path := tmp_path / "genes.bed").write_text("1\t1e+05\t1.2e+07\tA\n2\t1,000\t2,500,000\tB\n")
+    assert read_genes(path) == [("1", 100_001, 12_000_000, "A"), ("2", 1001, 2_500_000, "B")]
 
 
 def test_genes_need_a_file_and_positions(tmp_path):

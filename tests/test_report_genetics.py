@@ -15,8 +15,12 @@ from scipy import stats
 import pyepi
 from pyepi import Dataset, InputError, report
 from pyepi.cli import main
+from pyepi.data import views
 from pyepi.data.variables import Variants
+from pyepi.io import stores
+from pyepi.io.bed import write_bed
 from pyepi.report import figures, page, wording
+from pyepi.study import pipeline, regions
 from tests.test_report_outcomes import text_of
 
 N, PER_CHROMOSOME, DUPLICATES = 600, 300, 20
@@ -89,6 +93,31 @@ def test_a_region_has_each_neighbours_interaction_and_ld(cohort, study):
     assert points_of(alone)[:, 1].max() == pytest.approx(-study.singles.log10_p_trend.min(), 1e-3)
     with pytest.raises(InputError, match="member must be one of rs0100, rs0450"):
         report.plot_region(study, axes(), member="rs1000")
+
+
+def test_regions_on_disk_read_only_their_own_snps(cohort, tmp_path, monkeypatch):
+    write_bed(cohort[0].take(columns=range(50, 500)), tmp_path / "g.bed")
+    options = {"max_order": 2, "qc": False, "kinship": None}
+    expected = pyepi.run_study(pyepi.read(tmp_path / "g.bed"), **options)
+    for module, name in ((stores, "READ_AT_ONCE"), (stores, "HELD_SHARE"), (views, "COPIED_BYTES")):
+        monkeypatch.setattr(module, name, 0)
+    data, fetched = pyepi.read(tmp_path / "g.bed"), set()
+    store = type(data.bits.store)
+    read = store.read
+
+    def noted(self, variables, samples):
+        fetched.update(variables.tolist())
+        return read(self, variables, samples)
+
+    def regions_of(*arguments):
+        monkeypatch.setattr(store, "read", noted)
+        return regions.regions_of(*arguments)
+
+    monkeypatch.setattr(pipeline, "regions_of", regions_of)
+    found = pyepi.run_study(data, **options)
+    pd.testing.assert_frame_equal(found.regions, expected.regions)
+    assert {data.names[i] for i in fetched} == set(found.regions.variable)
+    assert len(fetched) < data.n_variables / 3
 
 
 def test_the_qq_plots_show_chance_where_there_is_only_chance(study):

@@ -13,6 +13,7 @@ from pyepi.inference.refit import Refitter
 from pyepi.inference.set_models import SetModels
 from pyepi.inference.terms import Term
 from pyepi.inference.verdict import Group, Verdict
+from pyepi.journal import Arrays, remembered
 
 # The other findings add at most this many columns × samples, within these limits on the columns.
 GIVEN_VALUES, GIVEN_COLUMNS = 8_000_000, (32, 200)
@@ -27,6 +28,18 @@ def given_others(
     `models` are those of its interaction test, which hold every main effect of the background.
     Where there is no room for all the others, those at its own loci come first, and then the best.
     """
+
+    def test() -> Arrays:
+        return [np.array(_tested(refitter, lead, models, findings))]
+
+    which = lead.members, lead.evidence, lead.product, lead.conditioned_on
+    [(log_p, count)] = remembered(test, "given others", refitter.background, which, findings)
+    return float(log_p), int(count)
+
+
+def _tested(
+    refitter: Refitter, lead: Verdict, models: SetModels, findings: Sequence[Group]
+) -> tuple[float, int]:
     background, members = refitter.background, lead.members
     linkage = background.linkage
     shared = {other: linkage.shared(members, other) for other in findings if other != members}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import csv
+import functools
 import itertools
 import re
 from collections.abc import Iterable
@@ -19,7 +21,9 @@ MOST_HEADER_LINES = 5  # that are no comments, such as a title and the names of 
 _GFF3_TAG = re.compile(r"(?:^|;)\s*(\w+)=([^;]*)")
 _GTF_TAG = re.compile(r'(?:^|;)\s*(\w+) +(?:"+([^"]*)"|([^;"\s]+))')
 _HUMAN_REFSEQ = re.compile(r"NC_0000(0[1-9]|1[0-9]|2[0-4])\.[0-9]+")
-_POSITION = re.compile(r"[0-9]{1,15}")
+_LISTED = re.compile(r"[^\s,;]+([,;])")  # a line of a spreadsheet that was saved as CSV
+# Also as pandas (5.0), spreadsheets (5,000) and R (1e+05) write them. Excel's 1.23E+08 is rounded.
+_POSITION = re.compile(r"[0-9]{1,15}(\.0)?|[0-9]{1,3}(,[0-9]{3}){1,4}|[0-9](\.[0-9]+)?e\+0[5-9]")
 
 Line = tuple[int, list[str]]  # its number and its fields
 
@@ -37,15 +41,27 @@ def read_genes(path: Path) -> list[Gene]:
     """The genes of a file, plain or compressed. Its content tells the format."""
     _refuse_genotypes(path)
     lines = _fields(path)
-    for line in itertools.islice(lines, MOST_HEADER_LINES + 1):
-        if _are_positions(line[1][1:3]):
-            return [_of_bed(path, *each) for each in itertools.chain([line], lines)]
-        if _are_positions(line[1][3:5]):
-            return _of_gff(path, itertools.chain([line], lines))
+    start = list(itertools.islice(lines, MOST_HEADER_LINES + 1))
+    for _, fields in start:
+        is_bed = _are_positions(fields[1:3])
+        if is_bed or _are_positions(fields[3:5]):
+            header = functools.partial(_is_header, len(fields))
+            features = itertools.chain(itertools.dropwhile(header, start), lines)
+            return (
+                [_of_bed(path, *line) for line in features] if is_bed else _of_gff(path, features)
+            )
     raise InputError(
         f"{path} is not a GTF, GFF3 or BED file of genes. The simplest has four columns with tabs "
         "between them: chromosome, start, end and name."
     )
+
+
+def _is_header(width: int, line: Line) -> bool:
+    """A line as wide as a feature's, with a number where one has them, is a damaged feature."""
+    fields = line[1]
+    has_number = any(_POSITION.fullmatch(_plain(field)) for field in fields[1:5])
+    is_feature = _are_positions(fields[1:3]) or _are_positions(fields[3:5])
+    return not is_feature and not (has_number and len(fields) == width)
 
 
 def _refuse_genotypes(path: Path) -> None:
@@ -61,9 +77,14 @@ def _fields(path: Path) -> Iterable[Line]:
     for number, line in lines_of(path, None):
         if line.startswith(("##FASTA", ">")):
             return
-        if not line.lstrip('" ').startswith(("#", "track ", "browser ")):
-            fields = line.split("\t") if "\t" in line.strip() else line.split(None, GFF_FIELDS - 1)
-            yield number, fields
+        if line.lstrip('" ').startswith(("#", "track ", "browser ")) or not line.strip(",; \t\n"):
+            continue
+        if "\t" in line.strip():
+            yield number, line.split("\t")
+        elif listed := _LISTED.match(line):
+            yield number, next(csv.reader([line], delimiter=listed[1]))
+        else:
+            yield number, line.split(None, GFF_FIELDS - 1)
 
 
 def _plain(field: str) -> str:
@@ -81,7 +102,7 @@ def _span(path: Path, number: int, fields: list[str]) -> tuple[int, int]:
         raise InputError(
             f"{path}, line {number}: expected a start and an end as whole numbers, not {found}."
         )
-    start, end = (int(_plain(field)) for field in fields)
+    start, end = (round(float(_plain(field).replace(",", ""))) for field in fields)
     if start > end:
         raise InputError(f"{path}, line {number}: the start, {start:,}, is past the end, {end:,}.")
     return start, end

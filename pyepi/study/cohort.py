@@ -118,10 +118,11 @@ def _characteristics(
 
 
 def _of_covariate(values: Any) -> Characteristic:
+    if not encode.is_categorical(values):
+        values = values.convert_dtypes()
+    if values.dtype.kind in "iuf" and values.nunique() > encode.MAX_UNBINNED:
+        return values.to_numpy(float, na_value=np.nan), None
     places, found = encode.factorize(values)
-    is_numeric = encode.are_numbers(found) and not encode.is_categorical(values)
-    if is_numeric and len(found) > encode.MAX_UNBINNED:
-        return np.array([*found, np.nan], float)[places], None
     labels = tuple(map(labelling.label, found))
     return _reordered(places, labels, natural_order(labels))
 
