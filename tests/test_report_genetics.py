@@ -188,7 +188,7 @@ def test_the_page_describes_the_cohort_and_the_methods(cohort, study, tmp_path):
     assert re.search(r"For each copy of A at rs1000, the difference is 0\.[3-6]", text)
     given = f"{study.table.p_given_others[0]:.2g}"
     assert f"and p = {given} with the other finding in the model" in text
-    assert "were sought in the genotypes." in text
+    assert "Relatives were sought in the genotypes" in text
     for kind in study.shares.itertuples():
         assert f"{kind.test} {100 * kind.share:.3g}%" in text
         assert f"{10**kind.log10_threshold:.2g}" in text

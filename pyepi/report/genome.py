@@ -124,7 +124,7 @@ def plot_pairs(study: Result, ax: Axes | None = None) -> Axes:
             beside: dict[str, Any] = {"xytext": (5, 4), "textcoords": "offset points"}
             ax.annotate(str(numbers[hit["variables"]]), tuple(point), **beside, fontsize="small")
     _frame(genome, ax)
-    ax.legend(loc="lower right", frameon=False, fontsize="small")
+    ax.legend(loc="lower right", edgecolor=style.FAINT, fontsize="small")
     return ax
 
 

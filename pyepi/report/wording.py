@@ -77,7 +77,9 @@ def subject(study: Result) -> str:
         return name
     if classes[-1] in ("1", "2", "case", "True") and len(classes) == 2:
         return "case status"
-    return listed([f"“{own}”" for own in classes[::-1]], "against" if len(classes) == 2 else "or")
+    if len(classes) == 2:
+        return f"“{classes[1]}” against “{classes[0]}”"
+    return f"an outcome of {len(classes)} classes"
 
 
 def headline(study: Result) -> str:
