@@ -10,7 +10,6 @@ from .genetics.ancestry import principal_components as principal_components
 from .genetics.quality import qc as qc
 from .io.describing import describe as describe
 from .io.reading import read as read
-from .io.results import load as load
 from .io.results import save as save
 from .methods.comparators.beam import beam as beam
 from .methods.comparators.step_plr import step_plr as step_plr
@@ -39,6 +38,7 @@ from .result import Selection as Selection
 from .result import SetResult as SetResult
 from .result import SetSelection as SetSelection
 from .simulate.planning import power as power
+from .study.result import load as load
 from .study.run import run_study as run_study
 
 __version__: str

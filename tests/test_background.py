@@ -325,3 +325,12 @@ def test_a_permutation_test_is_not_fooled_where_a_shuffle_is(name):
     assert hits.columns["explained_by"][0]
     tested = pyepi.permutation_test(data, hits, permutations=39)
     assert tested.table.p_association_permutation.min() > 0.05
+
+
+def test_two_distant_populations_stay_for_a_slight_difference_in_risk():
+    rng = np.random.default_rng(0)
+    population = np.arange(800) % 2
+    X = rng.binomial(2, rng.uniform(0.1, 0.9, (2, 600))[population])
+    y = np.arange(800) // 2 < np.where(population, 215, 185)  # p is 0.03
+    data = cohorts.placed(X, y, cohorts.far_apart(600))
+    assert fit_background(data, Adjustment(kinship=None)).pcs == 1

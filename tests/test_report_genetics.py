@@ -234,9 +234,7 @@ def test_every_finding_has_a_section_though_not_every_one_has_plots(study, tmp_p
 
 
 def test_a_notebook_shows_the_plots(study):
-    from pyepi.study.result import Study
-
-    html = Study.of(study)._repr_html_()
+    html = study._repr_html_()
     assert 'alt="Finding 1: region"' in html
     assert 'alt="The manhattan plot"' in html
     assert "<table" in html
@@ -271,3 +269,15 @@ def test_the_command_line_saves_figures(tmp_path, monkeypatch):
     assert done.exit_code == 0, done.output
     saved = {path.name: path.read_bytes()[:5] for path in (tmp_path / "s/figures").iterdir()}
     assert saved == {"manhattan.pdf": b"%PDF-", "finding-1-grid.pdf": b"%PDF-"}
+    (tmp_path / "s/report.html").unlink()
+    for command in (
+        "report s/study.json --figures svg",
+        "report s",
+        "report s --figures pdf --force",
+    ):
+        assert CliRunner().invoke(main, command.split()).exit_code == 0
+    assert "<svg" in (tmp_path / "s/figures/manhattan.svg").read_text("utf-8")
+    assert "Found 1 interaction" in (tmp_path / "s/report.html").read_text("utf-8")
+    (tmp_path / "s/report.html").write_text("mine")
+    assert "is not a report" in CliRunner().invoke(main, ["report", "s"]).stderr
+    assert "--force" in CliRunner().invoke(main, ["report", "s", "--figures", "pdf"]).stderr

@@ -11,7 +11,7 @@ from pyepi.cli.inputs import input_options, read_options
 
 # Every command, with its module in pyepi.cli.commands, as `pyepi --help` lists them.
 SECTIONS = {
-    "Start here": {"demo": "demo", "study": "study"},
+    "Start here": {"demo": "demo", "study": "study", "report": "study"},
     "Search for sets": {
         "exhaustive-igain": "searches",
         "scan": "searches",

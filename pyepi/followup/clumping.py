@@ -26,7 +26,9 @@ class Finding:
 class Clumper:
     """Takes hits best first, and gathers them into `findings`."""
 
-    def __init__(self, referee: Referee) -> None:
+    def __init__(self, referee: Referee, single_tests: float | None = None) -> None:
+        """`single_tests` is the `log_tests` of a single variable, if the search planned any."""
+        self.single_tests = single_tests
         self.referee, self.data = referee, referee.background.data
         self.linkage = referee.background.linkage
         self.findings: list[Finding] = []
@@ -102,7 +104,7 @@ class Clumper:
             return next((single for single in singles if single.evidence != "none"), hit)
         adds = [self.referee.refitter.adds(hit.members, i).log_p for i in range(len(hit.members))]
         weakest = int(np.argmax(np.round(adds, 6)))
-        if self._single(hit.members[weakest], hit).passes(adds[weakest]):
+        if adds[weakest] + self._unplanned(hit) <= math.log(LEVEL):
             return hit
         rest = hit.members[:weakest] + hit.members[weakest + 1 :]
         smaller = (
@@ -110,8 +112,12 @@ class Clumper:
         )
         return hit if smaller.evidence == "none" else self._core(smaller)
 
+    def _unplanned(self, within: Verdict) -> float:
+        """The `log_tests` of one member of a hit."""
+        return min(math.log(self.data.n_tested), within.joint_tests) + math.log(UNPLANNED)
+
     def _single(self, member: int, within: Verdict) -> Verdict:
-        log_tests = min(math.log(self.data.n_tested), within.joint_tests) + math.log(UNPLANNED)
+        log_tests = self._unplanned(within) if self.single_tests is None else self.single_tests
         return replace(self._verdict((member,), 0), log_tests=log_tests, explained_by="")
 
     def _review(self, members: Group, log_tests: float) -> Verdict:

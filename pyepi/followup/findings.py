@@ -159,9 +159,13 @@ def findings_of(
     sets: Sequence[Verdict],
     background: Background,
     record: dict[str, Any],
-    only_passing: bool = False,
+    single_tests: float | None = None,
 ) -> SetResult:
-    """The result of `follow_up`, from untested `sets`. A hit of no finding has the number 0."""
+    """The result of `follow_up`, from untested `sets`. A hit of no finding has the number 0.
+
+    A study gives the `log_tests` of its `single_tests`, and gets only the findings that pass.
+    """
+    only_passing = single_tests is not None
     referee, tables = Referee(background), dict[Group, Columns]()
 
     def cells_of(members: Group, models: SetModels) -> Columns:
@@ -175,7 +179,7 @@ def findings_of(
             tables[table.members] = cells_of(table.members, models[0])
         return verdict
 
-    clumper = Clumper(referee)
+    clumper = Clumper(referee, single_tests)
     own = table_verdicts(
         data, [s.members for s in sets], [s.log_tests for s in sets], background.threads
     )

@@ -159,7 +159,7 @@ def _fitted(data: Dataset, options: Adjustment, more: Sequence[Term]) -> Backgro
         if options.main_effects:
             model = selection.with_main_effects(model, data, threads, advance)
         if options.pcs is None:
-            model = selection.without_idle_ancestry(model)
+            model = selection.without_idle_ancestry(model, panel.data)
         if options.exposures:
             model = selection.with_modifiers(model, data, options.exposures, components())
         if model.terms != tuple(given):

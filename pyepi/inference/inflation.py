@@ -148,6 +148,15 @@ def shares_of(data: Dataset, columns: Index, scores: Scores) -> Floats:
     return np.maximum(scores.shares(_centred(data, thinned(columns, _exact_tests(data)))), 1e-6)
 
 
+def shares_of_genotypes(data: Dataset, values: Floats) -> Floats:
+    """The mean r² of each row of ``values[row, sample]`` with the variables."""
+    columns = _centred(data, thinned(_singles(data), _exact_tests(data)))
+    centred = values - values.mean(axis=1, keepdims=True)
+    sizes = np.outer(np.square(centred).sum(axis=1), np.square(columns).sum(axis=1))
+    r2: Floats = (centred @ columns.T) ** 2 / sizes
+    return (r2.sum(axis=1) / max(len(columns), 1)).round(4)
+
+
 def _singles(data: Dataset) -> Index:
     return thinned(_varied(data, np.argsort(data.name_ranks)), SINGLES)
 

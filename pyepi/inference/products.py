@@ -40,7 +40,7 @@ def level_scores(data: Dataset, columns: Sequence[int] | None = None) -> Floats:
         else:
             own = _scores_of(labels, name in variables.plain)
         scores[row, : len(labels)] = own
-    scores[np.isnan(scores).any(axis=1)] = np.nan
+    scores[rows[np.isnan(scores[rows]).any(axis=1)]] = np.nan
     return scores
 
 

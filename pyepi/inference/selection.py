@@ -14,7 +14,7 @@ import numpy as np
 
 from pyepi.data.dataset import Dataset
 from pyepi.data.variables import Index
-from pyepi.inference import products, terms
+from pyepi.inference import inflation, products, terms
 from pyepi.inference.screening import screen_variables
 from pyepi.inference.term_model import TermModel
 from pyepi.inference.terms import Role, Term
@@ -25,6 +25,7 @@ MAX_EFFECTS = 40
 FALSE_EFFECTS = 0.05  # expected among all the variables
 LENIENT = 0.01  # the level for a curve, and for the main effects of very few variables
 IDLE = 0.1  # components are left out if the p of all of them together is above this
+INFLATING = 0.2  # and if none would raise the mean χ² of the single SNPs by more than this
 SAMPLES_PER_PARAMETER = 5  # at least, counting those outside the largest class
 POOL = 1000  # variables that stay in the running after the first screen
 SHORTLIST = 12  # of those, tested exactly in each step
@@ -89,20 +90,32 @@ def with_main_effects(
     return _pruned(model, log_level)
 
 
-def without_idle_ancestry(model: TermModel) -> TermModel:
+def without_idle_ancestry(model: TermModel, genome: Dataset) -> TermModel:
     """Structure that the outcome does not follow confounds nothing, and only costs power.
 
     The components come back, the strongest first, until the rest show no effect, alone or together.
+    One that tells much of the genotypes comes back for a slighter effect, as every SNP shares it.
     """
     idle = [term for term in model.terms if term.role is Role.ANCESTRY]
+    if not idle:
+        return model
+    shares = inflation.shares_of_genotypes(genome, np.array([term.columns[0] for term in idle]))
+    told = dict(zip(idle, shares, strict=True))
     smaller = model
     while idle:
         smaller = smaller.with_terms([term for term in model.terms if term not in idle])
         together = smaller.scores.test(terms.stacked(idle, len(model.likelihood.y)))
-        log_p = [round(log_p_of(smaller, term), 6) for term in idle]
-        if log_chi2_tail(*together) > math.log(IDLE) and min(log_p) > math.log(LENIENT):
+        tests = [smaller.scores.test(term.columns) for term in idle]
+        log_p = log_chi2_tail(*np.transpose(tests)).round(6)
+        raised = [
+            told[term] * chi2 / max(df, 1) for term, (chi2, df) in zip(idle, tests, strict=True)
+        ]
+        if log_chi2_tail(*together) <= math.log(IDLE) or log_p.min() <= math.log(LENIENT):
+            del idle[log_p.argmin()]
+        elif max(raised) > INFLATING:
+            del idle[np.argmax(raised)]
+        else:
             return smaller
-        del idle[int(np.argmin(log_p))]
     return model
 
 

@@ -49,6 +49,12 @@ def check_folder(folder: Path, overwrite: bool, n_variables: int = 0) -> None:
         )
 
 
+def check_report(path: Path) -> None:
+    """A report may take the place of an earlier one, and of no other file."""
+    if path.is_file() and not _is_of_a_study(path):
+        raise InputError(f"{path} is not a report of pyepi's. Move it, or the study, elsewhere.")
+
+
 def _is_of_a_study(path: Path) -> bool:
     if path.name == REPORT:
         return OF_REPORT in path.read_bytes()

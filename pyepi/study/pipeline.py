@@ -122,7 +122,7 @@ def analyse(
     origin = {tuple(data.names[i] for i in c.members): c.search for c in shortlist}
     referee, shares = Referee(background), searches.candidates.shares
     untested = [searches.candidates.untested(c, referee) for c in shortlist]
-    refits = findings_of(data, untested, background, {}, only_passing=True)
+    refits = findings_of(data, untested, background, {}, shares.usual(shares.kind_of(1, False)))
 
     findings = dict(refits.columns)
     if permutations and "interaction" in findings["evidence"]:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
+from pyepi.io import results
 from pyepi.result import Result, SetResult
 
 
@@ -18,3 +21,21 @@ class Study(SetResult):
         from pyepi.report.page import for_notebook
 
         return super()._repr_html_() + for_notebook(self)
+
+
+def load(path: str | Path) -> Result:
+    """Read a result that `save`, `run_study`, or a command's ``--out NAME.json``, wrote.
+
+    Parameters
+    ----------
+    path : path
+        The file, from this release or an earlier one.
+
+    Returns
+    -------
+    Result
+        With every table, the summary and the provenance that were saved.
+    """
+    result = results.load(path)
+    is_study = isinstance(result, SetResult) and result.provenance.get("method") == "study"
+    return Study.of(result) if is_study else result

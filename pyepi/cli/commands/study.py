@@ -1,4 +1,4 @@
-"""`pyepi study`."""
+"""`pyepi study` and `pyepi report`."""
 
 import shlex
 from pathlib import Path
@@ -90,6 +90,33 @@ def study(
         save_figures(result, out / FIGURES, figures, overwrite=overwrite)
     if not quiet:
         click.echo(f"\nThe report: {out / REPORT}")
+
+
+@click.command(cls=Sectioned)
+@click.argument("folder", type=click.Path(exists=True, path_type=Path))
+@figures_option
+@click.option("--force", is_flag=True, help="Replace the figures of an earlier call.")
+@common.quiet
+def report(folder: Path, figures: str | None, force: bool, quiet: bool) -> None:
+    """Write the report of a saved study again, or save its figures as PDF or SVG.
+
+    FOLDER is a study's folder, or its study.json. The data is not needed.
+
+    \b
+      pyepi report results --figures pdf
+    """
+    from pyepi.report import save_figures, write_report
+    from pyepi.study.folder import FIGURES, REPORT, WHOLE, check_report
+
+    path = folder / WHOLE if folder.is_dir() else folder
+    saved = pyepi.load(path)
+    if figures:
+        files = save_figures(saved, path.parent / FIGURES, figures, overwrite=force)
+        announce(not quiet, f"Saved {len(files):,} figures in {path.parent / FIGURES}.")
+    else:
+        check_report(path.parent / REPORT)
+        write_report(saved, path.parent / REPORT)
+        announce(not quiet, f"The report: {path.parent / REPORT}")
 
 
 def _command(context: click.Context, budget: float | None) -> str:
