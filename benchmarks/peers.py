@@ -19,8 +19,12 @@ import numpy as np
 import pandas as pd
 
 import pyepi
+from benchmarks.shared import cohorts
 from benchmarks.shared.measure import PYEPI, command, header, row, seconds
+from pyepi.data.cells import count_tables
+from pyepi.io.bed import write_bed
 from pyepi.runtime.pool import thread_count
+from pyepi.stats.tests import g2_of
 
 THREADS = thread_count(None)
 PLINK_SNPS, FASTLMM_SNPS = 3000, 60  # of a job. A slow peer tests only their pairs
@@ -194,6 +198,33 @@ def own_boost(bed, job, package):
     )
 
 
+def linked(job):
+    """Real LD: for each chromosome, a sample takes the genotypes of a mouse drawn at random."""
+    mice, variants = cohorts.genotypes("mice/mouse_hs1940.bed")
+    mice, chromosome = mice[:, : job.snps].astype(np.int8), variants.chromosome[: job.snps]
+    rng, X = np.random.default_rng(0), np.empty((mice.shape[1], job.samples), np.int8)
+    for name in dict.fromkeys(chromosome):
+        X[chromosome == name] = mice[:, chromosome == name].T[
+            :, rng.integers(len(mice), size=job.samples)
+        ]
+    return pyepi.Dataset(X.T, np.arange(job.samples) % 2)
+
+
+def own_shuffled(bed, job, package):
+    """The same scan, with each SNP shuffled over the samples. Our scores follow from the tables."""
+    data, unlinked = pyepi.read(bed), bed.with_name("shuffled.bed")
+    if not unlinked.exists():
+        X = np.random.default_rng(0).permuted(data.codes(), axis=1)
+        write_bed(pyepi.Dataset(X.T, data.y), unlinked)
+
+    def check(result):
+        for pair, score in zip(result.table.variables, result.table.score, strict=True):
+            [(_, table)] = count_tables(data, [data.index(pair)])
+            np.testing.assert_allclose(score, g2_of(table.reshape(1, -1, 2)), rtol=1e-6)
+
+    return seconds(lambda: pyepi.scan(pyepi.read(unlinked), progress=False), 3), None, check
+
+
 def arrays(bed):
     data = pyepi.read(bed)
     return np.ascontiguousarray(data.codes().T), data.y, data.names
@@ -234,6 +265,7 @@ PEERS = {  # how to run it, and the program or package
     "FaST-LMM": (fastlmm, None),
     "NumPy screen": (numpy_screen, "numpy"),
     "our BOOST": (own_boost, "pyepi"),
+    "the SNPs shuffled": (own_shuffled, "pyepi"),
     "fast-select ReliefF": (relief, "fast_select"),
     "scikit-rebate ReliefF": (relief, "skrebate"),
     "fast-select MDR": (fast_mdr, "fast_select"),
@@ -253,6 +285,7 @@ class Job:
     simd: str = ""
     measured: bool = False
     related: bool = False
+    in_ld: bool = False
 
 
 XOR, TEN, BOOST = pyepi.simulate.xor(), {"neighbors": 10}, {"statistic": "boost"}
@@ -291,6 +324,7 @@ JOBS = {
     "boost-missing": Job(
         "BOOST, 1% missing", 20_000, 2000, "PLINK BOOST", "scan", BOOST, None, 0.01
     ),
+    "pairs-ld": Job("pairs in real LD", 9000, 20_000, "the SNPs shuffled", "scan", in_ld=True),
     "triples": Job("triples", 1000, 2000, "Fiuncho", "scan", {"order": 3}),
     "triples-avx2": Job("triples, AVX2", 1000, 2000, "Fiuncho", "scan", {"order": 3}, simd="avx2"),
     "triples-tall": Job("triples", 600, 16_000, "Fiuncho", "scan", {"order": 3}),
@@ -308,7 +342,7 @@ def measure(job, program, folder, repeats):
     """Rows of the peer's seconds and MB, then ours through the API, as a command, and our MB."""
     half, bed = job.samples // 2, Path(folder, "study.bed")
     size = {"cases": half, "controls": half, "snps": job.snps, "missing": job.missing}
-    pyepi.simulate.write(pyepi.simulate.sample(job.model, **size), bed)
+    write_bed(linked(job) if job.in_ld else pyepi.simulate.sample(job.model, **size).data, bed)
     files, options = with_trait(bed, job) if job.measured else {}, dict(job.options)
     if job.related:
         options["kinship"] = bed.with_suffix(".grm.bin")
@@ -361,6 +395,8 @@ def main(jobs, fiuncho_path, fastlmm_path, repeats, keep, chart_path):
         program = PEERS[JOBS[name].peer][1] or paths[JOBS[name].peer]
         if not (program and (shutil.which(program) or _is_package(program))):
             print(f"Skipped {name}: {JOBS[name].peer} is not available.")
+        elif JOBS[name].in_ld and "PYEPI_TEST_DATA" not in os.environ:
+            print(f"Skipped {name}: it needs the mice in PYEPI_TEST_DATA.")
         elif repeats:
             with tempfile.TemporaryDirectory() as folder:
                 runs.setdefault(name, []).extend(measure(JOBS[name], program, folder, repeats))

@@ -33,7 +33,7 @@ BASELINE = "scalar" if cpu.baseline_lanes() == 1 else "neon" if _ARM else "basel
 @functools.cache
 def available() -> list[str]:
     """The back ends that were built and that this processor runs, narrowest first."""
-    wider = ["avx2", "avx512"][: cpu.widest()]
+    wider = ["avx2", "avx512bw", "avx512"][: cpu.widest()]
     return [BASELINE, *(b for b in wider if importlib.util.find_spec(f"{__name__}.search_{b}"))]
 
 

@@ -11,5 +11,5 @@ def baseline_lanes():
 
 
 def widest():
-    """0 for the baseline alone, 1 with AVX2, 2 with AVX-512 too."""
+    """0 for the baseline alone, 1 with AVX2, 2 with the first AVX-512, 3 with its later parts."""
     return widest_back_end()

@@ -8,17 +8,18 @@ slots take more *chunks*: `stride` rows each, one per sample and then a row of z
 
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from pyepi._ext.simd cimport LANES, blend, carry_save, splat, splat_float, to_float, vf, vu
+from pyepi._ext.simd cimport LANES, blend, carry_save, splat, to_float, vf, vu, widen
 
 cdef enum:
     MAX_DEPTH = 8  # bit planes of a variable
     BATCH = 8  # add_rows takes its samples this many at a time
     RUN = 248  # the most batches whose counts fit a byte
+    STEP = 4  # weigh_counts takes its slots this many at a time
 
 
 cdef struct Run:
     # Some samples of one stratum. Their list is padded to whole batches with the row of zeros.
-    const uint32_t *samples
+    const uint32_t *offsets  # of their rows, in bytes
     Py_ssize_t n
     const float *values  # what each of them adds to each sum
 
@@ -98,17 +99,29 @@ cdef inline void finish_rows(
             transpose(rows + chunk * stride + 32 * word)
 
 
-cdef inline vu add_four(vu *planes, const vu *rows, const uint32_t *samples) noexcept nogil:
-    """Add four rows to the planes of ones and twos, and return the carries of four."""
-    cdef vu first = carry_save(planes, rows[samples[0]], rows[samples[1]])
-    cdef vu second = carry_save(planes, rows[samples[2]], rows[samples[3]])
-    return carry_save(planes + 1, first, second)
+cdef inline vu row_at(const vu *rows, size_t place, size_t unit) noexcept nogil:
+    """Lists give a row's place in a `unit` of so many bytes. Bytes themselves are the fastest."""
+    return (<const vu *> (<const char *> rows + place * unit))[0]
 
 
-cdef inline vu add_eight(vu *planes, const vu *rows, const uint32_t *samples) noexcept nogil:
-    cdef vu first = add_four(planes, rows, samples)
-    cdef vu second = add_four(planes, rows, samples + 4)
-    return carry_save(planes + 2, first, second)
+cdef inline vu add_eight(
+    vu *planes, const vu *rows, const uint32_t *samples, size_t unit
+) noexcept nogil:
+    """Add eight rows to the planes of ones, twos and fours, and return the carries of eight.
+
+    The rows are added to each other first, so that few steps wait for the planes.
+    """
+    cdef vu[8] row
+    cdef int i
+    for i in range(8):
+        row[i] = row_at(rows, samples[i], unit)
+    cdef vu twos = carry_save(row, row[1], row[2])
+    cdef vu second = carry_save(row + 3, row[4], row[5])
+    cdef vu third = carry_save(row, row[3], row[6])
+    cdef vu fourth = carry_save(planes, row[0], row[7])
+    cdef vu fours = carry_save(&twos, second, third)
+    cdef vu others = carry_save(planes + 1, twos, fourth)
+    return carry_save(planes + 2, fours, others)
 
 
 cdef inline void ripple(vu *planes, int start, vu carry) noexcept nogil:
@@ -122,7 +135,7 @@ cdef inline void ripple(vu *planes, int start, vu carry) noexcept nogil:
 
 
 cdef inline void count_run(
-    const vu *rows, const uint32_t *samples, Py_ssize_t n, vu *planes
+    const vu *rows, const uint32_t *samples, size_t unit, Py_ssize_t n, vu *planes
 ) noexcept nogil:
     """Count one chunk's slots over at most RUN rows, in eight planes of carry-save adders.
 
@@ -133,14 +146,14 @@ cdef inline void count_run(
     cdef int plane
     for plane in range(8):
         planes[plane] = splat(0)
-    planes[3] = add_eight(planes, rows, samples)
+    planes[3] = add_eight(planes, rows, samples, unit)
     while done + 8 < n:
-        first = add_eight(planes, rows, samples + done)
-        second = add_eight(planes, rows, samples + done + 8)
+        first = add_eight(planes, rows, samples + done, unit)
+        second = add_eight(planes, rows, samples + done + 8, unit)
         ripple(planes, 4, carry_save(planes + 3, first, second))
         done += 16
     if done < n:
-        ripple(planes, 3, add_eight(planes, rows, samples + done))
+        ripple(planes, 3, add_eight(planes, rows, samples + done, unit))
     transpose_bytes(planes)
 
 
@@ -151,7 +164,7 @@ cdef inline void add_run(
     cdef vf count
     cdef Py_ssize_t i
     cdef int plane, byte
-    count_run(rows, samples, n, planes)
+    count_run(rows, samples, sizeof(vu), n, planes)
     for byte in range(4):
         for plane in range(8):
             i = 8 * byte + plane
@@ -180,44 +193,42 @@ cdef inline void keep_counts(const vu *rows, const Run *run, vu *counts) noexcep
     """Count a run in one chunk, into eight vectors."""
     cdef vu[8] planes
     cdef int plane
-    count_run(rows, run.samples, run.n, planes)
+    count_run(rows, run.offsets, 1, run.n, planes)
     for plane in range(8):
         counts[plane] = planes[plane]
 
 
-cdef inline vu byte_of(vu counts, int byte) noexcept nogil:
-    """One byte of each lane, over `unshift`. It stays in its place, unless that has the sign."""
-    if byte == 3:
-        return counts >> 24
-    return counts & splat(255 << (8 * byte))
-
-
-cdef inline float unshift(int byte) noexcept nogil:
-    return 1 if byte == 3 else 1.0 / (1 << (8 * byte))
-
-
 cdef inline void weigh_counts(
-    const Run *runs, const vu *counts, Py_ssize_t n_runs, int sums,
-    vf *out, Py_ssize_t stride, Py_ssize_t slots,
+    const Run *runs, Py_ssize_t n_runs, int first_sum, int sums,
+    const uint8_t *counts, Py_ssize_t apart, Py_ssize_t slots, vf *out, Py_ssize_t stride, bint add,
 ) noexcept nogil:
-    """out[sum * stride + slot] = the values of the runs' samples that have that slot.
+    """Write or `add` to out[sum * stride + slot] the values of the samples that have that slot.
 
-    `sums` is even, and `counts` has what `keep_counts` gave for each run.
+    It takes one or two `sums`, and one run or more. counts[run * apart + slot * LANES + lane] is a
+    byte that `keep_counts` gave.
     """
-    cdef vf[4] first, second
-    cdef vf count
-    cdef Py_ssize_t run
-    cdef int plane, byte, k
-    for k in range(0, sums, 2):
-        for plane in range(min(slots, 8)):
-            for byte in range(4):
-                first[byte] = second[byte] = splat_float(0)
-            for run in range(n_runs):
-                for byte in range(4):
-                    count = to_float(byte_of(counts[8 * run + plane], byte))
-                    first[byte] += count * runs[run].values[k]
-                    second[byte] += count * runs[run].values[k + 1]
-            for byte in range(4):
-                if 8 * byte + plane < slots:
-                    out[k * stride + 8 * byte + plane] = first[byte] * unshift(byte)
-                    out[(k + 1) * stride + 8 * byte + plane] = second[byte] * unshift(byte)
+    cdef vf[2 * STEP] totals
+    cdef vf[STEP] count
+    cdef float[2] values
+    cdef Py_ssize_t _, run
+    cdef int slot, k
+    for k in range(sums):
+        values[k] = runs.values[first_sum + k]
+    for _ in range((slots + STEP - 1) // STEP):
+        for slot in range(STEP):
+            count[slot] = widen(counts + slot * LANES)
+        for k in range(sums):
+            for slot in range(STEP):
+                totals[k * STEP + slot] = count[slot] * values[k]
+                if add:
+                    totals[k * STEP + slot] += out[k * stride + slot]
+        for run in range(1, n_runs):
+            for slot in range(STEP):
+                count[slot] = widen(counts + run * apart + slot * LANES)
+            for k in range(sums):
+                for slot in range(STEP):
+                    totals[k * STEP + slot] += count[slot] * runs[run].values[first_sum + k]
+        for k in range(sums):
+            for slot in range(STEP):
+                out[k * stride + slot] = totals[k * STEP + slot]
+        counts, out = counts + STEP * LANES, out + STEP

@@ -1,4 +1,4 @@
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "simd.h" nogil:
@@ -12,6 +12,7 @@ cdef extern from "simd.h" nogil:
     vu splat(uint32_t a)
     vf splat_float(float a)
     vf to_float(vu a)
+    vf widen(const uint8_t *bytes)
     vu float_bits(vf a)
     vf bits_float(vu a)
     vf maximum(vf a, vf b)
@@ -25,3 +26,4 @@ cdef extern from "simd.h" nogil:
     int popcount(uint64_t a)
     int lowest_bit(uint64_t a)
     int list_bits(uint64_t word, uint32_t base, uint32_t *out)
+    int list_scaled(uint64_t word, uint32_t base, uint32_t scale, bint many, uint32_t *out)

@@ -13,23 +13,24 @@ from pyepi import _ext
 from pyepi._ext.sets.tile import Arrays, Outbox, Tile
 from pyepi.data.planes import Bits
 from pyepi.engine.backend import Backend
-from pyepi.engine.boxes import Box, leaves
+from pyepi.engine.boxes import Box
 from pyepi.engine.layout import Layout
+from pyepi.engine.planner import Planner
 from pyepi.engine.reducers import Kept
 from pyepi.engine.statistics import Judge
-from pyepi.engine.tiler import Caches, Tiler
+from pyepi.engine.tiler import Caches
 
-# Four chunks of rows, and the second members' tables, stay in a level-2 cache of 1 MB.
-CACHES = Caches(slots=128, row_bytes=16_000_000, cached_bytes=800_000, table_bytes=32_000_000)
+# Four chunks of rows stay in a level-2 cache of 1 MB, and the second members' tables in level 3.
+CACHES = Caches(slots=128, row_bytes=16_000_000, cached_bytes=3_000_000, table_bytes=32_000_000)
 SLOWDOWN = {"avx512": 1.0, "avx2": 1.6, "neon": 3.0, "baseline": 3.5, "scalar": 12.0}
 
 
 class CpuBackend(Backend):
-    """Cuts a box into tiles that fit the caches, and gives each to the statistic's judge."""
+    """Gives each box to the statistic's judge, with a plan that suits the caches."""
 
     @cached_property
-    def tiler(self) -> Tiler:
-        return Tiler(self.costs, CACHES)
+    def planner(self) -> Planner:
+        return Planner(self.costs, CACHES)
 
     @cached_property
     def _judge(self) -> Judge:
@@ -40,17 +41,15 @@ class CpuBackend(Backend):
         return {name: value for name, value in vars(self).items() if name != "_judge"}
 
     def search(self, box: Box, kept: Kept) -> None:
-        for tile in leaves([box], self.tiler.cut_to_fit):
-            if not self.stop[0]:
-                self.run_tile(self._judge, tile, kept)
+        self.run_tile(self._judge, box, kept)
 
     def run_tile(self, judge: Judge, box: Box, kept: Kept) -> None:
-        """One call of a kernel, on a box that fits the caches."""
+        """One call of a kernel."""
         # An outbox for lists of one raises their cut-offs, which suits only a plain `Top`.
         reducer = kept.reducer
         limit = reducer.usual + (reducer.apart is not None or reducer.usual < reducer.limit)
         outbox = Outbox(kept.cutoffs, kept.width, limit, kept.add)
-        judge(Tile(_arrays(self.layout), box, outbox, self.stop))
+        judge(Tile(_arrays(self.layout), box, self.planner.plan(box), outbox, self.stop))
         outbox.flush()
 
     def part(self, positions: NDArray[np.intp], bits: Bits | None = None) -> "CpuBackend":
@@ -60,7 +59,7 @@ class CpuBackend(Backend):
         return part
 
     def cut(self, box: Box, seconds: float) -> list[Box]:
-        return self.tiler.cut_to_time(box, seconds)
+        return self.planner.cut(box, seconds)
 
     @staticmethod
     def slowdown() -> float:
@@ -73,6 +72,7 @@ def _arrays(layout: Layout) -> Arrays:
         present=layout.present,
         group_words=layout.group_words,
         group_sizes=layout.group_sizes,
+        column=layout.column,
         rank=layout.rank,
         codes=layout.codes,
         observed_levels=layout.observed_levels,

@@ -24,8 +24,8 @@ from pyepi.runtime import pool
 from pyepi.runtime.progress import amount, announce, duration, progress_bar
 
 # The length of a task, in seconds of the reference core.
-TASK_SECONDS, CLUSTER_TASK_SECONDS, SHORTEST_TASK_SECONDS = 0.1, 10, 0.003
-TASKS_PER_CORE = 24  # of a short search, so that the cores end together
+TASK_SECONDS, CLUSTER_TASK_SECONDS, SHORTEST_TASK_SECONDS = 0.5, 20, 0.008
+TASKS_PER_CORE = 3  # that the rest of a search makes at least, so that the cores end together
 LONGEST_SECONDS = 90 * 86_400
 CLUSTER_CORES = 10_000  # what a cluster may yet grow to, when judging if a search can finish
 
@@ -85,14 +85,12 @@ def search(
 
     left, cores = sum(map(count_sets, boxes)), run.cores()
     work_per_core = work / shards * left / max(total, 1) / cores
-    longest = TASK_SECONDS if run.client is None else CLUSTER_TASK_SECONDS
-    task_seconds = min(longest, max(work_per_core / TASKS_PER_CORE, SHORTEST_TASK_SECONDS))
     sets = amount(left) if left == total else f"the last {amount(left)} of {amount(total)}"
     wait = duration(work_per_core * backend.slowdown())
 
     with Autosave(run.checkpoint, boxes, kept) as autosave:
         announce(run.progress, f"Searching {sets} sets: {wait} on {_threads(cores)}.")
-        answers = _answers(backend, boxes, kept, task_seconds, run)
+        answers = _answers(backend, boxes, kept, work / max(space.n_sets, 1), run)
         with closing(answers), progress_bar(run.progress, "Searching", left) as advance:
             for done, unfinished in answers:
                 autosave.note(unfinished)
@@ -114,15 +112,28 @@ def _backend(layout: Layout, statistic: Statistic, reducer: Reducer, run: Run) -
 
 
 def _answers(
-    backend: Backend, boxes: list[Box], kept: Kept, task_seconds: float, run: Run
+    backend: Backend, boxes: list[Box], kept: Kept, each: float, run: Run
 ) -> Generator[tuple[Box, Iterable[Box]], None, None]:
-    """Run the boxes as tasks. Gives each once `kept` has its sets, with the boxes still to do."""
+    """Run the boxes as tasks. A set takes the reference core `each` seconds, on average.
+
+    Gives each box once `kept` has its sets, with the boxes still to do.
+    """
     waiting, running = boxes[::-1], set[Box]()  # low orders first
     remote = Remote.of(backend) if run.client and isinstance(backend, FetchingBackend) else None
     sends = remote is not None and not remote.has_files
 
+    longest = TASK_SECONDS if run.client is None else CLUSTER_TASK_SECONDS
+    left, cores = sum(map(count_sets, boxes)), run.cores()
+
+    def cut(box: Box) -> list[Box]:
+        """Long tasks share the most work. They get shorter toward the end."""
+        fair = each * left / cores / TASKS_PER_CORE
+        return backend.cut(box, min(longest, max(fair, SHORTEST_TASK_SECONDS)))
+
     def tasks() -> Iterator[Any]:
-        for box in leaves(waiting, lambda box: backend.cut(box, task_seconds)):
+        nonlocal left
+        for box in leaves(waiting, cut):
+            left -= count_sets(box)
             running.add(box)
             if remote is None:
                 yield box, kept.cutoffs.copy()

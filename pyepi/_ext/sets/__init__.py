@@ -3,7 +3,11 @@
     tile.pyx        what goes in and comes out; the same for every instruction set
         |
     sweep.pxi       visits the sets of a box
-    counter.pxi     counts or sums their minority cells, a vector of last members at a time
+    subset.pxi      for three members or more: moves the first one's minority samples together
+    linked.pxi      for pairs in tall data: counts a variable from its neighbour in LD
+    counter.pxi     counts or sums minority cells, for a batch of last members at a time
+    lanes.pxi       lays those across the vector lanes, singly or in pairs
+    splits.pxi      sorts the samples into cells
     screen.pxd      completes their tables, and bounds their scores
     judge.pxi       what every judge shares
         |

@@ -11,9 +11,9 @@ the first member's means. Then it takes out the means along each axis in turn.
 
 cimport cython
 from libc.math cimport rint, sqrt
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, uint32_t
 
-from pyepi._ext.sets.screen cimport inflation, squares_bound, store_tables
+from pyepi._ext.sets.screen cimport SQUARES, inflation, visit
 from pyepi._ext.sets.tile cimport Tile
 from pyepi._ext.simd cimport LANES, at_least, lowest_bit, maximum, reciprocal, splat_float, vf
 from pyepi._ext.tables.residuals cimport (
@@ -43,7 +43,7 @@ cdef class ResidualJudge(Judge):
     cdef double ceiling, unit
     cdef int n_lists
     cdef bint[2] by_product
-    cdef const int64_t[::1] observed_levels
+    cdef float own_effect  # of a pair's first member
     cdef Shape shape  # of the stored tables
     cdef Shape own  # of one set's, without the levels that pad it
     cdef Py_ssize_t *places  # of its cells in the stored tables
@@ -63,35 +63,36 @@ cdef class ResidualJudge(Judge):
             self.by_product[which] = product
         cdef Py_ssize_t cells = math.prod(sweep.levels)
         self.shape.order = self.own.order = len(sweep.levels)
-        self.observed_levels = tile.data.observed_levels
+        self.sets = &sweep.sets
         self.places = <Py_ssize_t *> self.arena.take(cells * sizeof(Py_ssize_t))
         self.left = <vf *> self.arena.take(cells * sizeof(vf))
         self.weights = <double *> self.arena.take(5 * cells * sizeof(double))
         self.residuals, self.scratch = self.weights + cells, self.weights + 4 * cells
         self.product, self.direction = self.residuals + cells, self.residuals + 2 * cells
 
-    cdef int consider(self, Py_ssize_t *positions, Py_ssize_t lanes) except -1 nogil:
+    cdef int consider(self, Py_ssize_t *positions) except -1 nogil:
         cdef int order = self.shape.order, lane, which
-        cdef double needed
+        cdef double needed = self.least_needed()
         cdef uint32_t passed
-        cdef Py_ssize_t g
+        cdef Py_ssize_t group
         cdef vf bound
-        cdef float own = self.first_effect() if order == 2 else 0
-        needed = self.least_needed()
-        for g in range((lanes + LANES - 1) // LANES):
-            passed = self.enter_group(g, lanes)
+        if order == 2:
+            if self.sets.first == 0:
+                self.own_effect = 0 if self.sets.z_missing else self.first_effect()
+            visit(self.sets, &self.screen, 0, self.sets.groups, self.classes, SQUARES)
+        for group in range(self.sets.groups):
+            passed = self.in_use(group)
             if order == 2:
-                bound = squares_bound(&self.sets, self.classes)
-                passed &= at_least(bound, splat_float(needed + (0 if self.sets.z_missing else own)))
+                passed &= at_least(self.screen.bounds[group], splat_float(needed + self.own_effect))
                 if not passed:
                     continue
             self.set_shape(positions)
-            store_tables(&self.sets, self.classes)
+            self.store_tables(group)
             bound = self.swept_bound()
             passed &= at_least(bound, splat_float(needed))
             while passed:
                 lane, passed = lowest_bit(passed), passed & (passed - 1)
-                positions[order - 1] = self.counter.last(g, lane)
+                self.set_last(positions, group, lane)
                 self.set_own_shape(positions)
                 for which in range(self.n_lists):
                     self.offer(which, positions, lane, (<float *> &bound)[lane] * self.unit)
@@ -123,10 +124,9 @@ cdef class ResidualJudge(Judge):
         return total + squares(rest, self.classes)
 
     cdef inline void set_shape(self, const Py_ssize_t *positions) noexcept nogil:
-        cdef int axis, last = self.shape.order - 1
-        for axis in range(last):
-            self.shape.levels[axis] = self.counter.levels[positions[self.member_on(axis)]]
-        self.shape.levels[last] = self.sets.z_levels
+        cdef int axis
+        for axis in range(self.shape.order):
+            self.shape.levels[axis] = self.length_of(axis, positions)
         self.shape.cells = self.sets.contexts * self.sets.v_levels * self.sets.z_levels
 
     cdef inline void set_own_shape(self, const Py_ssize_t *positions) noexcept nogil:
@@ -134,7 +134,8 @@ cdef class ResidualJudge(Judge):
         cdef int axis, level, length
         self.own.cells, self.places[0] = 1, 0
         for axis in range(self.own.order):
-            length = self.own.levels[axis] = self.observed_levels[positions[self.member_on(axis)]]
+            length = self.data.observed_levels[positions[self.member_on(axis)]]
+            self.own.levels[axis] = length
             for cell in range(self.own.cells - 1, -1, -1):
                 first = self.places[cell] * self.shape.levels[axis]
                 for level in range(length):
@@ -148,7 +149,7 @@ cdef class ResidualJudge(Judge):
         cdef const vf *sums
         cdef int axis, length, k
         for k in range(0, classes, 2):
-            sums, step = self.sets.tables + k, cells
+            sums, step = self.screen.tables + k, cells
             for cell in range(cells):
                 self.left[cell] = sums[cell * classes + 1]
             for axis in range(self.shape.order):
@@ -191,7 +192,7 @@ cdef class ResidualJudge(Judge):
         return self.keep(which, positions, rint(1e6 * (sqrt(statistic) - sqrt(df))) / 1e6)
 
     cdef inline void load(self, int lane, int equation) noexcept nogil:
-        cdef const float *sums = <const float *> (self.sets.tables + 2 * equation) + lane
+        cdef const float *sums = <const float *> (self.screen.tables + 2 * equation) + lane
         cdef Py_ssize_t cell, place
         for cell in range(self.own.cells):
             place = self.places[cell] * self.classes * LANES

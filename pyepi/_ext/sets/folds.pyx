@@ -8,9 +8,8 @@ of max(a / A, b / B) / 2.
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from pyepi._ext.sets.screen cimport store_tables
 from pyepi._ext.sets.tile cimport Tile
-from pyepi._ext.simd cimport LANES, at_least, lowest_bit, maximum, splat_float, vf
+from pyepi._ext.simd cimport at_least, lowest_bit, maximum, splat_float, vf
 from pyepi._ext.tables.scores cimport MAX_CLASSES
 
 include "pyepi/_ext/sets/sweep.pxi"
@@ -18,28 +17,29 @@ include "pyepi/_ext/sets/sweep.pxi"
 
 def by_accuracy(Tile tile not None):
     cdef Sweep sweep = Sweep(tile)
-    sweep.show(FoldJudge(tile, sweep.counter, sweep.levels, references=1))
+    cdef FoldJudge judge = FoldJudge(tile, sweep.counter, sweep.levels, references=1)
+    judge.sets = &sweep.sets
+    sweep.show(judge)
 
 
 @cython.final
 cdef class FoldJudge(Judge):
-    cdef int consider(self, Py_ssize_t *positions, Py_ssize_t lanes) except -1 nogil:
-        cdef Py_ssize_t g
+    cdef int consider(self, Py_ssize_t *positions) except -1 nogil:
+        cdef Py_ssize_t group
         cdef uint32_t passed
         cdef int lane, fold
-        for g in range((lanes + LANES - 1) // LANES):
-            passed = self.enter_group(g, lanes)
-            store_tables(&self.sets, self.classes)
-            passed &= self.screen()
+        for group in range(self.sets.groups):
+            self.store_tables(group)
+            passed = self.in_use(group) & self.hopeful()
             while passed:
                 lane, passed = lowest_bit(passed), passed & (passed - 1)
-                positions[self.table.order - 1] = self.counter.last(g, lane)
+                self.set_last(positions, group, lane)
                 self.train(self.load_table(lane))
                 for fold in range(self.classes // 2):
                     self.keep(fold, positions, self.accuracy(fold))
         return 0
 
-    cdef uint32_t screen(self) noexcept nogil:
+    cdef uint32_t hopeful(self) noexcept nogil:
         """The lanes that may reach some fold's cut-off, by the same sum in floats."""
         cdef Py_ssize_t cells = self.sets.contexts * self.sets.v_levels * self.sets.z_levels, cell
         cdef int classes = self.classes, k
@@ -52,12 +52,12 @@ cdef class FoldJudge(Judge):
         for k in range(classes):
             sizes[k] = sums[k] = splat_float(0)
             for cell in range(cells):
-                sizes[k] += self.sets.tables[cell * classes + k]
+                sizes[k] += self.screen.tables[cell * classes + k]
             both[k & 1] += sizes[k]
         for k in range(classes):
             sizes[k] = both[k & 1] - sizes[k]
         for cell in range(cells):
-            counts = self.sets.tables + cell * classes
+            counts = self.screen.tables + cell * classes
             both[0] = both[1] = splat_float(0)
             for k in range(0, classes, 2):
                 both[0] += counts[k]

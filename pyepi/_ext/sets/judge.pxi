@@ -4,9 +4,9 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from pyepi._ext.arena cimport Arena
-from pyepi._ext.sets.screen cimport Reference, Sets
+from pyepi._ext.sets.screen cimport BAYES, DIVERGENCE, STORE, Reference, Screen, Sets, visit
 from pyepi._ext.sets.tile cimport Outbox, Tile
-from pyepi._ext.simd cimport LANES, lowest_bit, vf
+from pyepi._ext.simd cimport LANES, at_least, splat_float, vf
 from pyepi._ext.tables.scores cimport Scorer, Table
 
 import math
@@ -14,48 +14,77 @@ import math
 include "pyepi/_ext/sets/counter.pxi"
 
 
+cdef inline void enter_panel(Sets *sets, Lanes lanes, Py_ssize_t i, Py_ssize_t used) noexcept nogil:
+    """Describe the i-th panel of a batch, whose first lanes are `used`."""
+    cdef const Panel *panel = lanes.panels + i
+    sets.stride, sets.first = panel.stride, panel.group * LANES
+    sets.groups, sets.lanes = lanes.groups_of(i, used), used - sets.first
+    sets.z_levels, sets.z_missing = lanes.groups[panel.group].levels, lanes.missing
+
+
 cdef class Judge:
     cdef Arena arena
-    cdef Counter counter
+    cdef Arrays data
+    cdef Lanes lanes
     cdef Outbox outbox
     cdef const double *cutoffs  # the outbox's
-    cdef const int64_t[::1] rank
     cdef int classes
-    cdef Sets sets
-    cdef Reference *references
+    cdef int firsts  # the members that are not in a lane
+    cdef const Sets *sets  # those at hand
+    cdef Screen screen
     cdef Table table
     cdef int32_t *counts
 
     def __init__(self, Tile tile, Counter counter, list levels, Py_ssize_t references):
         # No table has more `levels` than these.
-        self.counter, self.classes, self.rank = counter, counter.classes, tile.data.rank
+        self.data, self.lanes, self.classes = tile.data, counter.lanes, counter.classes
         self.outbox, self.cutoffs = tile.outbox, &tile.outbox.cutoffs[0]
+        self.firsts = len(levels) - self.lanes.members
         size = math.prod(levels) * self.classes
         self.arena = Arena()
-        self.references = <Reference *> self.arena.take(references * sizeof(Reference))
-        self.sets.references = self.references
-        self.sets.scratch = <vf *> self.arena.take(max(levels) * self.classes * sizeof(vf))
-        self.sets.tables = <vf *> self.arena.take(size * sizeof(vf))
+        self.screen.references = <Reference *> self.arena.take(references * sizeof(Reference))
+        self.screen.scratch = <vf *> self.arena.take(max(levels) * self.classes * sizeof(vf))
+        self.screen.tables = <vf *> self.arena.take(size * sizeof(vf))
+        self.screen.bounds = <vf *> self.arena.take(self.lanes.most_groups * sizeof(vf))
         self.counts = <int32_t *> self.arena.take((len(levels) + 1) * size * sizeof(int32_t))
         self.table.counts, self.table.order = self.counts, len(levels)
 
-    cdef int consider(self, Py_ssize_t *positions, Py_ssize_t lanes) except -1 nogil:
-        """Judge the sets made of the first variables in `positions` and each of the top `lanes`."""
+    cdef void meet_lanes(self) noexcept nogil:
+        """Prepare for a new batch."""
+
+    cdef int consider(self, Py_ssize_t *positions) except -1 nogil:
+        """Judge `sets`, whose first members are in `positions`. A batch's panels come in order."""
         return 0
 
-    cdef inline uint32_t enter_group(self, Py_ssize_t g, Py_ssize_t lanes) noexcept nogil:
-        """Point `sets` at a group, and give a mask of those of its lanes that are in use."""
-        cdef const Group *group = self.counter.groups + g
-        self.sets.slot, self.sets.z_levels = group.slot, group.levels
-        self.sets.z_missing = group.missing
-        return (<uint32_t> 1 << min(LANES, lanes - g * LANES)) - 1
+    cdef inline uint32_t in_use(self, Py_ssize_t group) noexcept nogil:
+        """A mask of the lanes in a group of the panel."""
+        return (<uint32_t> 1 << min(LANES, self.sets.lanes - group * LANES)) - 1
+
+    cdef inline void set_last(
+        self, Py_ssize_t *positions, Py_ssize_t group, int lane
+    ) noexcept nogil:
+        """Complete a set with the members of a lane."""
+        cdef const Py_ssize_t *members = self.lanes.lane(self.sets.first + group * LANES + lane)
+        cdef int i
+        for i in range(self.lanes.members):
+            positions[self.firsts + i] = members[i]
 
     cdef inline int member_on(self, int axis) noexcept nogil:
         """The place in a set of a stored table's axis. The axes are u, the context, v, z."""
-        cdef int order = self.table.order
-        if order == 2 or axis == 0 or axis == order - 1:
+        if axis == 0 or axis >= self.firsts:
             return axis
-        return axis + 1 if axis < order - 2 else 1
+        return axis + 1 if axis < self.firsts - 1 else 1
+
+    cdef inline int length_of(self, int axis, const Py_ssize_t *positions) noexcept nogil:
+        """Of a stored table's axis."""
+        if axis < self.firsts:
+            return self.data.levels[positions[self.member_on(axis)]]
+        if self.lanes.members == 1:
+            return self.sets.z_levels
+        return self.lanes.levels[axis - self.firsts]
+
+    cdef void store_tables(self, Py_ssize_t group) noexcept nogil:
+        visit(self.sets, &self.screen, group, group + 1, self.classes, STORE)
 
     cdef inline int32_t class_sizes(self, const vf *line, int32_t *sizes) noexcept nogil:
         """Read the sizes of the classes in a block's cell, and give their sum."""
@@ -68,7 +97,7 @@ cdef class Judge:
 
     cdef int32_t *load_table(self, int lane) noexcept nogil:
         """Copy one of the stored tables to `table`. Gives the scratch that follows it."""
-        cdef const float *source = <const float *> self.sets.tables + lane
+        cdef const float *source = <const float *> self.screen.tables + lane
         cdef int32_t *counts = self.counts
         cdef Py_ssize_t i, cells = self.sets.contexts * self.sets.v_levels * self.sets.z_levels
         for i in range(cells * self.classes):
@@ -80,7 +109,7 @@ cdef class Judge:
         self, Py_ssize_t which, const Py_ssize_t *members, double score
     ) except -1 nogil:
         """Offer a set to one of the lists."""
-        return self.outbox.keep(which, members, &self.rank[0], score)
+        return self.outbox.keep(which, members, &self.data.rank[0], score)
 
 
 cdef class ScoreJudge(Judge):
@@ -88,18 +117,32 @@ cdef class ScoreJudge(Judge):
 
     cdef Scorer scorer
     cdef bint bayes
-    cdef const int64_t[::1] observed_levels
+    cdef float *lane_levels  # BDeu's prior depends on them; 1 for any other score
 
-    cdef inline uint32_t same_prior(
-        self, Py_ssize_t g, uint32_t lanes, int64_t *levels
-    ) noexcept nogil:
-        """Those of the lanes whose prior is the first one's. BDeu's depends on their `levels`."""
-        cdef uint32_t alike = 0
-        cdef int lane
-        levels[0] = 1
-        if not self.bayes or self.scorer.sizes.shape[0] == 1:
-            return lanes
-        levels[0] = self.observed_levels[self.counter.last(g, lowest_bit(lanes))]
-        for lane in range(LANES):
-            alike |= (self.observed_levels[self.counter.last(g, lane)] == levels[0]) << lane
-        return alike & lanes
+    cdef score_by(self, Scorer scorer, bint bayes):
+        self.scorer, self.bayes = scorer, bayes
+        self.lane_levels = <float *> self.arena.take(self.lanes.most_groups * sizeof(vf))
+
+    cdef void meet_lanes(self) noexcept nogil:
+        cdef bint matter = self.bayes and self.scorer.sizes.shape[0] > 1
+        cdef Py_ssize_t lane
+        cdef int i
+        for lane in range(self.lanes.n_groups * LANES):
+            self.lane_levels[lane] = 1
+            for i in range(self.lanes.members if matter else 0):
+                self.lane_levels[lane] *= self.data.observed_levels[self.lanes.lane(lane)[i]]
+
+    cdef inline int64_t levels_in(self, Py_ssize_t group, int lane) noexcept nogil:
+        return <int64_t> self.lane_levels[self.sets.first + group * LANES + lane]
+
+    cdef inline uint32_t having(self, Py_ssize_t group, int64_t levels) noexcept nogil:
+        """The lanes of a group that have these levels, and so share a prior."""
+        cdef vf own = (<const vf *> (self.lane_levels + self.sets.first))[group]
+        return at_least(own, splat_float(levels)) & at_least(splat_float(levels), own)
+
+    cdef void bound(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        """Bound a range of the panel's groups."""
+        if self.bayes:
+            visit(self.sets, &self.screen, start, stop, self.classes, BAYES)
+        else:
+            visit(self.sets, &self.screen, start, stop, self.classes, DIVERGENCE)

@@ -22,15 +22,21 @@
 # 5. With a p for each cell of the other variables, 2 and 4 bound in the same way what the last
 #    variable adds to them.
 #
-# Rounding is covered by `inflation` and by the margins in `set_reference` and `upper_bound`.
+# Rounding is covered by `inflation` and by the margins in `set_reference` and `visit_groups`.
 
 from libc.math cimport log
 from libc.stdint cimport int32_t
 
 from pyepi._ext.tables.scores cimport MAX_CLASSES, Scorer
 from pyepi._ext.simd cimport (
-    RECIPROCAL_ERROR, float_bits, maximum, reciprocal, splat, splat_float, to_float, vf, vu,
+    RECIPROCAL_ERROR, bits_float, float_bits, maximum, reciprocal, splat, splat_float, to_float, vf,
+    vu,
 )
+
+
+cdef enum:
+    FEW_CONTEXTS = 9  # so few are seldom empty
+    USUAL_SLOTS = 24  # of a panel. The usual loops know its stride, which frees many registers
 
 
 cdef enum Mode:
@@ -52,28 +58,54 @@ cdef struct Reference:
     double rounding  # the most that floats can lose, per sample
 
 
+cdef enum Column:  # of a table's lines
+    TOTAL
+    MISSING
+    COUNTED
+
+
 cdef struct Sets:
-    # The sets of one group. Their last two variables are v and z; the others make the contexts.
+    # The sets of one panel. Their last two members are v and z; the others make the contexts.
     const vf *parent  # parent[context, class, 1 + slot], summed over v
     const vf *minor  # the same for each counted level of v, `step` apart
-    Py_ssize_t contexts, stride, step, slot
+    Py_ssize_t contexts, stride, step
+    # In the first contexts, where u has level 0, `minor` is left out. It is `without_u`, less the
+    # contexts of u's counted levels.
+    const vf *without_u  # without_u[counted level of v, context, class, 1 + slot]
+    Py_ssize_t left_out
+    int u_minors
+    Py_ssize_t first, lanes, groups  # its first lane in the batch, and how many are in use
     int v_levels, z_levels
     bint v_missing, z_missing
-    const Reference *references  # one for each level of v, or if v has only one, each context
+
+
+cdef struct Screen:
+    Reference *references  # one for each level of v, or if v has only one, each context
     bint by_context
     double constant, per_cell  # what the references add to the bound
+    float greatest  # of their chords
     vf *scratch
-    vf *tables  # tables[context, level of v, level of z, class]
+    vf *tables  # of one group: tables[context, level of v, level of z, class]
+    vf *bounds  # for each group of the panel
 
 
 cdef struct Sums:
     const Reference *references  # of the context at hand
     vf *tables
-    vf divergence
+    vf divergence, more  # take the terms in turn, so that neither waits for the last
     vf product  # of R(m) / R(a), since it was last added to `logs`
     vu logs  # log2 of such products, in 1024ths
     bint large  # the context's product could overflow, which would loosen the bound
     Py_ssize_t cells
+
+
+cdef struct Form:
+    # The loops are compiled again with constants here.
+    Py_ssize_t contexts
+    int v_levels, z_levels, classes
+    bint usual  # so is the stride; u has three levels; none of u, v and z lacks a value
+    bint left_out  # some contexts may be; and then, the one at hand is
+    Mode mode
 
 
 cdef inline double inflation() noexcept nogil:
@@ -136,47 +168,54 @@ cdef inline void set_shares(Reference *ref, const int32_t *counts, int classes) 
     set_reference(ref, sizes, classes, n)
 
 
-cdef inline void visit_cell(
-    Sums *sums, const vf *counts, int v, int z, int z_levels, int classes, Mode mode
-) noexcept nogil:
-    cdef const Reference *ref = sums.references + (0 if mode == BAYES else v)
+cdef inline vf rough_reciprocal(vf a) noexcept nogil:
+    """The chords of 1 / a between powers of two: up to an eighth too large, and finite at 0."""
+    return bits_float(splat(254 << 23) - float_bits(a))
+
+
+cdef inline void add_term(Sums *sums, vf a, vf b) noexcept nogil:
+    sums.divergence, sums.more = sums.more, sums.divergence + a * b
+
+
+cdef inline void visit_cell(Sums *sums, const vf *counts, int v, int z, Form form) noexcept nogil:
+    cdef const Reference *ref = sums.references + (0 if form.mode == BAYES else v)
+    cdef int classes = form.classes, k
     cdef vf[MAX_CLASSES] m
     cdef vf size, inverse, excess, t, weight
-    cdef int k
-    if mode == STORE:
+    if form.mode == STORE:
         for k in range(classes):
-            sums.tables[(v * z_levels + z) * classes + k] = counts[k]
+            sums.tables[(v * form.z_levels + z) * classes + k] = counts[k]
         return
-    if mode == SQUARES:
+    if form.mode == SQUARES:
         for k in range(0, classes - 1, 2):
             inverse = reciprocal(maximum(counts[k], splat_float(1)))
-            sums.divergence += counts[k + 1] * counts[k + 1] * inverse
+            add_term(sums, counts[k + 1] * counts[k + 1], inverse)
         return
     for k in range(classes):
-        m[k] = counts[k] + ref.pseudo[k] if mode == BAYES else counts[k]
+        m[k] = counts[k] + ref.pseudo[k] if form.mode == BAYES else counts[k]
     size = m[0] + m[1]
     for k in range(2, classes):
         size += m[k]
-    inverse = reciprocal(size if mode == BAYES else maximum(size, splat_float(1)))
+    inverse = reciprocal(size if form.mode == BAYES else maximum(size, splat_float(1)))
     if classes == 2:
         excess = m[1] - size * ref.share[1]
         t = excess * inverse
-        if mode == ROUGH:
-            sums.divergence += excess * t
+        if form.mode == ROUGH:
+            add_term(sums, excess * excess, rough_reciprocal(size))
         else:
             weight = maximum(t * ref.left + ref.centre, t * ref.right + ref.centre)
-            sums.divergence += excess * t * weight
+            add_term(sums, excess * t, weight)
     else:
         for k in range(classes):
             excess = m[k] - size * ref.share[k]
             t = excess * inverse * ref.inverse[k]
             weight = maximum(splat_float(0.5), splat_float(0.5) - splat_float(0.5) * t)
-            sums.divergence += excess * t * weight
-    if mode == BAYES:
+            add_term(sums, excess * t, weight)
+    if form.mode == BAYES:
         sums.product *= m[0] * ref.scale[0] * (m[1] * inverse)
         for k in range(2, classes):
             sums.product *= m[k] * ref.scale[k]
-        if sums.large and (classes > 3 or z_levels > 16):
+        if sums.large and (classes > 3 or form.v_levels > 16):
             take_logarithm(sums)
 
 
@@ -185,116 +224,147 @@ cdef inline void take_logarithm(Sums *sums) noexcept nogil:
     sums.product = splat_float(1)
 
 
-cdef inline void visit_level(
-    const Sets *sets, Sums *sums, vf *rest, Py_ssize_t context, int v, bint real,
-    int z_levels, int classes, Mode mode,
+cdef inline void take_cell(
+    Sums *sums, const vf *cell, vf *first, int v, int z, Column column, Form form
 ) noexcept nogil:
-    """Take a counted level of v out of rest[z, class], and visit its cells if it is `real`."""
-    cdef const vf *line = sets.minor + (v - 1) * sets.step + context * classes * sets.stride
-    cdef vf[MAX_CLASSES] first, cell
-    cdef int z, k
-    for k in range(classes):
-        first[k] = line[k * sets.stride]
-        if sets.z_missing:
-            first[k] -= line[k * sets.stride + sets.slot + z_levels]
-    for z in range(1, z_levels):
-        for k in range(classes):
-            cell[k] = line[k * sets.stride + sets.slot + z]
-            first[k] -= cell[k]
-            rest[z * classes + k] -= cell[k]
-        if real:
-            visit_cell(sums, cell, v, z, z_levels, classes, mode)
-    for k in range(classes):
-        rest[k] -= first[k]
-    if real:
-        visit_cell(sums, first, v, 0, z_levels, classes, mode)
-        if mode == BAYES and sums.large:
+    cdef int k
+    for k in range(form.classes):
+        first[k] = cell[k] if column == TOTAL else first[k] - cell[k]
+    if column == COUNTED:
+        visit_cell(sums, cell, v, z, form)
+
+
+cdef inline vf minor_at(const Sets *sets, int v, Py_ssize_t at, Form form) noexcept nogil:
+    """For a counted level of v."""
+    cdef const vf *minor = sets.minor + (v - 1) * sets.step + at
+    cdef Py_ssize_t size = sets.left_out * form.classes * sets.stride
+    cdef vf rest
+    cdef int level
+    if not form.left_out:
+        return minor[-size]
+    rest = sets.without_u[(v - 1) * size + at]
+    for level in range(sets.u_minors):
+        rest -= minor[level * size]
+    return rest
+
+
+cdef inline void visit_column(
+    const Sets *sets, Sums *sums, Py_ssize_t at, vf *first, int z, Column column, Form form
+) noexcept nogil:
+    """Complete the cells of one level of z, and take them out of first[v, class], its level 0."""
+    cdef vf[MAX_CLASSES] rest, cell
+    cdef int v, k
+    for k in range(form.classes):
+        rest[k] = sets.parent[at + k * sets.stride]
+    for v in range(1, form.v_levels):
+        for k in range(form.classes):
+            cell[k] = minor_at(sets, v, at + k * sets.stride, form)
+            rest[k] -= cell[k]
+        take_cell(sums, cell, first + v * form.classes, v, z, column, form)
+    if sets.v_missing:
+        for k in range(form.classes):
+            rest[k] -= minor_at(sets, form.v_levels, at + k * sets.stride, form)
+    take_cell(sums, rest, first, 0, z, column, form)
+    if form.mode == BAYES and column == COUNTED and (form.v_levels > 1 or z % 4 == 0):
+        if sums.large:
             take_logarithm(sums)
 
 
-cdef inline Sums visit_cells(
-    const Sets *sets, vf *rest, int v_levels, int z_levels, int classes, Mode mode
+cdef inline void visit_context(
+    const Sets *sets, const Screen *screen, Sums *sums, Py_ssize_t context, Py_ssize_t slot,
+    vf *first, Form form,
 ) noexcept nogil:
-    cdef Sums sums
-    cdef Py_ssize_t context
-    cdef const vf *line
-    cdef float samples
+    """Of the group whose slots follow this one."""
+    cdef Py_ssize_t at = context * form.classes * sets.stride, cells = form.v_levels * form.z_levels
+    cdef float samples = 1
     cdef int v, z, k
-    sums.divergence, sums.logs, sums.cells = splat_float(0), splat(0), 0
-    sums.product = splat_float(1)
-    for context in range(sets.contexts):
-        line, samples = sets.parent + context * classes * sets.stride, 0
-        for k in range(classes):
-            samples += (<const float *> (line + k * sets.stride))[0]
-        if samples == 0 and mode != STORE and mode != SQUARES:
-            continue
-        sums.references = sets.references + (context if v_levels == 1 and sets.by_context else 0)
-        sums.large = samples > sums.references.few
-        sums.tables = sets.tables + context * v_levels * z_levels * classes
-        for k in range(classes):
-            rest[k] = line[k * sets.stride]
-            if sets.z_missing:
-                rest[k] -= line[k * sets.stride + sets.slot + z_levels]
-            for z in range(1, z_levels):
-                rest[z * classes + k] = line[k * sets.stride + sets.slot + z]
-                rest[k] -= rest[z * classes + k]
-        if sets.v_missing:
-            visit_level(sets, &sums, rest, context, v_levels, False, z_levels, classes, mode)
-        for v in range(1, v_levels):
-            visit_level(sets, &sums, rest, context, v, True, z_levels, classes, mode)
-        for z in range(z_levels):
-            visit_cell(&sums, rest + z * classes, 0, z, z_levels, classes, mode)
-        if mode == BAYES:
-            take_logarithm(&sums)
-        sums.cells += v_levels * z_levels
-    return sums
+    if form.mode == BAYES or form.mode <= DIVERGENCE and form.contexts > FEW_CONTEXTS:
+        samples = 0
+        for k in range(form.classes):
+            samples += (<const float *> (sets.parent + at + k * sets.stride))[0]
+        if samples == 0:
+            return
+    sums.references = screen.references
+    if form.v_levels == 1 and screen.by_context:
+        sums.references += context
+    sums.large = samples > sums.references.few
+    sums.tables = screen.tables + context * cells * form.classes
+    visit_column(sets, sums, at, first, 0, TOTAL, form)
+    if sets.z_missing:
+        visit_column(sets, sums, at + slot + form.z_levels, first, 0, MISSING, form)
+    for z in range(1, form.z_levels):
+        visit_column(sets, sums, at + slot + z, first, z, COUNTED, form)
+    for v in range(form.v_levels):
+        visit_cell(sums, first + v * form.classes, v, 0, form)
+    if form.mode == BAYES:
+        take_logarithm(sums)
+    sums.cells += cells
 
 
-cdef inline Sums visit(const Sets *sets, int classes, Mode mode) noexcept nogil:
-    """One loop, compiled again with constants for the usual shapes."""
+cdef inline void visit_groups(
+    const Sets *given, const Screen *own, Py_ssize_t start, Py_ssize_t stop, vf *first, Form form
+) noexcept nogil:
+    cdef Sets sets = given[0]  # copies, which no store can change
+    cdef Screen screen = own[0]
+    cdef Py_ssize_t cells = form.contexts * form.v_levels * form.z_levels, group, slot, context
+    cdef float scale = inflation() + cells * form.classes * 2.0 ** -23
+    cdef float constant = screen.constant
+    cdef Sums sums
+    cdef vf bound
+    if not form.left_out:
+        sets.left_out = 0
+    if form.usual:
+        sets.v_missing = sets.z_missing = False
+        sets.stride, sets.u_minors, sets.left_out = 1 + USUAL_SLOTS, 2, form.contexts // 3
+        sets.step = 2 * sets.left_out * form.classes * sets.stride
+    if form.mode <= DIVERGENCE:
+        scale, constant = 2 * scale * (screen.greatest if form.mode == ROUGH else 1), 2 * constant
+    for group in range(start, stop):
+        slot = group * (form.z_levels - 1 + sets.z_missing)
+        sums.divergence = sums.more = splat_float(0)
+        sums.product, sums.logs, sums.cells = splat_float(1), splat(0), 0
+        form.left_out = True
+        for context in range(sets.left_out):
+            visit_context(&sets, &screen, &sums, context, slot, first, form)
+        form.left_out = False
+        for context in range(sets.left_out, form.contexts):
+            visit_context(&sets, &screen, &sums, context, slot, first, form)
+        bound = (sums.divergence + sums.more) * scale + constant
+        if form.mode == BAYES:
+            bound += splat_float(screen.per_cell * sums.cells)
+            bound -= to_float(sums.logs) * <float> (0.346573 / 1024)  # ln(2) / 2
+        if form.mode != STORE:
+            screen.bounds[group] = bound
+
+
+cdef inline void visit(
+    const Sets *sets, const Screen *screen, Py_ssize_t start, Py_ssize_t stop, int classes,
+    Mode mode,
+) noexcept nogil:
+    """Bound a range of the panel's groups from above, or store the tables of one.
+
+    BAYES bounds the log Bayes factor, and SQUARES the sum of R² / W. DIVERGENCE bounds G² or BOOST,
+    and so does ROUGH for two classes, more loosely and in two thirds of the time.
+    """
     cdef vf[9] registers
-    cdef Sets pairs
-    if sets.v_levels == 3 and sets.z_levels == 3:
-        if classes == 2 and sets.contexts == 1 and mode != STORE:
-            pairs = sets[0]
-            pairs.contexts = 1
-            return visit_cells(&pairs, registers, 3, 3, 2, mode)
-        if classes == 2:
-            return visit_cells(sets, registers, 3, 3, 2, mode)
-        if classes == 3:
-            return visit_cells(sets, registers, 3, 3, 3, mode)
-    if sets.v_levels == 1 and sets.z_levels == 3 and classes == 2:
-        return visit_cells(sets, registers, 1, 3, 2, mode)
-    if classes == 2:
-        return visit_cells(sets, sets.scratch, sets.v_levels, sets.z_levels, 2, mode)
-    return visit_cells(sets, sets.scratch, sets.v_levels, sets.z_levels, classes, mode)
-
-
-cdef inline vf total(const Sets *sets, const Sums *sums, int classes, float weight) noexcept nogil:
-    cdef float inflate = inflation() + sums.cells * classes * 2.0 ** -23
-    cdef float constant = sets.constant + sums.cells * sets.per_cell
-    return sums.divergence * (inflate * weight) + constant
-
-
-cdef inline vf upper_bound(const Sets *sets, int classes, bint bayes) noexcept nogil:
-    """At least the log Bayes factor of each set, or else its G² or BOOST statistic."""
-    cdef Sums sums = visit(sets, classes, BAYES) if bayes else visit(sets, classes, DIVERGENCE)
-    cdef vf bound = total(sets, &sums, classes, 1)
-    if bayes:
-        return bound - to_float(sums.logs) * <float> (0.346573 / 1024)  # ln(2) / 2
-    return bound + bound
-
-
-cdef inline vf rough_bound(const Sets *sets, float greatest) noexcept nogil:
-    """A looser bound on G² or BOOST with two classes, in two thirds of the time."""
-    cdef Sums sums = visit(sets, 2, ROUGH)
-    return total(sets, &sums, 2, greatest) * splat_float(2)
-
-
-cdef inline vf squares_bound(const Sets *sets, int classes) noexcept nogil:
-    """At least the sum of R² / W."""
-    return visit(sets, classes, SQUARES).divergence * <float> inflation()
-
-
-cdef inline void store_tables(const Sets *sets, int classes) noexcept nogil:
-    visit(sets, classes, STORE)
+    cdef vf *scratch = screen.scratch
+    cdef Py_ssize_t n = sets.contexts
+    cdef int v = sets.v_levels, z = sets.z_levels
+    cdef bint usual = sets.stride == 1 + USUAL_SLOTS and sets.u_minors == 2
+    usual &= n == 3 * sets.left_out and not (sets.v_missing or sets.z_missing)
+    if classes > 3 or v != 3 and classes == 3:
+        visit_groups(sets, screen, start, stop, scratch, Form(n, v, z, classes, False, True, mode))
+    elif classes == 3:
+        visit_groups(sets, screen, start, stop, registers, Form(n, 3, z, 3, False, True, mode))
+    elif v == 1 and z == 3 and not sets.left_out:
+        visit_groups(sets, screen, start, stop, registers, Form(n, 1, 3, 2, False, False, mode))
+    elif v != 3:
+        visit_groups(sets, screen, start, stop, scratch, Form(n, v, z, 2, False, True, mode))
+    elif z == 3 and n == 1 and not sets.left_out:
+        visit_groups(sets, screen, start, stop, registers, Form(1, 3, 3, 2, False, False, mode))
+    elif z == 3 and n == 3 and usual:
+        visit_groups(sets, screen, start, stop, registers, Form(3, 3, 3, 2, True, True, mode))
+    elif z == 9 and usual:
+        visit_groups(sets, screen, start, stop, registers, Form(n, 3, 9, 2, True, True, mode))
+    else:
+        visit_groups(sets, screen, start, stop, registers, Form(n, 3, z, 2, False, True, mode))

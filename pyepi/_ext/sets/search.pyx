@@ -4,9 +4,7 @@ cimport cython
 from libc.math cimport INFINITY, NAN, rint
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from pyepi._ext.sets.screen cimport (
-    Sets, rough_bound, set_prior, set_shares, store_tables, upper_bound,
-)
+from pyepi._ext.sets.screen cimport ROUGH, Reference, set_prior, set_shares, visit
 from pyepi._ext.sets.tile cimport Tile
 from pyepi._ext.simd cimport LANES, at_least, lowest_bit, maximum, splat_float, vf
 from pyepi._ext.tables.loglinear cimport fit, room_to_fit
@@ -15,6 +13,10 @@ from pyepi._ext.tables.scores cimport MAX_CLASSES, Scorer
 import math
 
 include "pyepi/_ext/sets/sweep.pxi"
+
+
+cdef enum:
+    MOST_CREDIT = 64  # of the rough bound, in groups
 
 
 def by_g2(Scorer scorer not None, Tile tile not None):
@@ -47,7 +49,7 @@ def by_igain(
     """
     cdef Sweep sweep = Sweep(tile)
     cdef SetJudge judge = SetJudge(tile, sweep, scorer, bayes=True)
-    judge.require_igain(threshold, floors)
+    judge.igain, judge.threshold, judge.floors = True, threshold, floors
     if tile.order == 2 and least_boost < INFINITY:
         judge.second = SetJudge(tile, sweep, scorer, boost=True)
         judge.second.which, judge.second.least = 1, least_boost
@@ -66,85 +68,114 @@ cdef class SetJudge(ScoreJudge):
     cdef const float[::1] floors
     cdef float *lane_floors
     cdef void *room
-    cdef float greatest  # of the references' chords
     cdef int credit  # the rough bound is tried while it saves more than it costs
+    # Of the first members:
+    cdef float floor
+    cdef int64_t q  # the product of their levels
 
     def __init__(self, Tile tile, Sweep sweep, Scorer scorer, bint bayes=False, bint boost=False):
         cdef Py_ssize_t i
         super().__init__(tile, sweep.counter, sweep.levels, max(sweep.levels))
-        self.scorer, self.bayes, self.boost, self.prior_row = scorer, bayes, boost, -1
-        self.observed_levels, self.least = tile.data.observed_levels, -INFINITY
+        self.score_by(scorer, bayes)
+        self.sets, self.boost, self.prior_row, self.least = &sweep.sets, boost, -1, -INFINITY
         if boost:
             self.room = self.arena.take(room_to_fit(2, math.prod(sweep.levels) * self.classes))
-        self.lane_floors = <float *> self.arena.take(self.counter.n_groups * sizeof(vf))
-        for i in range(self.counter.n_groups * LANES):
-            self.lane_floors[i] = -INFINITY
+        self.lane_floors = <float *> self.arena.take(self.lanes.most_groups * sizeof(vf))
         for i in range(self.classes):
             self.everyone[i] = tile.data.group_sizes[i]
         for i in range(max(sweep.levels)):
-            set_shares(self.references + i, self.everyone, self.classes)
-        self.sets.constant, self.greatest = self.references.constant, self.references.greatest
+            set_shares(self.screen.references + i, self.everyone, self.classes)
+        self.screen.constant = self.screen.references.constant
+        self.screen.greatest = self.screen.references.greatest
 
-    cdef require_igain(self, double threshold, const float[::1] floors):
-        cdef Py_ssize_t i
-        self.igain, self.threshold, self.floors = True, threshold, floors
-        for i in range(self.counter.n_groups * LANES):
-            self.lane_floors[i] = floors[self.counter.last(0, i)]
+    cdef void meet_lanes(self) noexcept nogil:
+        cdef Py_ssize_t lane
+        ScoreJudge.meet_lanes(self)
+        for lane in range(self.lanes.n_groups * LANES):
+            self.lane_floors[lane] = self.floor_of(self.lanes.lane(lane), self.lanes.members)
+        if self.second is not None:
+            self.second.meet_lanes()
 
-    cdef int consider(self, Py_ssize_t *positions, Py_ssize_t lanes) except -1 nogil:
+    cdef inline float floor_of(self, const Py_ssize_t *positions, int n) noexcept nogil:
         cdef float floor = -INFINITY
-        cdef int64_t q = 1, levels
-        cdef uint32_t left, alike, passed
-        cdef vf needed, bound
-        cdef Py_ssize_t g
+        cdef int i
+        for i in range(n if self.igain else 0):
+            floor = max(floor, self.floors[positions[i]])
+        return floor
+
+    cdef void meet_firsts(self, const Py_ssize_t *positions) noexcept nogil:
         cdef int axis
-        for axis in range(self.table.order - 1):
-            if self.igain:
-                floor = max(floor, self.floors[positions[axis]])
-            q *= self.observed_levels[positions[axis]]
+        self.floor, self.q = self.floor_of(positions, self.firsts), 1
+        for axis in range(self.firsts):
+            self.q *= self.data.observed_levels[positions[axis]]
         if self.boost:
             self.refer_to_main_effect()
-        for g in range((lanes + LANES - 1) // LANES):
-            needed = maximum((<vf *> self.lane_floors)[g], splat_float(max(floor, self.cutoff())))
-            left, passed = self.enter_group(g, lanes), 0
-            if self.classes == 2 and not self.bayes:
-                self.credit = min(self.credit + 1, 64)
-                if self.credit > 0:
-                    left &= at_least(rough_bound(&self.sets, self.greatest), needed)
-                    self.credit -= 0 if not left else 4 if self.credit > 4 else 64
-            while left:
-                alike = self.same_prior(g, left, &levels)
-                if self.bayes:
-                    self.refer_to_prior(q * levels)
-                bound = upper_bound(&self.sets, self.classes, self.bayes)
-                passed |= alike & at_least(bound, needed)
-                left &= ~alike
+
+    cdef int consider(self, Py_ssize_t *positions) except -1 nogil:
+        cdef const vf *floors = <const vf *> (self.lane_floors + self.sets.first)
+        cdef const vf *bounds = self.screen.bounds
+        cdef Py_ssize_t groups = self.sets.groups, group
+        cdef int64_t levels = self.levels_in(0, 0)
+        cdef uint32_t left, passed
+        cdef vf needed
+        if self.sets.first == 0:
+            self.meet_firsts(positions)
+        self.credit = min(self.credit + groups, MOST_CREDIT)
+        cdef bint rough = self.classes == 2 and not self.bayes and self.credit > 0
+        if rough:
+            visit(self.sets, &self.screen, 0, groups, 2, ROUGH)
+        else:
+            self.bound_with(levels, 0, groups)
+        cdef vf least = splat_float(max(self.floor, self.cutoff()))
+        for group in range(groups):
+            needed = maximum(floors[group], least)
+            passed, left = at_least(bounds[group], needed), 0
+            if self.bayes:
+                left = self.in_use(group) & ~self.having(group, levels)
+            if not (passed | left):
+                continue
+            passed &= self.in_use(group) & ~left
+            if rough:
+                left, passed = passed, 0
+                self.credit -= 3 if self.credit > 3 else MOST_CREDIT
+            passed |= self.passing(group, left, needed)
             if passed:
-                self.score_lanes(positions, g, passed)
+                self.score_lanes(positions, group, passed)
+                least = splat_float(max(self.floor, self.cutoff()))
         if self.second is not None:
-            self.second.look_at(&self.sets)
-            self.second.consider(positions, lanes)
+            self.second.consider(positions)
         return 0
+
+    cdef uint32_t passing(self, Py_ssize_t group, uint32_t lanes, vf needed) noexcept nogil:
+        """Those of some lanes whose bound, each under its own prior, reaches what is needed."""
+        cdef uint32_t passed = 0, alike
+        cdef int64_t levels
+        while lanes:
+            levels = self.levels_in(group, lowest_bit(lanes))
+            alike = lanes & self.having(group, levels)
+            self.bound_with(levels, group, group + 1)
+            passed |= alike & at_least(self.screen.bounds[group], needed)
+            lanes &= ~alike
+        return passed
 
     cdef inline double cutoff(self) noexcept nogil:
         return max(self.cutoffs[self.which], self.least)
 
-    cdef inline void look_at(self, const Sets *sets) noexcept nogil:
-        """Take the counts that the sweep gave to another judge."""
-        self.sets.parent, self.sets.minor = sets.parent, sets.minor
-        self.sets.contexts, self.sets.stride, self.sets.step = sets.contexts, sets.stride, sets.step
-        self.sets.v_levels, self.sets.v_missing = sets.v_levels, sets.v_missing
-
-    cdef inline void refer_to_prior(self, int64_t q) noexcept nogil:
-        cdef Py_ssize_t row = self.scorer.row_of(q) if self.scorer.sizes.shape[0] > 1 else 0
-        if row != self.prior_row:
+    cdef void bound_with(self, int64_t levels, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        """Bound a range of groups, under the prior of lanes that have these levels."""
+        cdef Reference *reference = self.screen.references
+        cdef Py_ssize_t row = 0
+        if self.bayes and self.scorer.sizes.shape[0] > 1:
+            row = self.scorer.row_of(self.q * levels)
+        if self.bayes and row != self.prior_row:
             self.prior_row = row
-            set_prior(self.references, self.scorer, self.everyone, self.scorer.row_of(1), row)
-            self.sets.constant = self.references.constant
-            self.sets.per_cell = self.references.per_cell
+            set_prior(reference, self.scorer, self.everyone, self.scorer.row_of(1), row)
+            self.screen.constant, self.screen.per_cell = reference.constant, reference.per_cell
+        self.bound(start, stop)
 
     cdef void refer_to_main_effect(self) noexcept nogil:
         """Give each level of a pair's first variable its own class shares."""
+        cdef Reference *references = self.screen.references
         cdef int32_t[MAX_CLASSES] sizes, rest
         cdef int level, k
         self.class_sizes(self.sets.parent, rest)
@@ -152,24 +183,24 @@ cdef class SetJudge(ScoreJudge):
             self.class_sizes(self.sets.minor + (level - 1) * self.sets.step, sizes)
             for k in range(self.classes):
                 rest[k] -= sizes[k]
-            set_shares(self.references + level, sizes, self.classes)
-        set_shares(self.references, rest, self.classes)
-        self.sets.constant = self.greatest = 0
+            set_shares(references + level, sizes, self.classes)
+        set_shares(references, rest, self.classes)
+        self.screen.constant = self.screen.greatest = 0
         for level in range(self.sets.v_levels):
-            self.sets.constant += self.references[level].constant
-            self.greatest = max(self.greatest, self.references[level].greatest)
+            self.screen.constant += references[level].constant
+            self.screen.greatest = max(self.screen.greatest, references[level].greatest)
 
-    cdef int score_lanes(self, Py_ssize_t *positions, Py_ssize_t g, uint32_t lanes) except -1 nogil:
-        cdef int order = self.table.order, axis, lane, place
-        store_tables(&self.sets, self.classes)
+    cdef int score_lanes(
+        self, Py_ssize_t *positions, Py_ssize_t group, uint32_t lanes
+    ) except -1 nogil:
+        cdef int axis, lane
+        self.store_tables(group)
         while lanes:
             lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
-            positions[order - 1] = self.counter.last(g, lane)
-            for axis in range(order):
-                place = self.member_on(axis)
-                self.table.shape[axis] = self.counter.levels[positions[place]]
-                self.table.levels[axis] = self.observed_levels[positions[place]]
-            self.table.shape[order - 1] = self.sets.z_levels
+            self.set_last(positions, group, lane)
+            for axis in range(self.table.order):
+                self.table.shape[axis] = self.length_of(axis, positions)
+                self.table.levels[axis] = self.data.observed_levels[positions[self.member_on(axis)]]
             self.keep(self.which, positions, self.score(self.load_table(lane)))
         return 0
 

@@ -3,6 +3,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from pyepi.engine.planner import Plan
+
 _Ints = NDArray[np.int64]
 _Floats = NDArray[np.float64]
 
@@ -14,6 +16,7 @@ class Arrays:
         present: NDArray[np.uint64],
         group_words: _Ints,
         group_sizes: _Ints,
+        column: _Ints,
         rank: _Ints,
         codes: NDArray[np.uint8],
         observed_levels: _Ints,
@@ -36,6 +39,7 @@ class Tile:
         self,
         data: Arrays,
         box: tuple[tuple[int, int], ...],
+        plan: Plan,
         outbox: Outbox,
         stop: NDArray[np.uint8],
     ) -> None: ...

@@ -19,6 +19,7 @@ cdef class Arrays:
         const uint64_t[::1] present not None,
         const int64_t[::1] group_words not None,
         const int64_t[::1] group_sizes not None,
+        const int64_t[::1] column not None,
         const int64_t[::1] rank not None,
         const uint8_t[:, ::1] codes not None,
         const int64_t[::1] observed_levels not None,
@@ -26,7 +27,7 @@ cdef class Arrays:
         const int64_t[::1] missing not None,
     ):
         self.bits, self.present, self.rank, self.codes = bits, present, rank, codes
-        self.group_words, self.group_sizes = group_words, group_sizes
+        self.group_words, self.group_sizes, self.column = group_words, group_sizes, column
         self.observed_levels, self.levels, self.missing = observed_levels, levels, missing
 
     cdef int most_levels(self, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
@@ -35,6 +36,13 @@ cdef class Arrays:
         for position in range(low, high):
             most = max(most, self.levels[position])
         return most
+
+    cdef bint any_missing(self, Py_ssize_t low, Py_ssize_t high) noexcept:
+        cdef Py_ssize_t position
+        for position in range(low, high):
+            if self.missing[position]:
+                return True
+        return False
 
 
 cdef class Outbox:
@@ -78,12 +86,16 @@ cdef class Outbox:
 
 
 cdef class Tile:
-    """One call of a kernel. It returns early once ``stop[0]`` is set."""
+    """One call of a kernel. It returns early once ``stop[0]`` is set.
+
+    The `plan` is a `pyepi.engine.planner.Plan`.
+    """
 
     def __init__(
         self,
         Arrays data not None,
         tuple box not None,
+        plan,
         Outbox outbox not None,
         const uint8_t[::1] stop not None,
     ):
@@ -91,3 +103,6 @@ cdef class Tile:
         self.data, self.order, self.outbox, self.stop = data, len(box), outbox, stop
         for axis in range(self.order):
             self.low[axis], self.high[axis] = box[axis]
+        self.lane_members, self.in_rounds = plan.lane_members, plan.in_rounds
+        self.row_bits, self.cached_bytes = plan.row_bits, plan.cached_bytes
+        self.table_bytes = plan.table_bytes
