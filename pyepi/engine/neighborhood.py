@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyepi import _ext, limits
+from pyepi._ext.relief import energies
 from pyepi.data.dataset import Dataset
 from pyepi.data.planes import Grouping
 from pyepi.data.views import at_hand
@@ -114,9 +115,9 @@ class Neighborhood:
 
     def weights(self) -> NDArray[np.float64]:
         """The mean difference at misses less that at hits, times the share of pairs known."""
-        (hit, hits), (miss, misses) = self.sums[0] + self.sums[1]
-        scale = np.maximum(hits + misses, 1) * (UNIT / 2)
-        return ((miss * hits - hit * misses) / scale)[self.slots]
+        weights = np.empty(len(self.slots))
+        energies.weights(self.sums, self.slots, UNIT, weights)
+        return weights
 
     def remove(self, leaving: Index) -> None:
         """Refit without ``columns[leaving]``."""
@@ -124,9 +125,7 @@ class Neighborhood:
         # A missing value rescales each distance by its own amount, so only a search will do.
         if len(gone) == 1 and len(self.blocks) == 1 and not self.gaps and self.crew is None:
             self.crew = self._new_crew()
-        staying = np.ones(len(self.columns), bool)
-        staying[leaving] = False
-        self.columns, self.slots = self.columns[staying], self.slots[staying]
+        self.columns, self.slots = _without(self.columns, leaving), _without(self.slots, leaving)
         if len(self.blocks) > 1:
             self._compact()
             self.fit()
@@ -259,6 +258,13 @@ class Neighborhood:
         for finished in pool.run(function, tasks, min(self.threads, len(tasks))):
             self.advance(work / len(tasks))
             yield finished
+
+
+def _without(values: Index, places: Index) -> Index:
+    if len(places) > 1:
+        return np.delete(values, places)
+    place = places.item()  # several times quicker, and cooling does it at every step
+    return np.concatenate([values[:place], values[place + 1 :]])
 
 
 def _chunks(n_variables: int) -> int:

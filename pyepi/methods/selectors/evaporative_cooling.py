@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
-from pyepi._ext.relief import bayes
+from pyepi._ext.relief import bayes, energies
 from pyepi.data import planes
 from pyepi.data.dataset import Dataset
 from pyepi.data.folds import deal_folds, shuffled
@@ -93,8 +93,8 @@ def evaporative_cooling(
         removed, temperatures = [], []
         for count in steps:
             energy, mu = _energy(neighborhood.weights()), scaled[neighborhood.columns]
-            trials = [tenths + change for change in TRIALS if tenths + change >= 0]
-            worst = largest(energy - np.array(trials)[:, None] / 10 * mu, count)
+            trials, tried = _trials(tenths)
+            worst = _hottest(energy, mu, tried, count)
             choices = neighborhood.columns[worst]
             best = classifier.remove_best(choices)
             tenths = trials[best]
@@ -115,8 +115,27 @@ def evaporative_cooling(
 
 def _energy(weights: NDArray[np.float64]) -> NDArray[np.float64]:
     """From 0 for the best ReliefF weight to 1 for the worst."""
-    below = weights.max() - weights
-    return below / (below.max() or 1)
+    energy = weights.copy()
+    energies.energies(energy)
+    return energy
+
+
+@functools.cache
+def _trials(tenths: int) -> tuple[list[int], NDArray[np.float64]]:
+    """The temperatures to try next, in tenths and as they are."""
+    trials = [tenths + change for change in TRIALS if tenths + change >= 0]
+    return trials, np.array(trials) / 10
+
+
+def _hottest(
+    energy: NDArray[np.float64], mu: NDArray[np.float64], tried: NDArray[np.float64], count: int
+) -> Index:
+    """For each temperature, the places of the `count` variables with the most free energy."""
+    if count > 1:
+        return largest(energy - tried[:, None] * mu, count)
+    worst = np.empty((len(tried), 1), np.intp)
+    energies.hottest(energy, mu, tried, worst.ravel())
+    return worst
 
 
 class NaiveBayes:
