@@ -76,6 +76,8 @@ class Blanket:
     ) -> None:
         self.data, self.options = data, options
         self.threads, self.progress = thread_count(threads), progress
+        if self.threads > 1:
+            data.hash_ahead()
         self.log_level = math.log(options.level)
         self.tests = ConditionalTests(data, options.paper)
         self.members: list[int] = []  # in order of admission
