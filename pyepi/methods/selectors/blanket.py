@@ -123,10 +123,13 @@ class Blanket:
 
         The newest goes first, so that noise which has just got in cannot evict a true member.
         """
+        log_level = math.log(self.options.prune_level)
         for member in self.members[::-1]:
             for given in self._subsets(member, max_subset):
+                if self.tests.test((member,), given).log_p < log_level + math.log(1 - TREND_SHARE):
+                    continue  # G² keeps it, whatever its trend
                 tested = self._test((member,), given)
-                if tested.log_p > math.log(self.options.prune_level):
+                if tested.log_p > log_level:
                     reason = "independent of the target given these members"
                     self.trace.append(tested._replace(action="prune", reason=reason))
                     self.members.remove(member)
