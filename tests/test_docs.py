@@ -1,4 +1,7 @@
-"""Every `python` and `sh` block of the manual runs, in order, beside the public data."""
+"""Every `python` and `sh` block of the manual runs, in order, beside the public data.
+
+A `text` block of a tutorial must be a part of what the block before it printed.
+"""
 
 import os
 import re
@@ -23,25 +26,36 @@ def name_of(page):
 
 
 def blocks(page):
-    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    return re.findall(r"^```(python|sh|text)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+def on_one_line(text):
+    return " ".join(text.split())
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=name_of)
-def test_examples_run(page, tmp_path, monkeypatch, request):
+def test_examples_run(page, tmp_path, monkeypatch, request, capsys):
     if any(re.search(PUBLIC, code) for _, code in blocks(page)):
         for path in request.getfixturevalue("public_data").rglob("*"):
             if path.is_file() and re.search(f"{PUBLIC}|{BESIDE_THEM}", path.name):
                 (tmp_path / path.name).symlink_to(path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
-    names = {"__name__": "__main__"}
+    names, printed = {"__name__": "__main__"}, ""
     for language, code in blocks(page):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
-        elif os.name == "posix":
+            printed = capsys.readouterr().out
+        elif os.name != "posix":
+            continue
+        elif language == "sh":
             script = f'pyepi() {{ "{sys.executable}" -m pyepi "$@"; }}\n{code}'
             done = subprocess.run(["bash", "-ec", script], capture_output=True, text=True)
             assert done.returncode == 0, f"{code}\n{done.stderr}"
+            printed = done.stderr + done.stdout
+        elif page.parent.name == "tutorials":
+            for quoted in code.split("[...]"):
+                assert on_one_line(quoted) in on_one_line(printed)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

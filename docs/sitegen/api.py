@@ -8,10 +8,10 @@ from typing import Any
 # Each page has the public names that are defined in these parts of the package.
 PAGES = {
     "Data": ("pyepi.io.reading", "pyepi.io.describing", "pyepi.data", "pyepi.genetics"),
-    "Studies and follow-up": ("pyepi.study", "pyepi.followup"),
+    "Studies and follow-up": ("pyepi.study.run", "pyepi.followup"),
     "Searches for sets": ("pyepi.methods.sets",),
     "Selectors": ("pyepi.methods",),
-    "Results and files": ("pyepi.result", "pyepi.io", "pyepi.errors"),
+    "Results and files": ("pyepi.result", "pyepi.study.result", "pyepi.io", "pyepi.errors"),
     "Plots and the report": ("pyepi.report",),
     "Simulation and power": ("pyepi.simulate",),
     "scikit-learn classes": ("pyepi.sklearn",),
