@@ -32,6 +32,7 @@ CHUNK = 512  # variables
 MAX_VARIABLES = 16_000_000  # distances are floats, which are exact to 2**24
 HELD_PAIRS = 25_500_000  # of anchor and sample, in a block: 5,000 samples fit
 TILE_PAIRS = 1 << 21
+LEAST_TILE_PAIRS = 500_000  # a smaller tile takes less time than starting a thread
 TILE_PLACES = 4096  # their rows stay in the cache
 TILE_WORK = 1 << 26  # pairs x chunks
 SHARE_PAIRS = 200_000  # with fewer, a single variable's leaving is not worth another thread
@@ -232,7 +233,7 @@ class Neighborhood:
                 *(self.radii[some], self.inside[some], self.masks[some], self.keys[some]),
             )
 
-        list(self._run(search, pool.blocks(len(anchors), -(-TILE_PAIRS // self.n_places)), 0))
+        list(self._run(search, self._tiles(len(anchors), self.n_places), 0))
 
     def _add_pairs(self, anchors: NDArray[np.int32], work: float) -> None:
         def add(tile: tuple[slice, slice, slice]) -> NDArray[np.float64]:
@@ -246,11 +247,16 @@ class Neighborhood:
 
         tiles = itertools.product(
             pool.blocks(self.sums.shape[-1], CHUNK * TILE_WORK // TILE_PAIRS),
-            pool.blocks(len(anchors), TILE_PAIRS // min(self.n_places, TILE_PLACES)),
+            self._tiles(len(anchors), min(self.n_places, TILE_PLACES)),
             pool.blocks(self.n_places, TILE_PLACES),
         )
         for (slots, _, _), sums in self._run(add, list(tiles), work):
             self.sums[..., slots] += sums
+
+    def _tiles(self, n_anchors: int, n_places: int) -> list[slice]:
+        """Of anchors: one for each thread, as far as the limits on a tile's pairs allow."""
+        pairs = min(max(n_anchors * n_places // self.threads, LEAST_TILE_PAIRS), TILE_PAIRS)
+        return pool.blocks(n_anchors, -(-pairs // n_places))
 
     def _run(
         self, function: Callable[[Task], Answer], tasks: list[Task], work: float

@@ -162,12 +162,15 @@ cdef inline void rescale(
 
     `rate` has 24 bits, so its products are exact, and fused multiply-adds change nothing.
     """
-    cdef Py_ssize_t i
+    cdef Py_ssize_t word, i
     cdef double excess, root = sqrt(variables)
-    for i in range(n):
-        excess = (counts[i] - rate * counts[n + i]) * root
-        excess /= sqrt(counts[n + i] + (counts[n + i] == 0))
-        out[i] = <int32_t> (excess + (rate * variables + 0.5))
+    for word in range(n // 64):
+        for i in range(8):  # the next anchor's counts arrive while the roots are taken
+            prefetch(counts + 2 * n + 128 * word + 16 * i)
+        for i in range(64 * word, 64 * word + 64):
+            excess = (counts[i] - rate * counts[n + i]) * root
+            excess /= sqrt(counts[n + i] + (counts[n + i] == 0))
+            out[i] = <int32_t> (excess + (rate * variables + 0.5))
 
 
 cdef inline Py_ssize_t within(
