@@ -108,11 +108,18 @@ def count_tables(
         by_shape[tuple(map(data.n_levels.item, members))].append(place)
     for shape, places in by_shape.items():
         size = math.prod(shape) * len(groups.sizes)
-        step = max(1, min(BATCH_VALUES // data.n_samples, BATCH_CELLS // size))
-        for batch in (places[start : start + step] for start in range(0, len(places), step)):
-            by_member = np.array([sets[place] for place in batch]).T
-            levels = [_observed_levels(data, columns) for columns in by_member]
-            yield batch, tabulate(levels, shape, groups)
+        for batch in _batches(places, BATCH_CELLS // size):
+            tables = []
+            for some in _batches(batch, BATCH_VALUES // data.n_samples):
+                by_member = np.array([sets[place] for place in some]).T
+                levels = [_observed_levels(data, columns) for columns in by_member]
+                tables.append(tabulate(levels, shape, groups))
+            yield batch, np.concatenate(tables)
+
+
+def _batches(places: list[int], size: int) -> list[list[int]]:
+    step = max(size, 1)
+    return [places[start : start + step] for start in range(0, len(places), step)]
 
 
 def _observed_levels(data: Dataset, columns: NDArray[np.intp]) -> Codes:

@@ -22,7 +22,14 @@ from pyepi.engine.tiler import Caches
 
 # Four chunks of rows stay in a level-2 cache of 1 MB, and the second members' tables in level 3.
 CACHES = Caches(slots=128, row_bytes=16_000_000, cached_bytes=3_000_000, table_bytes=32_000_000)
-SLOWDOWN = {"avx512": 1.0, "avx2": 1.6, "neon": 3.0, "baseline": 3.5, "scalar": 12.0}
+SLOWDOWN = {
+    "avx512": 0.6,
+    "avx512bw": 0.8,
+    "avx2": 1.2,
+    "neon": 2.4,
+    "baseline": 2.8,
+    "scalar": 10.0,
+}
 
 
 class CpuBackend(Backend):

@@ -10,7 +10,7 @@ from pyepi.engine.boxes import Box, count_sets, halves
 from pyepi.engine.costs import LANES, Costs
 from pyepi.engine.tiler import CHUNK, Caches
 
-TALL = 6000  # samples, from which the first members of pairs are counted in rounds
+TALL = 6000  # samples
 # The last two members share the lanes if so few can follow the others, and they have few levels.
 FEW_LAST, PAIRED_LEVELS = 100, 16
 # A task is cut no narrower than these while it can be cut elsewhere, since its sets share work.
@@ -23,7 +23,7 @@ class Plan(NamedTuple):
     """What a kernel needs to know beyond its box. `_ext/sets/sweep.pxi` follows it."""
 
     lane_members: int  # the last member runs across the lanes, or the last two
-    in_rounds: bool  # for pairs: see `_ext/sets/linked.pxi`
+    is_tall: bool  # the samples are taken a stretch at a time, and pairs make use of LD
     row_bits: int  # that each sample has, for a batch of lanes
     cached_bytes: int  # of the tables that it keeps of a batch of second members
     table_bytes: int  # of the tables that it is working on
@@ -38,7 +38,7 @@ class Planner:
         caches = self.caches
         return Plan(
             lane_members=2 if self._has_paired_lanes(box) else 1,
-            in_rounds=self.costs.n_samples >= TALL,
+            is_tall=self.costs.n_samples >= TALL,
             row_bits=LANES * self._slots(len(box)),
             cached_bytes=caches.cached_bytes,
             table_bytes=caches.table_bytes,

@@ -142,8 +142,12 @@ def _answers(
                 yield box, kept.cutoffs.copy(), bits
 
     threads = pool.thread_count(run.threads)
+    is_brief = each * left <= min(longest, SHORTEST_TASK_SECONDS)  # so it needs no other thread
     while waiting:
-        answers = pool.run(remote or backend, tasks(), threads, run.client, backend.stop)
+        if is_brief and run.client is None:
+            answers = pool.run(backend, tasks(), threads=1)
+        else:
+            answers = pool.run(remote or backend, tasks(), threads, run.client, backend.stop)
         with closing(answers):
             for (box, *_), found in answers:
                 running.remove(box)

@@ -53,6 +53,10 @@ class Question(NamedTuple):
     rows: Mask  # the samples that have every member
     levels: Sequence[NDArray[np.integer]]  # each member's, in those rows
 
+    def in_rows(self, values: Floats) -> Floats:
+        """From ``[..., sample]``. Where no sample is left out, nothing is copied."""
+        return values if self.rows.all() else values.compress(self.rows, axis=-1)
+
 
 @dataclass(frozen=True, eq=False)
 class _Scale:
@@ -111,16 +115,17 @@ class LinearTests:
         return [self._estimate(question, fit, scale) for scale in self.scales[:scales]]
 
     def _estimate(self, question: Question, fit: _Fit, scale: _Scale) -> Estimate:
-        rows, df, count = question.rows, len(fit.upper), len(question.tested)
+        df, count = len(fit.upper), len(question.tested)
         z = fit.columns @ scale.residuals
-        left, n = (scale.residuals - z @ fit.images)[rows], int(np.count_nonzero(rows))
+        left = question.in_rows(scale.residuals - z @ fit.images)
+        n = len(left)
         spare, squares = self.spare - len(z), scale.total - float(z @ z)
         if self.scores.covariance is None and (absent := int(self.present.sum()) - n):
             spare, squares = spare - absent + 1, float(left @ left)
         if not df or spare < 1:
             nothing = np.full(count, np.nan)
             return Estimate(0.0, 0, 0.0, 0.0, nothing, nothing)
-        z, images = z[-df:], fit.images[-df:, rows]
+        z, images = z[-df:], question.in_rows(fit.images[-df:])
         squares = max(squares, 1e-14 * scale.total)
         variance = self.widening * squares / spare
         statistic = float(z @ z / variance)
@@ -145,17 +150,18 @@ class _Spread:
     """How the variance of one set's residuals differs between its samples."""
 
     def __init__(self, residuals: Floats, scale: _Scale, question: Question) -> None:
-        self.usual, self.curve = scale.usual[question.rows], scale.curve
+        self.usual, self.curve = question.in_rows(scale.usual), scale.curve
         squares = residuals**2 / self.usual
         self.squares = squares / max(squares.mean(), 1e-300)
-        self.variances = scale.variances[question.rows]
+        self.variances = question.in_rows(scale.variances)
+        self.excess = self.squares / self.variances
         self.unequal: list[Index] = []  # the members whose levels differ
         for level in question.levels:
             self._allow_for(level)
 
     def _allow_for(self, level: Index) -> None:
         """By Koenker's form of the Breusch-Pagan test."""
-        excess = self.squares / self.variances
+        excess = self.excess
         mean = excess.sum() / len(excess)
         sizes, totals = np.bincount(level), np.bincount(level, excess)
         between = np.sum((totals - mean * sizes) ** 2 / np.maximum(sizes, 1))
@@ -163,6 +169,7 @@ class _Spread:
         if between > within * _critical(int(np.count_nonzero(sizes)) - 1):
             shrunk = (totals + PRIOR_SAMPLES * mean) / (sizes + PRIOR_SAMPLES)
             self.variances = self.variances * shrunk[level]
+            self.excess = self.squares / self.variances
             self.unequal.append(level)
 
     def ratio(self, contrast: Floats) -> tuple[float, float]:
@@ -171,7 +178,7 @@ class _Spread:
         shares /= max(shares.sum(), 1e-300)
         parts = shares * self.variances
         ratio, sandwich = float(parts.sum()), float(shares @ self.squares)
-        excess = self.squares / self.variances
+        excess = self.excess
         noise = max(float(excess @ excess) / len(excess) - 1, 0) * float(parts @ parts)
         if sandwich > max(ratio + SANDWICH_Z * math.sqrt(noise), 1):
             return sandwich, ratio**2 / float(parts @ parts)

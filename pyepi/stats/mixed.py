@@ -23,7 +23,7 @@ from pyepi.journal import remembered
 from pyepi.stats import blocks, newton
 from pyepi.stats.blocks import Matrix
 from pyepi.stats.design import Floats
-from pyepi.stats.likelihoods import Cox, Gaussian
+from pyepi.stats.likelihoods import Cox, Gaussian, Matched
 from pyepi.stats.regression import Regression
 
 OWN_FLOOR = 0.02  # of τ₀, which keeps V invertible
@@ -144,6 +144,12 @@ class Scores:
             projected = solved - explained @ basis
             return np.einsum("cr,rc->c", projected, self.covariance.matrix @ projected.T)
         return np.einsum("cr,cr->c", weighted, solved) - np.einsum("ck,ck->c", explained, explained)
+
+    def explaining(self, equation: int) -> Floats | None:
+        """Rows B, such that `variances` gives Σ w x² − |Bx|² for a column x; or else None."""
+        if self.covariance is not None or isinstance(self.likelihood, Matched):
+            return None
+        return np.asarray(self._parts[equation][0] * self.roots[equation])
 
     def shares(self, columns: Floats) -> Floats:
         """For each equation: the mean of these columns' exact variances over their naive ones."""

@@ -19,7 +19,7 @@ from pyepi._ext.simd cimport LANES, at_least, lowest_bit, maximum, reciprocal, s
 from pyepi._ext.tables.residuals cimport (
     CellSums, Curve, Shape, free_cells, plain_statistic, tail_statistic,
 )
-from pyepi._ext.tables.scores cimport MAX_CLASSES
+from pyepi._ext.tables.scores cimport MAX_CLASSES, MAX_ORDER
 
 import math
 
@@ -130,39 +130,29 @@ cdef class ResidualJudge(Judge):
         self.shape.cells = self.sets.contexts * self.sets.v_levels * self.sets.z_levels
 
     cdef inline void set_own_shape(self, const Py_ssize_t *positions) noexcept nogil:
-        cdef Py_ssize_t cell, first
+        """Its axes are in the order of the members, whichever of them share a lane."""
+        cdef Py_ssize_t[MAX_ORDER] steps  # of each member, in the stored tables
+        cdef Py_ssize_t cell, first, step = 1
         cdef int axis, level, length
+        for axis in range(self.shape.order - 1, -1, -1):
+            steps[self.member_on(axis)], step = step, step * self.shape.levels[axis]
         self.own.cells, self.places[0] = 1, 0
         for axis in range(self.own.order):
-            length = self.data.observed_levels[positions[self.member_on(axis)]]
-            self.own.levels[axis] = length
+            length = self.own.levels[axis] = self.data.observed_levels[positions[axis]]
             for cell in range(self.own.cells - 1, -1, -1):
-                first = self.places[cell] * self.shape.levels[axis]
+                first = self.places[cell]
                 for level in range(length):
-                    self.places[cell * length + level] = first + level
+                    self.places[cell * length + level] = first + level * steps[axis]
             self.own.cells *= length
 
     cdef vf swept_bound(self) noexcept nogil:
-        """After `store_tables`."""
-        cdef Py_ssize_t classes = self.classes, cells = self.shape.cells, cell, step, outer, first
-        cdef vf before = splat_float(0), after = splat_float(0), inverse
-        cdef const vf *sums
-        cdef int axis, length, k
-        for k in range(0, classes, 2):
-            sums, step = self.screen.tables + k, cells
-            for cell in range(cells):
-                self.left[cell] = sums[cell * classes + 1]
-            for axis in range(self.shape.order):
-                length = self.shape.levels[axis]
-                step //= length
-                for outer in range(cells // (step * length)):
-                    for first in range(outer * step * length, outer * step * length + step):
-                        centre(self.left + first, sums + first * classes, length, step, classes)
-            for cell in range(cells):
-                inverse = reciprocal(maximum(sums[cell * classes], splat_float(1)))
-                before += sums[cell * classes + 1] * sums[cell * classes + 1] * inverse
-                after += self.left[cell] * self.left[cell] * inverse
-        return after * <float> inflation() + before * <float> ROUNDING
+        """After `store_tables`. It is compiled again for a pair of SNPs."""
+        cdef vf[9] registers
+        cdef Shape snps
+        snps.order, snps.cells, snps.levels[0], snps.levels[1] = 2, 9, 3, 3
+        if self.classes == self.shape.order == 2 and self.sets.v_levels == self.sets.z_levels == 3:
+            return swept_squares(self.screen.tables, &snps, 2, registers)
+        return swept_squares(self.screen.tables, &self.shape, self.classes, self.left)
 
     cdef int offer(self, int which, Py_ssize_t *positions, int lane, double bound) except -1 nogil:
         """Score the set in a lane for one list, unless its `bound` rules it out."""
@@ -216,6 +206,33 @@ cdef inline double squares(const int32_t *sums, int classes) noexcept nogil:
     for k in range(0, classes - 1, 2):
         total += <double> sums[k + 1] * sums[k + 1] / max(sums[k], 1)
     return total
+
+
+cdef inline vf swept_squares(
+    const vf *tables, const Shape *shape, Py_ssize_t classes, vf *left
+) noexcept nogil:
+    """At least Σ R² / W, once the means along each axis in turn have been taken out."""
+    cdef Py_ssize_t cells = shape.cells, cell, step, outer, outers, first
+    cdef vf before = splat_float(0), after = splat_float(0), inverse
+    cdef const vf *sums
+    cdef int axis, length, k
+    for k in range(0, classes, 2):
+        sums, step, outers = tables + k, cells, 1
+        for cell in range(cells):
+            left[cell] = sums[cell * classes + 1]
+        for axis in range(shape.order):
+            length = shape.levels[axis]
+            step //= length
+            for outer in range(outers):
+                for first in range(step):
+                    cell = outer * step * length + first
+                    centre(left + cell, sums + cell * classes, length, step, classes)
+            outers *= length
+        for cell in range(cells):
+            inverse = reciprocal(maximum(sums[cell * classes], splat_float(1)))
+            before += sums[cell * classes + 1] * sums[cell * classes + 1] * inverse
+            after += left[cell] * left[cell] * inverse
+    return after * <float> inflation() + before * <float> ROUNDING
 
 
 cdef inline void centre(

@@ -181,11 +181,11 @@ cdef class Counter:
                 )
                 out += together * stride
 
-    cdef void store(self, Py_ssize_t lanes, vf *block, bint add) noexcept nogil:
+    cdef void store(self, const vu *rows, Py_ssize_t lanes, vf *block, bint add) noexcept nogil:
         """Count the listed cells into a block."""
         cdef Py_ssize_t lines = self.n_lines * self.sums, i
         cdef const Panel *panel
-        self.count(self.lanes.rows, lanes)
+        self.count(rows, lanes)
         for i in range(self.lanes.panels_of(lanes)):
             panel = self.lanes.panels + i
             self.weigh(panel, self.lanes.groups_of(i, lanes), block + lines * panel.offset, add)

@@ -125,7 +125,9 @@ cdef class Rounds:
             one_cell(self.data, start, stop, &self.stretch)
             for i in range(self.start, self.stop):
                 self.list_stretch(self.at(i), start, stop)
-                self.counter.store(self.at(i).lanes, self.at(i).block, start > 0)
+                self.counter.store(
+                    self.counter.lanes.rows, self.at(i).lanes, self.at(i).block, start > 0
+                )
             start = stop
 
     cdef void list_stretch(

@@ -1,14 +1,14 @@
 """Judges sets by G², BOOST or the Bayes factor, and by Exhaustive-IGain's rule."""
 
 cimport cython
-from libc.math cimport INFINITY, NAN, rint
+from libc.math cimport INFINITY, NAN, fabs, rint
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from pyepi._ext.sets.screen cimport ROUGH, Reference, set_prior, set_shares, visit
 from pyepi._ext.sets.tile cimport Tile
 from pyepi._ext.simd cimport LANES, at_least, lowest_bit, maximum, splat_float, vf
 from pyepi._ext.tables.loglinear cimport fit, room_to_fit
-from pyepi._ext.tables.scores cimport MAX_CLASSES, Scorer
+from pyepi._ext.tables.scores cimport MAX_CLASSES, Scorer, Table
 
 import math
 
@@ -67,6 +67,7 @@ cdef class SetJudge(ScoreJudge):
     cdef Py_ssize_t prior_row
     cdef const float[::1] floors
     cdef float *lane_floors
+    cdef float[LANES] lane_bounds  # of the group at hand
     cdef void *room
     cdef int credit  # the rough bound is tried while it saves more than it costs
     # Of the first members:
@@ -134,6 +135,7 @@ cdef class SetJudge(ScoreJudge):
                 left = self.in_use(group) & ~self.having(group, levels)
             if not (passed | left):
                 continue
+            self.note_bounds(group, self.in_use(group))
             passed &= self.in_use(group) & ~left
             if rough:
                 left, passed = passed, 0
@@ -155,8 +157,15 @@ cdef class SetJudge(ScoreJudge):
             alike = lanes & self.having(group, levels)
             self.bound_with(levels, group, group + 1)
             passed |= alike & at_least(self.screen.bounds[group], needed)
+            self.note_bounds(group, alike)
             lanes &= ~alike
         return passed
+
+    cdef inline void note_bounds(self, Py_ssize_t group, uint32_t lanes) noexcept nogil:
+        cdef int lane
+        for lane in range(LANES):
+            if lanes >> lane & 1:
+                self.lane_bounds[lane] = (<const float *> (self.screen.bounds + group))[lane]
 
     cdef inline double cutoff(self) noexcept nogil:
         return max(self.cutoffs[self.which], self.least)
@@ -194,18 +203,50 @@ cdef class SetJudge(ScoreJudge):
         self, Py_ssize_t *positions, Py_ssize_t group, uint32_t lanes
     ) except -1 nogil:
         cdef int axis, lane
+        cdef double floor
         self.store_tables(group)
+        if self.igain:
+            self.store_margin(self.length_of(self.table.order - 1, positions))
         while lanes:
             lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
             self.set_last(positions, group, lane)
             for axis in range(self.table.order):
                 self.table.shape[axis] = self.length_of(axis, positions)
                 self.table.levels[axis] = self.data.observed_levels[positions[self.member_on(axis)]]
-            self.keep(self.which, positions, self.score(self.load_table(lane)))
+            floor = max(self.floor, self.lane_floors[self.sets.first + group * LANES + lane])
+            floor -= 1e-6 * fabs(floor)  # it was rounded to a float
+            if self.igain:
+                floor = max(floor, self.last_alone(lane))
+            if floor <= self.lane_bounds[lane]:
+                self.keep(self.which, positions, self.score(self.load_table(lane), floor))
         return 0
 
-    cdef double score(self, int32_t *scratch) noexcept nogil:
-        """The exact score of `table`, or NaN if it cannot enter the list."""
+    cdef void store_margin(self, int levels) noexcept nogil:
+        """Sum the stored tables over all but their last member, which has these `levels`."""
+        cdef Py_ssize_t cells = self.sets.contexts * self.sets.v_levels * self.sets.z_levels
+        cdef Py_ssize_t size = levels * self.classes, i, other
+        cdef const vf *tables = self.screen.tables
+        cdef vf total
+        for i in range(size):
+            total = splat_float(0)
+            for other in range(cells // levels):
+                total += tables[other * size + i]
+            self.screen.scratch[i] = total
+
+    cdef double last_alone(self, int lane) noexcept nogil:
+        """After `store_margin`: the last member's score on the set's rows, which it must beat."""
+        cdef int last = self.table.order - 1
+        cdef Table alone
+        cdef Py_ssize_t i
+        cdef int32_t n
+        alone.counts, alone.order, alone.cells = self.counts, 1, self.table.shape[last]
+        alone.levels[0] = self.table.levels[last]
+        for i in range(alone.cells * self.classes):
+            self.counts[i] = <int32_t> (<const float *> (self.screen.scratch + i))[lane]
+        return self.scorer.gain(&alone, True, &n)
+
+    cdef double score(self, int32_t *scratch, double least) noexcept nogil:
+        """The exact score of `table`, or NaN if it is under the `least` or the cut-off."""
         cdef int32_t n
         cdef Py_ssize_t free
         cdef double score, floor = self.cutoff() - 1e-5
@@ -214,7 +255,7 @@ cdef class SetJudge(ScoreJudge):
         score = self.scorer.gain(&self.table, self.bayes, &n)
         if self.boost:  # rounded to the fit's precision, so that equal tables tie
             score = rint(1e6 * fit(&self.table, self.classes, floor, self.room, &free)) / 1e6
-        if n == 0 or score < self.cutoff():
+        if n == 0 or score < max(self.cutoff(), least):
             return NAN
         if self.igain and not self.scorer.is_igain(&self.table, self.threshold, scratch):
             return NAN

@@ -6,7 +6,7 @@ from libc.stdint cimport uint32_t, uint64_t
 
 from pyepi._ext.arena cimport Arena
 from pyepi._ext.rows cimport row_at, transpose
-from pyepi._ext.simd cimport LANES, vu
+from pyepi._ext.simd cimport LANES, popcount, vu
 
 
 @cython.final
@@ -28,18 +28,28 @@ cdef class Subset:
         self.rows = <vu *> self.arena.take(counter.lanes.row_bytes())
         self.marks = <vu *> self.arena.take(seconds.row_bytes())
 
-    cdef void take(self, Py_ssize_t position, Py_ssize_t lanes) noexcept nogil:
-        """Those of the context, with a cell for each counted level, for the first `lanes`."""
+    cdef Py_ssize_t find(self, Py_ssize_t position) noexcept nogil:
+        """Those of the context, with a cell for each counted level. Gives how many there are."""
+        cdef Py_ssize_t n = 0, i
+        cdef const Piece *piece
+        refine(
+            self.counter.data, &self.counter.context, position, 1,
+            minors(self.counter.data, position) + 1, self.counter.selected, &self.scattered,
+        )
+        for i in range(self.scattered.n_parts):
+            piece = self.scattered.parts[i].start
+            while piece < self.scattered.parts[i].stop:
+                n, piece = n + popcount(piece.mask), piece + 1
+        return n
+
+    cdef void move(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t lanes) noexcept nogil:
+        """Those that were found in a range of words, for the first `lanes`."""
         cdef Py_ssize_t stride = self.seconds.row_stride, chunk, word, i
         cdef const uint32_t *members = self.members
         cdef const vu *source
         cdef vu[32] block
         cdef vu *out
-        refine(
-            self.counter.data, &self.counter.context, position, 1,
-            minors(self.counter.data, position) + 1, self.counter.selected, &self.scattered,
-        )
-        cdef Py_ssize_t n = self.line_up()
+        cdef Py_ssize_t n = self.line_up(start, stop)
         for chunk in range(chunks_of(self.counter.lanes.slots_of(lanes))):
             source, out = self.counter.lanes.rows + chunk * stride, self.rows + chunk * stride
             for i in range(n):
@@ -53,18 +63,22 @@ cdef class Subset:
                 for i in range(32):
                     out[2 * self.words * i + word] = block[i]
 
-    cdef Py_ssize_t line_up(self) noexcept nogil:
+    cdef Py_ssize_t line_up(self, Py_ssize_t first_word, Py_ssize_t stop_word) noexcept nogil:
         """List the scattered samples, and describe their new places in `split`. Gives how many."""
         cdef Piece *first = self.split.pieces
         cdef Piece *piece = first
         cdef const uint64_t *everyone = &self.counter.data.present[0]
         cdef bint many = has_many(&self.scattered, everyone)
-        cdef const Part *part
+        cdef Part part
         cdef Py_ssize_t n = 0, stop, i, length
         self.split.cells, self.split.n_parts = self.scattered.cells, 0
         for i in range(self.scattered.n_parts):
-            part = self.scattered.parts + i
-            stop = n + list_part(part, everyone, many, self.members + n)
+            part = self.scattered.parts[i]
+            while part.start < part.stop and part.start.word < first_word:
+                part.start += 1
+            while part.start < part.stop and (part.stop - 1).word >= stop_word:
+                part.stop -= 1
+            stop = n + list_part(&part, everyone, many, self.members + n)
             while n < stop:
                 length = min(stop - n, 64 - n % 64)
                 piece[0] = Piece(~(<uint64_t> 0) >> (64 - length) << (n % 64), n // 64)

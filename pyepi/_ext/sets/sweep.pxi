@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t, uint8_t
 from pyepi._ext.arena cimport Arena
 from pyepi._ext.sets.screen cimport Sets
 from pyepi._ext.sets.tile cimport Tile
-from pyepi._ext.simd cimport LANES, vf
+from pyepi._ext.simd cimport LANES, vf, vu
 from pyepi._ext.tables.scores cimport MAX_ORDER
 
 import math
@@ -24,6 +24,7 @@ include "pyepi/_ext/sets/linked.pxi"
 
 cdef enum:
     MOST_SECONDS = 512  # levels of the second members in one batch
+    SUBSET_BYTES = 700_000  # in tall data, more rows than this are taken a stretch at a time
 
 
 @cython.final
@@ -46,6 +47,8 @@ cdef class Sweep:
     cdef vf *by_v  # a block for each v, by its counted levels
     cdef vf *by_u  # by the levels of u
     cdef vf *by_both  # one panel, by the counted levels of v and of u
+    cdef vf *summed  # in tall data: a block like that for each v
+    cdef Py_ssize_t both_lines  # the most that those have
 
     def __init__(self, Tile tile, values=None):
         # With `values`, the cells hold sums: see counter.pxi.
@@ -68,15 +71,17 @@ cdef class Sweep:
         self.whole = <vf *> self.arena.take(contexts * line)
         self.by_both = <vf *> self.arena.take(lines * self.lanes.most_stride * sizeof(vf))
         if firsts > 1:
-            each = self.v_minors * contexts * classes * self.lanes.most_slots * sizeof(vf)
+            kept = self.v_minors * (u_cells if tile.is_tall else contexts) * classes
+            each = kept * self.lanes.most_slots * sizeof(vf)
             count = max(min(tile.cached_bytes // each, MOST_SECONDS // self.v_minors), 1)
             seconds = Lanes(data, box[1:2], count, 256 * count, 1)
             self.subset = Subset(self.counter, seconds, u_cells)
             self.by_u = <vf *> self.arena.take(u_cells * line)
-            self.by_v = <vf *> self.arena.take(
-                self.subset.seconds.most_lanes * self.v_minors * contexts * line
-            )
-        elif tile.in_rounds:
+            count, self.both_lines = self.subset.seconds.most_lanes, lines
+            self.by_v = <vf *> self.arena.take(count * self.v_minors * contexts * line)
+            if tile.is_tall:
+                self.summed = <vf *> self.arena.take(count * lines // classes * line)
+        elif tile.is_tall:
             self.rounds = Rounds(self.counter, self.v_minors)
             self.by_column = np.argsort(data.column[self.low[0]:self.high[0]]) + self.low[0]
 
@@ -102,7 +107,7 @@ cdef class Sweep:
             if self.rounds is None:
                 self.pairs()
             else:
-                self.pairs_in_rounds()
+                self.pairs_is_tall()
         return 0
 
     cdef int each_context(self, int axis, Py_ssize_t start) except -1 nogil:
@@ -117,7 +122,7 @@ cdef class Sweep:
     cdef void count_context(self, Py_ssize_t lanes) noexcept nogil:
         self.counter.set_context(self.positions + 2, self.firsts - 2)
         self.counter.list_context()
-        self.counter.store(lanes, self.whole, False)
+        self.counter.store(self.lanes.rows, lanes, self.whole, False)
 
     cdef int pairs(self) except -1 nogil:
         cdef Py_ssize_t v, lanes, i
@@ -134,7 +139,7 @@ cdef class Sweep:
                 self.hand_over_pairs(i, lanes, self.by_both)
         return 0
 
-    cdef int pairs_in_rounds(self) except -1 nogil:
+    cdef int pairs_is_tall(self) except -1 nogil:
         cdef Py_ssize_t i
         self.rounds.restart()
         for i in range(self.by_column.shape[0]):
@@ -172,30 +177,48 @@ cdef class Sweep:
 
     cdef int within_context(self) except -1 nogil:
         cdef Py_ssize_t end = self.positions[2] if self.firsts > 2 else self.lanes.highest()
-        cdef Py_ssize_t v_stop = min(self.high[1], end), u, v
+        cdef Py_ssize_t v_stop = min(self.high[1], end), v
         if v_stop <= self.low[1]:
             return 0
         self.count_context(self.lanes_after(self.low[1]))
         for v in range(self.low[1], v_stop):
             self.counter.list_levels(v, 0)
-            self.counter.store(self.lanes_after(v), self.cached(v), False)
-        for u in range(self.low[0], min(self.high[0], v_stop - 1)):
-            self.take_first(u, self.lanes_after(max(u + 1, self.low[1])))
-            for v in range(max(u + 1, self.low[1]), v_stop):
-                if self.stop[0]:
-                    return 0
-                self.take_second(v, self.lanes_after(v))
+            self.counter.store(self.lanes.rows, self.lanes_after(v), self.cached(v), False)
+        for self.positions[0] in range(self.low[0], min(self.high[0], v_stop - 1)):
+            self.with_first(max(self.positions[0] + 1, self.low[1]), v_stop)
         return 0
 
-    cdef void take_first(self, Py_ssize_t u, Py_ssize_t lanes) noexcept nogil:
-        """Fill `by_u`, and move its minority samples together."""
+    cdef int with_first(self, Py_ssize_t v_start, Py_ssize_t v_stop) except -1 nogil:
+        """Count and judge the sets that begin with u, and with each v in a range."""
+        cdef Py_ssize_t lanes = self.lanes_after(v_start), words = self.data.bits.shape[2], v, turn
+        if self.stop[0]:
+            return 0
+        self.count_first(lanes)
+        cdef Py_ssize_t rows = self.subset.find(self.positions[0])
+        rows *= chunks_of(self.lanes.slots_of(lanes))
+        cdef Py_ssize_t turns = 1 + rows * sizeof(vu) // SUBSET_BYTES if self.summed else 1
+        for turn in range(turns):
+            self.subset.move(turn * words // turns, (turn + 1) * words // turns, lanes)
+            for v in range(v_start, v_stop):
+                if self.stop[0]:
+                    return 0
+                self.subset.list_levels(v)
+                if turns == 1:
+                    self.counter.count(self.subset.rows, self.lanes_after(v))
+                    self.with_second(v, NULL)
+                    continue
+                self.counter.store(self.subset.rows, self.lanes_after(v), self.sum_of(v), turn > 0)
+                if turn == turns - 1:
+                    self.with_second(v, self.sum_of(v))
+        return 0
+
+    cdef void count_first(self, Py_ssize_t lanes) noexcept nogil:
+        """Fill `by_u`."""
         cdef Py_ssize_t lines = self.counter.context.cells * self.counter.classes, i
-        cdef int u_minors = minors(self.data, u)
+        cdef int u_minors = minors(self.data, self.positions[0])
         cdef const Panel *panel
-        self.positions[0] = u
-        self.subset.take(u, lanes)
-        self.counter.list_levels(u, 1)
-        self.counter.store(lanes, self.by_u, False)
+        self.counter.list_levels(self.positions[0], 1)
+        self.counter.store(self.lanes.rows, lanes, self.by_u, False)
         for i in range(self.lanes.panels_of(lanes)):
             panel = self.lanes.panels + i
             subtract(
@@ -203,21 +226,22 @@ cdef class Sweep:
                 self.by_u + (u_minors + 1) * lines * panel.offset,
             )
 
-    cdef int take_second(self, Py_ssize_t v, Py_ssize_t lanes) except -1 nogil:
-        """Count and judge the sets that begin with u and v."""
+    cdef int with_second(self, Py_ssize_t v, const vf *block) except -1 nogil:
+        """Judge the sets that begin with u and v. Their counts are in a `block`, or the counter."""
         cdef Py_ssize_t cells = self.counter.context.cells, lines = cells * self.counter.classes
         cdef int u_minors = minors(self.data, self.positions[0]), v_minors = minors(self.data, v)
+        cdef Py_ssize_t lanes = self.lanes_after(v), i
         cdef Sets *sets = &self.sets
         cdef const Panel *panel
-        cdef Py_ssize_t i
         self.positions[1] = v
-        self.subset.list_levels(v)
-        self.counter.count(self.subset.rows, lanes)
         sets.contexts, sets.minor = cells * self.data.levels[self.positions[0]], self.by_both
         sets.left_out, sets.u_minors = cells, u_minors
         for i in range(self.lanes.panels_of(lanes)):
             panel = self.lanes.panels + i
-            self.counter.weigh(panel, self.lanes.groups_of(i, lanes), self.by_both, False)
+            if block:
+                sets.minor = block + v_minors * u_minors * lines * panel.offset
+            else:
+                self.counter.weigh(panel, self.lanes.groups_of(i, lanes), self.by_both, False)
             sets.parent = self.by_u + (u_minors + 1) * lines * panel.offset
             sets.without_u = self.cached(v) + v_minors * lines * panel.offset
             sets.step = u_minors * lines * panel.stride
@@ -237,3 +261,6 @@ cdef class Sweep:
     cdef inline vf *cached(self, Py_ssize_t v) noexcept nogil:
         cdef Py_ssize_t lines = self.v_minors * self.counter.context.cells * self.counter.classes
         return self.by_v + (v - self.low[1]) * lines * self.lanes.width
+
+    cdef inline vf *sum_of(self, Py_ssize_t v) noexcept nogil:
+        return self.summed + (v - self.low[1]) * self.both_lines * self.lanes.width

@@ -32,7 +32,7 @@ cdef class Tile:
     cdef int order
     cdef Py_ssize_t[MAX_ORDER] low, high
     cdef int lane_members
-    cdef bint in_rounds
+    cdef bint is_tall
     cdef Py_ssize_t row_bits, cached_bytes, table_bytes
     cdef Outbox outbox
     cdef const uint8_t[::1] stop

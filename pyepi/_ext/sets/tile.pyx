@@ -103,6 +103,6 @@ cdef class Tile:
         self.data, self.order, self.outbox, self.stop = data, len(box), outbox, stop
         for axis in range(self.order):
             self.low[axis], self.high[axis] = box[axis]
-        self.lane_members, self.in_rounds = plan.lane_members, plan.in_rounds
+        self.lane_members, self.is_tall = plan.lane_members, plan.is_tall
         self.row_bits, self.cached_bytes = plan.row_bits, plan.cached_bytes
         self.table_bytes = plan.table_bytes

@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, fabs, log, pow, sqrt
 from libc.stdint cimport int32_t
 
 from pyepi._ext.arena cimport Arena
-from pyepi._ext.tables.scores cimport Table
+from pyepi._ext.tables.scores cimport MAX_ORDER, Table
 
 cdef int MAX_SWEEPS = 4096
 cdef double TOLERANCE = 1e-7
@@ -17,6 +17,7 @@ cdef double TOLERANCE = 1e-7
 cdef struct Line:
     double observed
     double fitted
+    double factor  # that makes it fit
     Py_ssize_t entries
 
 
@@ -37,6 +38,7 @@ cdef double fit(
     cdef Entry *entries = <Entry *> room
     cdef Line *lines = <Line *> (entries + size)
     cdef Line **through = <Line **> (lines + axes * size)  # the lines through each entry
+    cdef Line *starts[MAX_ORDER + 2]  # of the lines along each axis, which lie last axis first
     cdef int32_t samples
     for cell in range(table.cells):
         samples = 0
@@ -50,10 +52,12 @@ cdef double fit(
         for i in range(n):
             place = entries[i].place
             through[i * axes + axis] = lines + place // (step * length) * step + place % step
+        starts[axis + 1] = lines
         lines += size // length
         step *= length
+    starts[0] = lines
     free[0] = peel(entries, through, n, axes)
-    return iterate(entries, through, free[0], axes, floor)
+    return iterate(entries, through, starts, free[0], axes, floor)
 
 
 cdef Py_ssize_t peel(Entry *entries, Line **through, Py_ssize_t n, int axes) noexcept nogil:
@@ -66,7 +70,7 @@ cdef Py_ssize_t peel(Entry *entries, Line **through, Py_ssize_t n, int axes) noe
     cdef Line *line
     while True:
         for i in range(n * axes):
-            through[i][0] = Line(0, 0, 0)
+            through[i][0] = Line(0, 0, 0, 0)
         for i in range(n):
             for axis in range(axes):
                 through[i * axes + axis].observed += entries[i].observed
@@ -85,27 +89,43 @@ cdef Py_ssize_t peel(Entry *entries, Line **through, Py_ssize_t n, int axes) noe
         n = kept
 
 
+cdef inline void scale_lines(
+    Entry *entries, Line **through, Line **starts, Py_ssize_t n, int axes
+) noexcept nogil:
+    """One sweep. The pass that scales along one axis also sums along the next."""
+    cdef Line **own
+    cdef Line *line
+    cdef double fitted
+    cdef Py_ssize_t i
+    cdef int axis
+    for i in range(n):
+        through[i * axes].fitted += entries[i].fitted
+    for axis in range(axes):
+        line = starts[axis + 1]
+        while line < starts[axis]:
+            if line.fitted:
+                line.factor, line.fitted = line.observed / line.fitted, 0
+            line += 1
+        for i in range(n):
+            own = through + i * axes + axis
+            fitted = entries[i].fitted = entries[i].fitted * own[0].factor
+            if axis + 1 < axes:
+                own[1].fitted += fitted
+
+
 cdef double iterate(
-    Entry *entries, Line **through, Py_ssize_t n, int axes, double floor
+    Entry *entries, Line **through, Line **starts, Py_ssize_t n, int axes, double floor
 ) noexcept nogil:
     """Sweep with momentum, which turns the slow creep toward a fitted zero into a geometric one.
 
     Every iterate is in the model, so its deviance is an upper bound on the answer.
     """
     cdef double deviance = INFINITY, before, agreement
-    cdef int sweep, axis
+    cdef int sweep
     cdef Py_ssize_t i
-    cdef Line *line
     cdef Entry *entry
     for sweep in range(1, MAX_SWEEPS + 1):
-        for axis in range(axes):
-            for i in range(n):
-                through[i * axes + axis].fitted += entries[i].fitted
-            for i in range(n):
-                line = through[i * axes + axis]
-                entries[i].fitted *= line.observed / line.fitted
-            for i in range(n):
-                through[i * axes + axis].fitted = 0
+        scale_lines(entries, through, starts, n, axes)
         if sweep < 4 or sweep % 8 == 0:
             before, deviance = deviance, 0
             for i in range(n):

@@ -15,6 +15,7 @@ from libc.string cimport memcpy
 cdef enum:
     MOST_FREE = 64
     MOST_LEVELS = 256
+    CACHED_SAMPLES = 256  # whose values every set adds in turn
 
 # Unlinked variables settle in three sweeps, and a pair in close LD in hundreds. Larger sets are cut
 # short, which can only raise a statistic.
@@ -222,14 +223,18 @@ cdef double tail_statistic(const Shape *shape, const CellSums *sums, Curve curve
 
 
 def add_by_cell(const int32_t[:, ::1] cells, const double[:, ::1] values, double[:, :, ::1] sums):
-    """Add values[sample, kind] to sums[set, kind, cells[set, sample]], unless that cell is -1."""
-    cdef Py_ssize_t row, sample, kind
+    """Add values[sample, kind] to sums[set, cells[set, sample], kind], unless that cell is -1."""
+    cdef Py_ssize_t n = cells.shape[1], kinds = values.shape[1], block, row, sample, kind
+    cdef const double *own
+    cdef double *totals
     with nogil:
-        for row in range(cells.shape[0]):
-            for sample in range(cells.shape[1]):
-                if cells[row, sample] >= 0:
-                    for kind in range(values.shape[1]):
-                        sums[row, kind, cells[row, sample]] += values[sample, kind]
+        for block in range((n + CACHED_SAMPLES - 1) // CACHED_SAMPLES):
+            for row in range(cells.shape[0]):
+                for sample in range(block * CACHED_SAMPLES, min((block + 1) * CACHED_SAMPLES, n)):
+                    if cells[row, sample] >= 0:
+                        own, totals = &values[sample, 0], &sums[row, cells[row, sample], 0]
+                        for kind in range(kinds):
+                            totals[kind] += own[kind]
 
 
 def spread_over_samples(

@@ -52,38 +52,19 @@ cdef class Scorer:
         return rint(value / self.grid) * self.grid
 
     cdef double total(self, const int32_t *counts, Py_ssize_t cells, Py_ssize_t row) noexcept nogil:
-        cdef Py_ssize_t width = self.terms.shape[2], cell
-        cdef const double *terms = &self.terms[row, 0, 0]
-        cdef int classes = self.classes, k
-        cdef int32_t n
-        cdef double score = 0, part
-        for cell in range(cells):
-            n = 0
-            for k in range(classes):
-                n += counts[cell * classes + k]
-            if n < width:
-                part = -terms[classes * width + n]
-                for k in range(classes):
-                    part += terms[k * width + counts[cell * classes + k]]
-            else:
-                part = -self.term(row, classes, n)
-                for k in range(classes):
-                    part += self.term(row, k, counts[cell * classes + k])
-            score += part
-        return score
+        if self.classes == 2:
+            return total_of(self, counts, cells, row, 2)
+        return total_of(self, counts, cells, row, self.classes)
 
     cdef double gain(self, const Table *table, bint bayes, int32_t *n) noexcept nogil:
         """The log Bayes factor, or else G², against no effect on the same `n` rows."""
         cdef int32_t[MAX_CLASSES] sizes
-        cdef Py_ssize_t cell, plain = self.sizes.shape[0]
-        cdef int k
+        cdef Py_ssize_t plain = self.sizes.shape[0]
         cdef double g2
-        n[0] = 0
-        for k in range(self.classes):
-            sizes[k] = 0
-            for cell in range(table.cells):
-                sizes[k] += table.counts[cell * self.classes + k]
-            n[0] += sizes[k]
+        if self.classes == 2:
+            n[0] = class_sizes(table, 2, sizes)
+        else:
+            n[0] = class_sizes(table, self.classes, sizes)
         if bayes:
             return (
                 self.total(table.counts, table.cells, self.row_of(size_of(table, -1)))
@@ -177,6 +158,44 @@ cdef class Scorer:
                     &marginal[i, 0], &likelihood[i, 0],
                 )
                 power[i] = self.power(&likelihood[i, 0], table.order, 0)
+
+
+cdef inline double total_of(
+    Scorer scorer, const int32_t *counts, Py_ssize_t cells, Py_ssize_t row, int classes
+) noexcept nogil:
+    cdef Py_ssize_t width = scorer.terms.shape[2], cell
+    cdef const double *terms = &scorer.terms[row, 0, 0]
+    cdef double score = 0, part
+    cdef int32_t n
+    cdef int k
+    for cell in range(cells):
+        n = 0
+        for k in range(classes):
+            n += counts[cell * classes + k]
+        if n < width:
+            part = -terms[classes * width + n]
+            for k in range(classes):
+                part += terms[k * width + counts[cell * classes + k]]
+        else:
+            part = -scorer.term(row, classes, n)
+            for k in range(classes):
+                part += scorer.term(row, k, counts[cell * classes + k])
+        score += part
+    return score
+
+
+cdef inline int32_t class_sizes(const Table *table, int classes, int32_t *sizes) noexcept nogil:
+    """Gives their sum."""
+    cdef const int32_t *counts = table.counts
+    cdef int32_t n = 0, size
+    cdef Py_ssize_t cell
+    cdef int k
+    for k in range(classes):
+        size = 0
+        for cell in range(table.cells):
+            size += counts[cell * classes + k]
+        sizes[k], n = size, n + size
+    return n
 
 
 cdef inline int64_t size_of(const Table *table, int subset) noexcept nogil:
