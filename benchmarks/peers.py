@@ -5,6 +5,7 @@ skipped. With --keep FILE, measurements add up over several runs.
 """
 
 import importlib.util
+import itertools
 import json
 import math
 import os
@@ -199,19 +200,22 @@ def own_boost(bed, job, package):
 
 
 def linked(job):
-    """Real LD: for each chromosome, a sample takes the genotypes of a mouse drawn at random."""
-    mice, variants = cohorts.genotypes("mice/mouse_hs1940.bed")
-    mice, chromosome = mice[:, : job.snps].astype(np.int8), variants.chromosome[: job.snps]
-    rng, X = np.random.default_rng(0), np.empty((mice.shape[1], job.samples), np.int8)
-    for name in dict.fromkeys(chromosome):
-        X[chromosome == name] = mice[:, chromosome == name].T[
-            :, rng.integers(len(mice), size=job.samples)
-        ]
-    return pyepi.Dataset(X.T, np.arange(job.samples) % 2)
+    """Real LD: for each chromosome, a sample takes the genotypes of someone drawn at random.
+
+    A panel that has too few SNPs is used again, with new draws.
+    """
+    panel, variants = cohorts.genotypes(job.panel)
+    panel = np.nan_to_num(panel).astype(np.int8).T
+    rng, parts = np.random.default_rng(0), []
+    for name in itertools.cycle(dict.fromkeys(variants.chromosome)):
+        drawn = rng.integers(panel.shape[1], size=job.samples)
+        parts.append(panel[variants.chromosome == name].take(drawn, axis=1))
+        if sum(map(len, parts)) >= job.snps:
+            return pyepi.Dataset(np.vstack(parts)[: job.snps].T, np.arange(job.samples) % 2)
 
 
 def own_shuffled(bed, job, package):
-    """The same scan, with each SNP shuffled over the samples. Our scores follow from the tables."""
+    """The same scan, with each SNP shuffled over the samples. A recount checks our scores."""
     data, unlinked = pyepi.read(bed), bed.with_name("shuffled.bed")
     if not unlinked.exists():
         X = np.random.default_rng(0).permuted(data.codes(), axis=1)
@@ -222,7 +226,10 @@ def own_shuffled(bed, job, package):
             [(_, table)] = count_tables(data, [data.index(pair)])
             np.testing.assert_allclose(score, g2_of(table.reshape(1, -1, 2)), rtol=1e-6)
 
-    return seconds(lambda: pyepi.scan(pyepi.read(unlinked), progress=False), 3), None, check
+    def scan():  # a row that passed by chance must not add a background to the peer's time
+        return pyepi.scan(pyepi.read(unlinked), background=False, progress=False)
+
+    return seconds(scan, 3), None, check
 
 
 def arrays(bed):
@@ -285,7 +292,7 @@ class Job:
     simd: str = ""
     measured: bool = False
     related: bool = False
-    in_ld: bool = False
+    panel: str = ""  # real genotypes to draw from, in PYEPI_TEST_DATA
 
 
 XOR, TEN, BOOST = pyepi.simulate.xor(), {"neighbors": 10}, {"statistic": "boost"}
@@ -324,7 +331,13 @@ JOBS = {
     "boost-missing": Job(
         "BOOST, 1% missing", 20_000, 2000, "PLINK BOOST", "scan", BOOST, None, 0.01
     ),
-    "pairs-ld": Job("pairs in real LD", 9000, 20_000, "the SNPs shuffled", "scan", in_ld=True),
+    **{
+        f"pairs-{name}": Job(title, 9000, 20_000, "the SNPs shuffled", "scan", panel=panel)
+        for name, (title, panel) in {
+            "ld": ("pairs in dense LD (sequenced people)", "lct/LCT.bed"),
+            "ld-mice": ("pairs in LD (genotyped mice)", "mice/mouse_hs1940.bed"),
+        }.items()
+    },
     "triples": Job("triples", 1000, 2000, "Fiuncho", "scan", {"order": 3}),
     "triples-avx2": Job("triples, AVX2", 1000, 2000, "Fiuncho", "scan", {"order": 3}, simd="avx2"),
     "triples-tall": Job("triples", 600, 16_000, "Fiuncho", "scan", {"order": 3}),
@@ -342,7 +355,7 @@ def measure(job, program, folder, repeats):
     """Rows of the peer's seconds and MB, then ours through the API, as a command, and our MB."""
     half, bed = job.samples // 2, Path(folder, "study.bed")
     size = {"cases": half, "controls": half, "snps": job.snps, "missing": job.missing}
-    write_bed(linked(job) if job.in_ld else pyepi.simulate.sample(job.model, **size).data, bed)
+    write_bed(linked(job) if job.panel else pyepi.simulate.sample(job.model, **size).data, bed)
     files, options = with_trait(bed, job) if job.measured else {}, dict(job.options)
     if job.related:
         options["kinship"] = bed.with_suffix(".grm.bin")
@@ -395,8 +408,8 @@ def main(jobs, fiuncho_path, fastlmm_path, repeats, keep, chart_path):
         program = PEERS[JOBS[name].peer][1] or paths[JOBS[name].peer]
         if not (program and (shutil.which(program) or _is_package(program))):
             print(f"Skipped {name}: {JOBS[name].peer} is not available.")
-        elif JOBS[name].in_ld and "PYEPI_TEST_DATA" not in os.environ:
-            print(f"Skipped {name}: it needs the mice in PYEPI_TEST_DATA.")
+        elif JOBS[name].panel and "PYEPI_TEST_DATA" not in os.environ:
+            print(f"Skipped {name}: it needs the genotypes in PYEPI_TEST_DATA.")
         elif repeats:
             with tempfile.TemporaryDirectory() as folder:
                 runs.setdefault(name, []).extend(measure(JOBS[name], program, folder, repeats))

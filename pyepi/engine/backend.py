@@ -57,3 +57,7 @@ class Backend(ABC):
     @abstractmethod
     def slowdown() -> float:
         """The seconds that one thread takes for a second of the reference core."""
+
+    def pace(self) -> float:
+        """As `slowdown`, for this data and statistic."""
+        return self.slowdown()

@@ -30,6 +30,7 @@ SLOWDOWN = {
     "baseline": 2.8,
     "scalar": 10.0,
 }
+UNCACHED_SAMPLES, UNCACHED_EFFORT = 40_000, 1.8  # the rows of so many come from farther away
 
 
 class CpuBackend(Backend):
@@ -71,6 +72,10 @@ class CpuBackend(Backend):
     @staticmethod
     def slowdown() -> float:
         return SLOWDOWN[_ext.back_end()]
+
+    def pace(self) -> float:
+        is_uncached = self.layout.n_samples >= UNCACHED_SAMPLES
+        return self.slowdown() * max(self.statistic.effort, UNCACHED_EFFORT if is_uncached else 1)
 
 
 def _arrays(layout: Layout) -> Arrays:

@@ -16,7 +16,9 @@ FEW_LAST, PAIRED_LEVELS = 100, 16
 # A task is cut no narrower than these while it can be cut elsewhere, since its sets share work.
 SHARED_PAIRS, SHARED_FIRSTS = 512, 32
 SECONDS_PER_FIRST = 4  # the best shape of a task: how many second members for each first
-ROUND_SECONDS = 2  # of the reference core. Up to this, a task of tall pairs keeps its neighbours
+# In tall data, first members that stay together can guide each other. So a task of pairs may be
+# so many times as long, and its last members are cut first, down to so many.
+TALL_TASKS, TALL_LANES = 3, 256
 
 
 class Plan(NamedTuple):
@@ -50,7 +52,7 @@ class Planner:
         return LANES * max(self._slots(order) // each, 1)
 
     def cut(self, box: Box, seconds: float) -> list[Box]:
-        """The halves of a box, or nothing if it takes the reference core no more than `seconds`."""
+        """The halves of a box, or nothing if it makes a good task of so many reference `seconds`."""
         own, last = self.costs.seconds(box), len(box) - 1
         if own <= seconds:
             return []
@@ -65,8 +67,10 @@ class Planner:
             return halves(box, last, lanes)
         elif last > 1:
             choices = [*contexts, *firsts]
-        elif self.costs.n_samples >= TALL and own <= ROUND_SECONDS:
-            return halves(box, 1, lanes // 4) if widths[1] > lanes // 2 >= 2 * LANES else []
+        elif self.costs.n_samples >= TALL and own <= TALL_TASKS * seconds:
+            return []
+        elif self.costs.n_samples >= TALL and widths[1] > TALL_LANES:
+            return halves(box, 1, TALL_LANES)
         else:
             choices = [(0, 1)]
         return next((halves(box, axis) for axis, least in choices if widths[axis] > least), [])
@@ -74,7 +78,10 @@ class Planner:
     def _slots(self, order: int) -> int:
         """Of a batch. Larger sets keep more tables in the cache, and so fewer rows."""
         chunks = max(self.caches.row_bytes // (4 * LANES * self.costs.n_samples), 1)
-        return min(self.caches.slots if order == 2 else self.caches.slots * 3 // 4, CHUNK * chunks)
+        slots = self.caches.slots * 3 // 4
+        if order == 2:  # in LD there are few rows to add, so more lanes must share each list
+            slots = self.caches.slots * (2 if self.costs.n_samples >= TALL else 1)
+        return min(slots, CHUNK * chunks)
 
     def _has_paired_lanes(self, box: Box) -> bool:
         if len(box) < 4:

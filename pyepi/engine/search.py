@@ -72,7 +72,7 @@ def search(
     index, shards = run.shard or (1, 1)
     backend = _backend(arrange(data, space.parts, statistic.groups(data)), statistic, reducer, run)
     work = backend.costs.work(space.boxes())  # in seconds of the reference core
-    _check_can_finish(space, work * backend.slowdown(), run, shards)
+    _check_can_finish(space, work * backend.pace(), run, shards)
 
     begun_in_stripes = run.checkpoint is not None and run.checkpoint.begun_in == 1
     squares = in_squares(data, space) and not begun_in_stripes
@@ -86,7 +86,7 @@ def search(
     left, cores = sum(map(count_sets, boxes)), run.cores()
     work_per_core = work / shards * left / max(total, 1) / cores
     sets = amount(left) if left == total else f"the last {amount(left)} of {amount(total)}"
-    wait = duration(work_per_core * backend.slowdown())
+    wait = duration(work_per_core * backend.pace())
 
     with Autosave(run.checkpoint, boxes, kept) as autosave:
         announce(run.progress, f"Searching {sets} sets: {wait} on {_threads(cores)}.")
@@ -144,6 +144,7 @@ def _answers(
     threads = pool.thread_count(run.threads)
     is_brief = each * left <= min(longest, SHORTEST_TASK_SECONDS)  # so it needs no other thread
     while waiting:
+        answers: Generator[tuple[Any, Found | None], None, None]
         if is_brief and run.client is None:
             answers = pool.run(backend, tasks(), threads=1)
         else:

@@ -24,6 +24,11 @@ class Statistic(ABC):
         """Refuse a size of set that it does not take. Most take any."""
         return
 
+    @property
+    def effort(self) -> float:
+        """How much longer it takes than a count of as many groups. Only estimates use it."""
+        return 1
+
     def groups(self, data: Dataset) -> SampleGroups:
         """What a cell sums: its samples in each of these groups."""
         return data.required_outcome()

@@ -13,6 +13,8 @@ from pyepi.engine.statistics.base import Judge, Statistic
 from pyepi.stats.newton import Floats
 from pyepi.stats.rounding import Rounded
 
+FEW_STRATA = 3
+
 
 @dataclass(frozen=True, eq=False)
 class ResidualScore(Statistic):
@@ -23,6 +25,11 @@ class ResidualScore(Statistic):
     products: tuple[bool, ...]  # for each list: does it test a pair's product, or every pattern?
 
     words = "a screen's score"
+
+    @property
+    def effort(self) -> float:
+        """Its screen costs the same however few the strata."""
+        return 2 if len(self.rounded.sizes) <= FEW_STRATA else 1
 
     def groups(self, data: Dataset) -> SampleGroups:
         return self.rounded
