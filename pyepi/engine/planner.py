@@ -52,7 +52,7 @@ class Planner:
         return LANES * max(self._slots(order) // each, 1)
 
     def cut(self, box: Box, seconds: float) -> list[Box]:
-        """The halves of a box, or nothing if it makes a good task of so many reference `seconds`."""
+        """The halves of a box, or nothing if it is a good task of so many reference `seconds`."""
         own, last = self.costs.seconds(box), len(box) - 1
         if own <= seconds:
             return []
