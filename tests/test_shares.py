@@ -179,3 +179,17 @@ def test_a_hazard_is_never_given_the_tail_of_a_binomial():
     table["died"] = rng.random(400) < 0.9
     row = pyepi.follow_up(pyepi.read(table, target="died", time="time"), [("a", "b")]).hits.iloc[0]
     assert stats.chi2.sf(row.deviance, row.df) <= row.p_interaction < 1e-3
+
+
+def test_a_pair_is_tested_jointly_by_the_better_of_two_codings():
+    import statsmodels.api as sm
+
+    rng = np.random.default_rng(3)
+    X = rng.binomial(2, 0.3, (3000, 5))
+    y = rng.random(3000) < expit(0.8 * (X[:, 0] * X[:, 1] > 0))
+    X[:, 1] = 2 - X[:, 1]  # whichever allele is counted
+    hits = pyepi.run_study(pyepi.Dataset(X, y), max_order=2, threads=1).hits
+    a, b = X[:, 0] > 0, X[:, 1] < 2
+    fit = sm.Logit(y, sm.add_constant(np.column_stack([a, b, a & b]) * 1.0)).fit(disp=False)
+    found = hits.set_index("variables").log10_p_joint[[("X0", "X1")]].item()
+    assert found == pytest.approx(math.log10(2 * fit.llr_pvalue), rel=0.01)

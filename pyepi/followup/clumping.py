@@ -79,8 +79,7 @@ class Clumper:
                 test = refitter.interaction(hit.members, for_interaction, hit.product)
                 before, after, passes = hit.interaction.best_log_p, test.best_log_p, hit.passes
             else:
-                is_trend = hit.product and len(hit.members) == 1
-                test = refitter.trend(hit.members[0], for_joint) if is_trend else for_joint.joint()
+                test = refitter.joint(hit, for_joint)
                 before, after, passes = hit.joint.log_p, test.log_p, hit.passes_jointly
             if after > before / 2 and not passes(after):
                 return finding
@@ -102,7 +101,7 @@ class Clumper:
             members = hit.members if hit.joint.log_p < math.log(LEVEL) else ()
             singles = sorted((self._single(member, hit) for member in members), key=self.rank)
             return next((single for single in singles if single.evidence != "none"), hit)
-        adds = [self.referee.refitter.adds(hit.members, i).log_p for i in range(len(hit.members))]
+        adds = [self.referee.refitter.adds(hit, i).log_p for i in range(len(hit.members))]
         weakest = int(np.argmax(np.round(adds, 6)))
         if adds[weakest] + self._unplanned(hit) <= math.log(LEVEL):
             return hit

@@ -83,6 +83,17 @@ def factor(data: Dataset, column: int, dosage: Floats | None = None) -> Floats:
     return np.where((codes == MISSING) | np.isnan(values), 0, values)[None]
 
 
+def as_dominant(data: Dataset, column: int, values: Floats) -> Floats:
+    """A `factor` of three ordered levels, with the rarer end joined to the middle. Others stay."""
+    scores = level_scores(data, [column])[0, :3]
+    if len(data.labels[column]) != 3 or data.names[column] in data.variables.measured:
+        return values
+    low, middle, high = np.argsort(scores)
+    sizes = data.counts[column].sum(axis=1)
+    bound = np.minimum if sizes[low] >= sizes[high] else np.maximum
+    return np.asarray(bound(values, scores[middle]))
+
+
 def product_of(first: Floats, second: Floats) -> Floats:
     """``[column, sample]``: each centred column of one factor times each of the other."""
     first, second = (each - each.mean(axis=1, keepdims=True) for each in (first, second))

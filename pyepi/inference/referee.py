@@ -75,13 +75,13 @@ class Referee:
         """
         for_joint, for_interaction = models = models or self.refitter.models(table.members)
         verdict = table
-        if table.product and len(table.members) == 1:
-            trend = partial(self.refitter.trend, table.members[0], for_joint)
-            n, joint = self._once(table, "trend", for_joint, trend)
+        is_own = table.has_simple_joint or (table.product and len(table.members) == 1)
+        if is_own or not (table.n and self._is_plain(for_joint)):
+            test = partial(self.refitter.joint, table, for_joint)
+            n, joint = self._once(table, "simple" if is_own else "joint", for_joint, test)
             verdict = replace(verdict, n=n, joint=joint)
-        elif not (table.n and self._is_plain(for_joint)):
-            n, joint = self._once(table, "joint", for_joint, for_joint.joint)
-            verdict = replace(verdict, n=n, joint=joint)
+        if is_own:  # the table has no such test, so nothing of it can be explained away
+            table = replace(table, joint=verdict.joint)
         hopeless = len(for_joint.cells) > MANY_CELLS and table.interaction.log_p > math.log(LEVEL)
         if table.product or not ((table.n and self._is_plain(for_interaction)) or hopeless):
             verdict = replace(verdict, interaction=self.interaction(table, models))

@@ -17,7 +17,7 @@ from pyepi.inference.linear import LinearModels
 from pyepi.inference.set_models import SetModels
 from pyepi.inference.term_model import TermModel
 from pyepi.inference.terms import Term
-from pyepi.inference.verdict import Group, SetTest
+from pyepi.inference.verdict import Group, SetTest, Verdict
 from pyepi.stats.design import Floats
 from pyepi.stats.likelihoods import Gaussian
 
@@ -71,8 +71,7 @@ class Refitter:
         """Of a set's highest term: all of it, or only the `product` of a pair."""
         if not product or len(members) == 1:
             return models.interaction()
-        dosages = [None, None] if models.dosages is None else list(models.dosages)
-        first, second = map(partial(products.factor, self.data), members, dosages)
+        first, second = self._factors(members, models)
         columns = products.product_of(first, second)
         if not self._has_lines(first, second, models):
             return models.product(columns)
@@ -80,12 +79,40 @@ class Refitter:
         lines = terms.of_columns(np.vstack([first, second]))
         return replace(models, model=models.model.without(own), own=(lines,)).product(columns, [])
 
+    def joint(self, verdict: Verdict, models: SetModels) -> SetTest:
+        """Of whether a set matters at all, by the test that its verdict asks for."""
+        if verdict.product and len(verdict.members) == 1:
+            return self.trend(verdict.members[0], models)
+        if verdict.has_simple_joint:
+            return self._simple(verdict.members, models, []) or models.joint()
+        return models.joint()
+
     def trend(self, member: int, models: SetModels) -> SetTest:
         """Of one variable as a number: for a SNP, the effect of each copy of an allele."""
-        dosage = None if models.dosages is None else models.dosages[0]
-        columns = products.factor(self.data, member, dosage)
+        [columns] = self._factors((member,), models)
         test = models.product(columns - columns.mean(axis=1, keepdims=True), [])
         return test._replace(raw_log_p=math.nan)  # that a variable matters holds on any scale
+
+    def _simple(self, pair: Group, models: SetModels, given: list[int]) -> SetTest | None:
+        """Of two effects and their product, beyond the levels of the member at any `given` place.
+
+        The better of the additive and the dominant coding counts. None if a member has no order.
+        """
+        additive = self._factors(pair, models)
+        if sum(map(len, additive)) != 2:
+            return None
+        dominant = list(map(partial(products.as_dominant, self.data), pair, additive))
+        tests = []
+        for factors in [additive] if np.array_equal(additive, dominant) else [additive, dominant]:
+            own = [each - each.mean() for place, each in enumerate(factors) if place not in given]
+            tests.append(models.product(np.vstack([*own, products.product_of(*factors)]), given))
+        best = min(tests, key=lambda test: np.nan_to_num(test.log_p))
+        log_p = float(np.minimum(best.log_p + math.log(len(tests)), 0))
+        return SetTest(best.deviance, best.df, log_p, best.before)
+
+    def _factors(self, members: Group, models: SetModels) -> list[Floats]:
+        dosages = [None] * len(members) if models.dosages is None else list(models.dosages)
+        return list(map(partial(products.factor, self.data), members, dosages))
 
     def _has_lines(self, first: Floats, second: Floats, models: SetModels) -> bool:
         """Do a product's two factors enter as straight lines, as in PLINK?
@@ -99,12 +126,14 @@ class Refitter:
         a, b = first[0] - first.mean(), second[0] - second.mean()
         return bool(len(a) * (a @ b) ** 2 < CHANCE * (a @ a) * (b @ b))
 
-    def adds(self, members: Group, place: int) -> SetTest:
-        """Of all that one member adds to the others, whose raw values count too."""
+    def adds(self, verdict: Verdict, place: int) -> SetTest:
+        """Of what one member adds to the others, whose raw values count too."""
+        members = verdict.members
         earlier = self._effects_before(members[place : place + 1])
         curves = self._curves_of(members[:place] + members[place + 1 :], earlier)
-        models = self.models(members)[0]
-        return replace(models, model=self._model_of(earlier), own=curves).adds(place)
+        models = replace(self.models(members)[0], model=self._model_of(earlier), own=curves)
+        simple = self._simple(members, models, [1 - place]) if verdict.has_simple_joint else None
+        return simple or models.adds(place)
 
     def _effects_before(self, members: Group) -> int:
         """How many main effects were selected before a member, or a SNP linked to one.

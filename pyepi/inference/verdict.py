@@ -63,6 +63,11 @@ class Verdict:
     def joint_tests(self) -> float:
         return self.log_tests if self.own_joint_tests is None else self.own_joint_tests
 
+    @property
+    def has_simple_joint(self) -> bool:
+        """A study gives a pair's joint test a small share, and spends it on the simple patterns."""
+        return len(self.members) == 2 and self.own_joint_tests not in (None, math.inf)
+
     def passes_jointly(self, log_p: float) -> bool:
         """As `passes`, of a joint test."""
         return log_p + self.joint_tests <= math.log(LEVEL)

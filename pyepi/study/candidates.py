@@ -21,6 +21,7 @@ from pyepi.study.plan import Plan
 
 REFITS = 200  # of the interactions, and as many of the associations
 RUNNERS_UP = {1: 5, 2: 15, 3: 3}  # refitted although they do not pass: the refit may change that
+JOINT_HOPES, SIMPLE_GAIN = 5, 3  # pairs; log10 of how much a simple pattern's p may be smaller
 NEAR = 1  # log10 of how far from the threshold a rating leaves it open which test will pass
 
 
@@ -126,7 +127,20 @@ class Candidates:
         for order, count in RUNNERS_UP.items():
             rest = (c for c in found if len(c.members) == order and _could_change(c))
             chosen += by("joint" if order == 1 else "interaction", rest)[:count]
-        return list({c.members: c for c in chosen}.values())
+        return list({c.members: c for c in [*chosen, *self._joint_hopes()]}.values())
+
+    def _joint_hopes(self) -> list[Candidate]:
+        """The pairs whose cells add most to their members. A simple pattern may yet pass."""
+
+        def added(pair: Candidate) -> tuple[float, list[int]]:
+            alone = [
+                self.found[member,].joint for member in pair.members if (member,) in self.found
+            ]
+            return round(pair.joint - min([0, *alone]), 6), ranks[list(pair.members)].tolist()
+
+        ranks, most = self.data.name_ranks, math.log10(LEVEL) + SIMPLE_GAIN
+        pairs = (c for c in self.found.values() if len(c.members) == 2 and added(c)[0] < most)
+        return sorted(pairs, key=added)[:JOINT_HOPES]
 
 
 def _could_change(c: Candidate) -> bool:

@@ -31,14 +31,14 @@ class Kind(NamedTuple):
 
 # A larger set's two tests have one share, since no verdict is given unless the joint test passes.
 SHARES = {
-    Kind(1, ADDITIVE): 0.21,
-    Kind(1, GENOTYPIC): 0.05,
+    Kind(1, ADDITIVE): 0.22,
+    Kind(1, GENOTYPIC): 0.03,
     Kind(2, ADDITIVE): 0.33,
     Kind(2, GENOTYPIC): 0.33,
-    Kind(2, JOINT): 0.02,
-    Kind(3, GENOTYPIC): 0.04,
-    Kind(4, GENOTYPIC): 0.015,
-    Kind(5, GENOTYPIC): 0.005,
+    Kind(2, JOINT): 0.05,
+    Kind(3, GENOTYPIC): 0.03,
+    Kind(4, GENOTYPIC): 0.007,
+    Kind(5, GENOTYPIC): 0.003,
 }
 EXPOSURE_SHARES = {
     Kind(1, ADDITIVE): 0.08,
