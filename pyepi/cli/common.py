@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any] | click.Command)
 
-PCS = "How many principal components to adjust for. By default those that show structure."
-
 threads = click.option("--threads", type=int, help=USUAL["threads"])
 trace = click.option(
     "--trace", type=click.Path(path_type=Path), help="Write each step of the method to this file."

@@ -170,7 +170,8 @@ def listed_names(values: Iterable[str]) -> list[str]:
         elif value.startswith("@"):
             names += [line.strip() for _, line in lines_of(Path(value[1:]), encoding=None)]
         else:
-            names += map(str.strip, next(csv.reader([value], skipinitialspace=True)))
+            rows = csv.reader(value.splitlines(), skipinitialspace=True)
+            names += [name.strip() for row in rows for name in row]
     return list(filter(None, names))
 
 

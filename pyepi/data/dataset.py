@@ -91,14 +91,11 @@ class Dataset:
         outcome = encode_outcome(y, time)
         bits, labels, plain = encode_table(X, names)
         own = None if covariates is None else covariates.copy()
-        packed = Dataset._packed(bits, outcome, names, labels, None, Annotations(None, own))
-        packed = packed.replace(variables=dataclasses.replace(packed.variables, plain=plain))
         if clusters is not None:
-            name = str(getattr(clusters, "name", None) or "clusters")
-            known = Annotations(clusters=Clusters.of(name, clusters)).take(
-                np.flatnonzero(outcome.codes != MISSING)
-            )
-            packed = packed.annotated(clusters=known.clusters)
+            clusters = Clusters.of(str(getattr(clusters, "name", None) or "clusters"), clusters)
+        known = Annotations(covariates=own, clusters=clusters)
+        packed = Dataset._packed(bits, outcome, names, labels, None, known)
+        packed = packed.replace(variables=dataclasses.replace(packed.variables, plain=plain))
         vars(self).update(vars(packed))
 
     @classmethod
@@ -170,7 +167,7 @@ class Dataset:
         return data
 
     def replace(self, **parts: Any) -> Dataset:
-        """With other PARTS, for the same samples. A new outcome has no survival times."""
+        """With other PARTS, for the same samples. A new outcome drops `everyone`."""
         if "outcome" in parts:
             parts = {"everyone": None} | parts
         data = self._joined(**{name: getattr(self, name) for name in PARTS} | parts)
@@ -452,27 +449,24 @@ class Dataset:
         """With other events and times for `everyone`, and so with other samples in the classes."""
         if self.everyone is None:
             return self.replace(outcome=survival)
-        everyone, classes = (
-            self.everyone.replace(outcome=survival),
-            Classes(survival.by_horizon(), self.classes),
-        )
+        everyone = self.everyone.replace(outcome=survival)
+        classes = Classes(survival.by_horizon(), self.classes)
         data = Dataset.of(everyone.variables, classes, everyone.annotations, everyone.genome)
         return data.replace(everyone=everyone, among=self.among)
 
     def with_target(self, y: Any) -> Dataset:
         """The same variables, not copied, with another `y`: numbers, or places in `classes`."""
+        y = np.asarray(y)
         if isinstance(self.outcome, Measurements):
-            y = np.asarray(y)
             if y.shape != self.y.shape or y.dtype.kind not in "biuf" or np.isnan(y).any():
                 raise InputError(f"y must have a number for each of {self.n_samples:,} samples.")
             return self.replace(outcome=Measurements.of(y, self.outcome.name))
-        codes = np.array(y, np.uint8)
-        if codes.shape != self.y.shape or (codes != y).any() or codes.max() >= self.n_classes:
+        if y.shape != self.y.shape or not np.isin(y, range(self.n_classes)).all():
             raise InputError(
                 f"y must have a class from 0 to {self.n_classes - 1} for each of the "
                 f"{self.n_samples:,} samples."
             )
-        return self.replace(outcome=Classes.of(codes, self.classes))
+        return self.replace(outcome=Classes.of(y.astype(np.uint8), self.classes))
 
     def covariate_table(self, names: str | Iterable[str]) -> pd.DataFrame:
         """Columns by name, unbinned, a row for each sample: numbers as floats, else text.
@@ -504,6 +498,8 @@ class Dataset:
 
     def adjusted_for(self, covariates: str | Iterable[str] | pd.DataFrame) -> Dataset:
         """As `with_covariates`, but every variable stays."""
+        if hasattr(covariates, "columns"):
+            covariates = as_pandas(covariates)
         table = table_from(self, covariates).rename(columns=str)
         data = self.annotated(covariates=table)
         if self.everyone is None:

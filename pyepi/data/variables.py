@@ -162,9 +162,11 @@ class Variables:
         """
         if self.origin is None:
             return None
-        variants = self.origin.variants[np.asarray(columns, np.intp)]
+        index = np.asarray(columns, np.intp)
+        variants = self.origin.variants[index]
         dosages = self.origin.files.dosages(np.maximum(variants, 0), self.origin.samples)
-        dosages[variants < 0] = self.codes(np.asarray(columns, np.intp)[variants < 0])
+        exposures = self.codes(index[variants < 0])
+        dosages[variants < 0] = np.where(exposures == planes.MISSING, np.nan, exposures)
         return dosages
 
     def level_names(self, column: int) -> Sequence[str]:

@@ -15,7 +15,7 @@ from pyepi.data.outcomes import Classes
 from pyepi.engine.statistics import ADJUSTED_ORDERS
 from pyepi.errors import InputError, check_choice, check_count
 from pyepi.followup.null_model import STRATA, Null, interaction_nulls, strata_terms
-from pyepi.followup.rerun import Pipeline, Rerun, by_own_tables, call, has_added_rows
+from pyepi.followup.rerun import Pipeline, Rerun, by_own_tables, call, rows_differ
 from pyepi.inference import account, selection
 from pyepi.inference.adjustment import Adjustment
 from pyepi.inference.background import fit_background
@@ -118,6 +118,7 @@ def permutation_test(
         None if isinstance(result, Result) else call(search, data, threads=cores, progress=progress)
     )
     found: Any = result if isinstance(result, Result) else again
+    own_options = found.provenance.get("options", {}) if isinstance(found, Result) else {}
     # The draws hold all that the background does, so counts alone compare fairly. But a search that
     # is made of residuals needs them, and censoring is not modelled well enough to leave to draws.
     is_counted = isinstance((data.everyone or data).outcome, Classes)
@@ -135,7 +136,7 @@ def permutation_test(
     seconds = time.monotonic() - started
     if isinstance(search, Rerun):
         search.check(found, again)
-    if isinstance(again, Result) and has_added_rows(found, again):
+    if isinstance(again, Result) and rows_differ(found, again):
         again = by_own_tables(data, found) if is_counted else found
     observed, sizes = _statistics(again, test)
     if isinstance(search, Rerun) and _judged_by(found, test) == "score":
@@ -149,8 +150,8 @@ def permutation_test(
         pcs,
         kinship,
         main_effects=test == "interaction",
-        transform=options.get("transform", "rank"),
-        exposures=(*(options.get("exposures") or ()),),
+        transform=own_options.get("transform", "rank"),
+        exposures=tuple(filter(data.names.__contains__, own_options.get("exposures") or ())),
         seed=seed,
         threads=cores,
         progress=progress,

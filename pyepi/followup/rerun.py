@@ -25,7 +25,7 @@ def call(function: Callable[..., Any], data: Dataset, **options: Any) -> Any:
     return function(data, **(options if takes_any else accepted(function, options)))
 
 
-def has_added_rows(result: Result, again: Result) -> bool:
+def rows_differ(result: Result, again: Result) -> bool:
     """Did the verdicts add rows to one of two runs of a search, or put them in other orders?"""
     if result.provenance.get("added") or again.provenance.get("added"):
         return True
@@ -106,7 +106,7 @@ class Rerun:
 
 def _have_same_scores(result: Result, again: Result) -> bool:
     first, second = result.columns["score"], again.columns["score"]
-    if has_added_rows(result, again):
+    if rows_differ(result, again):
         theirs, ours = (
             dict(zip(r.columns["variables"], r.columns["score"], strict=True))
             for r in (result, again)

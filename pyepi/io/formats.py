@@ -44,7 +44,8 @@ def _existing(path: Any) -> Path:
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if not path.exists():
         beside = [file.name for file in path.parent.glob("*")]
-        raise InputError(f"There is no file {path}. {suggestion(path.name, beside) * bool(beside)}")
+        advice = suggestion(path.name, beside) if beside else ""
+        raise InputError(f"There is no file {path}. {advice}")
     return path
 
 

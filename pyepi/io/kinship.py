@@ -31,7 +31,11 @@ def recorded(kinship: Kinship) -> str | None:
     """The option as a result's provenance holds it."""
     if kinship is None or isinstance(kinship, str | Path):
         return None if kinship is None else str(kinship)
-    values = kinship.tocsr().data if hasattr(kinship, "tocsr") else _numbers(kinship)
+    if hasattr(kinship, "tocsr"):
+        rows = kinship.tocsr()
+        values = np.concatenate([rows.data, rows.indices, rows.indptr])
+    else:
+        values = _numbers(kinship)
     return f"{A_MATRIX} {hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()}"
 
 

@@ -101,9 +101,8 @@ def workers(
     finally:
         if client.status == "running":
             client.unregister_scheduler_plugin(sweeper.name)
-            with suppress(
-                ValueError, KeyError, OSError
-            ):  # it never arrived, or a worker went meanwhile
+            # It may never have arrived, or a worker may have gone meanwhile.
+            with suppress(ValueError, KeyError, OSError):
                 client.unregister_worker_plugin(name)
 
 

@@ -197,6 +197,8 @@ def _bootstrap(
 ) -> dict[tuple[str, ...], float]:
     """Each hit's p-value from rerunning every search on outcomes drawn without interactions."""
 
+    options = {"transform": how.transform, "exposures": how.exposures}  # of the null too
+
     def rerun(data: Dataset, threads: int, progress: bool | None) -> Result:
         bare = not plan.adjusted  # the study's own background held nothing either
         background = fit_background(data, replace(how, threads=threads, progress=False, bare=bare))
@@ -209,7 +211,7 @@ def _bootstrap(
             "log10_p_interaction": [hit.interaction for hit in hits],
             "log10_tests": [0] * len(hits),  # a candidate's p allows for them already
         }
-        return SetResult(columns, "", {"method": "study", "options": {}})
+        return SetResult(columns, "", {"method": "study", "options": options})
 
     tested = permutation_test(
         data,

@@ -1,1 +1,1 @@
-"""The subcommands. Each module here adds its own to the group."""
+"""The subcommands. `SECTIONS` in `pyepi.cli.help` says which module has each."""

@@ -32,7 +32,7 @@ def demo(out: Path | None, seed: int, threads: int | None) -> None:
     from pyepi.report import wording
     from pyepi.study.folder import REPORT, check_folder
 
-    names = (Path("pyepi-demo" + f"-{n}" * (n > 1)) for n in itertools.count(1))
+    names = (Path(f"pyepi-demo-{n}" if n > 1 else "pyepi-demo") for n in itertools.count(1))
     out = out or next(name for name in names if not name.exists() and not name.is_symlink())
     check_folder(out, overwrite=False)
     model = pyepi.simulate.pure(order=3, heritability=0.05, maf=0.4, prevalence=0.3)
@@ -51,10 +51,10 @@ def demo(out: Path | None, seed: int, threads: int | None) -> None:
     _say(f"{wording.headline(study)}.")
     found = wording.rows(study.columns)
     for finding in found:
-        is_true = set(finding["variables"]) <= set(hidden)
-        chance = ["This one is a false alarm, which up to 1 study in 20 has."] * (not is_true)
-        for paragraph in wording.explain(study, finding) + chance:
+        for paragraph in wording.explain(study, finding):
             _say(paragraph)
+        if not set(finding["variables"]) <= set(hidden):
+            _say("This one is a false alarm, which up to 1 study in 20 has.")
     if any(row["variables"] == hidden for row in found):
         _say("Those three are the SNPs that were hidden.")
     else:

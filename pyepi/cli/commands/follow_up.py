@@ -36,6 +36,7 @@ def follow_up(data: Dataset, hits: Path, **options: Any) -> Result:
     """
     from pyepi.followup import cells
     from pyepi.io.output import is_stream, save_table
+    from pyepi.io.saved import is_ours
 
     given = click.get_current_context().params
     out = given["out"]
@@ -44,8 +45,11 @@ def follow_up(data: Dataset, hits: Path, **options: Any) -> Result:
     for path in (out, *beside.values()):
         common.check_out(path, {name: value for name, value in given.items() if name != "out"})
     findings = pyepi.follow_up(data, hits, **options)
-    for name in beside.keys() & findings.details.keys():
-        save_table(findings.details[name], beside[name])
+    for name, path in beside.items():
+        if name in findings.details:
+            save_table(findings.details[name], path)
+        elif path.is_file() and is_ours(path):  # it would pass for this run's
+            path.unlink()
     return findings
 
 

@@ -1,3 +1,5 @@
+"""`pyepi info`."""
+
 import platform
 
 import click

@@ -1,4 +1,4 @@
-"""The exhaustive searches, and the score of one set."""
+"""The searches for sets, the merging of their shards, and the score of one set."""
 
 from __future__ import annotations
 

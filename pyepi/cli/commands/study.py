@@ -39,7 +39,7 @@ def _options() -> list[click.Parameter]:
         "minutes": "Instead of --budget: how long the searches may take on this machine.",
         "overwrite": {"flags": "--force"},
         "command": None,
-        "memory": None,  # so does this
+        "memory": None,  # it is among the options of reading
         "checkpoint": "Save progress in this folder. The same command resumes from it.",
         "shard": USUAL["shard"]
         | {
@@ -133,7 +133,8 @@ def _command(context: click.Context, budget: float | None) -> str:
             words.append((option.opts if value else option.secondary_opts)[0])
         else:
             for each in value if option.multiple else [value]:
-                words += [option.opts[0], str(each).removesuffix(".0" * isinstance(each, float))]
+                text = str(each).removesuffix(".0") if isinstance(each, float) else str(each)
+                words += [option.opts[0], text]
     if budget is not None:
         words += ["--budget", str(budget).removesuffix(".0")]
     return shlex.join(words)

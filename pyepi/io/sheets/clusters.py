@@ -124,10 +124,8 @@ def by_name(sheet: Sheet, id_column: str | None) -> Iterator[Grouping]:
     for column, name in enumerate(sheet.names):
         if name[-1].isdigit() and column != ids:  # as most names of a wide table do
             continue
-        person, matched = (
-            column == ids or spelling.is_person_id_name(name),
-            spelling.is_set_name(name),
-        )
+        person = column == ids or spelling.is_person_id_name(name)
+        matched = spelling.is_set_name(name)
         if not (person or matched or _PERHAPS_SET.fullmatch(name)):
             continue
         if not _repeats(sheet.cells[:, column]):

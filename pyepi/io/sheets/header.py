@@ -153,8 +153,10 @@ def _header(source: str, head: list[Row], known_ids: Collection[str]) -> tuple[l
     ids = _sample_columns(cells[:width], below, known_ids)
     if first and (recurring or ids or 2 * numeric >= len(shown) or _is_plink(head[first - 1])):
         above = head[first - 1][1]
-        if (_is_comment(above) and above[0].strip() != "#") or len(above) == width + 1:
-            above = [above[0].lstrip("#/ "), *above[1:]][len(above) == width + 1 :]
+        if len(above) == width + 1:  # the mark of a comment is a cell of its own
+            above = above[1:]
+        elif _is_comment(above) and above[0].strip() != "#":
+            above = [above[0].lstrip("#/ "), *above[1:]]
         if len(above) == width and _is_full(above, width):
             return above, first, first - 1
         if len(above) == width - 1 > 1:

@@ -59,15 +59,13 @@ def within(
     most = min(MAX_SAMPLES, MAX_CELLS // width)
     # A pipe cannot be read twice, so it is refused only when its last line within the limit is.
     count_at = min(COUNT_AT_ROWS, COUNT_AT_CELLS // width) if path.is_file() else most + 1
-    for number, line in lines:
+    for number, line in not_too_wide(path, lines):
         if number > count_at:
             if number > most + 1 or has_more_lines(path, most + 1, encoding):
                 raise InputError(
                     f"{path} has over {most:,} rows, which is the limit for its width. {_REMEDY}"
                 )
             count_at = most + 1
-        if len(line) > LONG_LINE:
-            _check_long_line(f"{path}, line {number}", line)
         yield number, line
 
 

@@ -76,7 +76,7 @@ def number(text: str, decimal: str = ".") -> float:
     text = text.replace("−", "-")
     if not _NUMBER[decimal].fullmatch(text):
         return math.nan
-    for group in " '" + ",."[decimal == ","]:
+    for group in (" ", "'", "." if decimal == "," else ","):
         text = text.replace(group, "")
     value = float(text.replace(",", "."))
     return value if math.isfinite(value) else math.nan

@@ -103,9 +103,11 @@ def beam(
     groups = _sample(
         data, math.log(group_prior) - outside, max_order, iterations, paper, seed, progress
     )
-    jointly = np.zeros(p)
-    for group, share in groups.items():
-        jointly[list(group)] += share
+    holding: list[list[Group]] = [[] for _ in range(p)]  # the groups that each variable is in
+    for group in groups:
+        for variable in group:
+            holding[variable].append(group)
+    jointly = np.array([sum(map(groups.__getitem__, own)) for own in holding], float)
     alone = np.maximum(1 - jointly, 0) * np.exp(math.log(group_prior) + b - outside)
 
     rough = log_chi2_tail(g2, null_mean.round(6))
@@ -113,7 +115,7 @@ def beam(
     candidates: list[Group] = [(v,) for v in near]
     visited = sorted((g for g in groups if len(g) > 1), key=groups.__getitem__)[-VISITED:]
     cores = {group if paper else _core(tests, group, level / p) for group in visited}
-    together = {c: sum(groups[g] for g in groups if c[0] in g and set(c) <= set(g)) for c in cores}
+    together = {c: sum(groups[g] for g in holding[c[0]] if set(c) <= set(g)) for c in cores}
     candidates += [c for c in cores if len(c) > 1 and together[c] >= MIN_POSTERIOR]
     tested, passed = _test(tests, candidates, level, seed)
 
