@@ -14,10 +14,11 @@ SHARED = "_cython_utilities"  # memoryview support, compiled once for all kernel
 
 # The flags of each back end. pyepi/_ext/simd.h checks the same features at run time.
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"]
-AVX512 = [f"-mavx512{part}" for part in ("f", "bw", "dq", "vl", "vbmi2", "vpopcntdq")]
+AVX512BW = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl"))]
+AVX512 = [*AVX512BW, "-mavx512vbmi2", "-mavx512vpopcntdq"]
 BACK_ENDS: dict[str, list[str]] = {"baseline": []}
 if sysconfig.get_platform().endswith("x86_64"):
-    BACK_ENDS |= {"avx2": AVX2, "avx512": AVX2 + AVX512}
+    BACK_ENDS |= {"avx2": AVX2, "avx512bw": AVX512BW, "avx512": AVX512}
 
 # Kernels read the same memory as bytes, words and vectors, so they need -fno-strict-aliasing.
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-strict-aliasing"]

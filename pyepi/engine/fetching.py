@@ -16,6 +16,7 @@ from pyepi.engine.boxes import Box, halves_of_widest, spans
 from pyepi.engine.costs import LANES
 from pyepi.engine.cpu import CpuBackend
 from pyepi.engine.layout import Layout
+from pyepi.engine.planner import TALL
 from pyepi.engine.reducers import Cutoffs, Found, Kept, Reducer
 from pyepi.engine.statistics import Statistic
 from pyepi.errors import InputError
@@ -26,11 +27,14 @@ LONGEST_SECONDS = 8
 BYTES_OF_ALL_TASKS, MOST_BYTES = 0.25, 600_000_000  # as a share of the data; and of one task
 FEWEST_VARIABLES = 64
 KERNEL_BYTES = 400  # for each sample: what a thread needs beside its variables
+TALL_BYTES = 12_000_000  # more in tall data, for the tables that wait for the next stretch
 
 
 def task_bytes(layout: Layout, room: float, threads: int) -> float:
     """What each of so many threads may fetch, if there is this `room` for all of them."""
     each, beside = layout.bits.nbytes / len(layout.bits), KERNEL_BYTES * layout.n_samples
+    if layout.n_samples >= TALL:
+        beside += TALL_BYTES
     least = FEWEST_VARIABLES * each
     if (least + beside) * threads > room:
         raise InputError(
