@@ -11,6 +11,7 @@ from pyepi.engine.costs import LANES, Costs
 from pyepi.engine.tiler import CHUNK, Caches
 
 TALL = 6000  # samples
+CACHED_SAMPLES = 24_000  # the minority among so many have one chunk of rows in the level-2 cache
 # The last two members share the lanes if so few can follow the others, and they have few levels.
 FEW_LAST, PAIRED_LEVELS = 100, 16
 # A task is cut no narrower than these while it can be cut elsewhere, since its sets share work.
@@ -37,12 +38,12 @@ class Planner:
     caches: Caches
 
     def plan(self, box: Box) -> Plan:
-        caches = self.caches
+        caches, is_tall = self.caches, self.costs.n_samples >= TALL
         return Plan(
             lane_members=2 if self._has_paired_lanes(box) else 1,
-            is_tall=self.costs.n_samples >= TALL,
+            is_tall=is_tall,
             row_bits=LANES * self._slots(len(box)),
-            cached_bytes=caches.cached_bytes,
+            cached_bytes=caches.cached_bytes * (2 if is_tall else 1),
             table_bytes=caches.table_bytes,
         )
 
@@ -77,11 +78,12 @@ class Planner:
 
     def _slots(self, order: int) -> int:
         """Of a batch. Larger sets keep more tables in the cache, and so fewer rows."""
-        chunks = max(self.caches.row_bytes // (4 * LANES * self.costs.n_samples), 1)
-        slots = self.caches.slots * 3 // 4
-        if order == 2:  # in LD there are few rows to add, so more lanes must share each list
-            slots = self.caches.slots * (2 if self.costs.n_samples >= TALL else 1)
-        return min(slots, CHUNK * chunks)
+        n, slots = self.costs.n_samples, self.caches.slots
+        if order > 2:
+            return min(slots * 3 // 4, CHUNK * max(CACHED_SAMPLES // n, 1))
+        # In LD there are few rows to add, so more lanes must share each list.
+        chunks = max(self.caches.row_bytes // (4 * LANES * n), 1)
+        return min(slots * (2 if n >= TALL else 1), CHUNK * chunks)
 
     def _has_paired_lanes(self, box: Box) -> bool:
         if len(box) < 4:
