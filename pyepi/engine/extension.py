@@ -14,6 +14,7 @@ from pyepi.engine.cpu import CpuBackend
 from pyepi.engine.layout import arrange
 from pyepi.engine.reducers import Cutoffs, Found, Kept, Top
 from pyepi.engine.statistics.tables import JointStatistic
+from pyepi.engine.tiler import Tiler
 from pyepi.journal import remembered
 from pyepi.runtime import pool
 from pyepi.runtime.progress import progress_bar
@@ -50,7 +51,7 @@ class Extender:
         ends = self._ends(members)
         order = np.argsort(ends, kind="stable")
         members = members[order]
-        boxes = self._boxes(ends[order], threads)
+        boxes = self._boxes(members, ends[order], threads)
         best = Kept.empty(backend.reducer, width=1, n_lists=len(beams))
         stop, is_held = backend.stop, not isinstance(backend.layout.bits, View)
         judge = self._statistic.beam_judge(backend.layout, members)
@@ -100,12 +101,13 @@ class Extender:
             ends -= (members == ends[:, None] - 1).any(axis=1)
         return ends
 
-    def _boxes(self, ends: NDArray[np.intp], threads: int) -> list[Box]:
+    def _boxes(self, members: NDArray[np.intp], ends: NDArray[np.intp], threads: int) -> list[Box]:
         """Each is a range of beams with one end, and a range of candidates that fits the caches."""
         backend, low, boxes = self._backend, self._span[0], list[Box]()
         for end in np.unique(ends[ends > low]).tolist():
             first, last = np.searchsorted(ends, [end, end + 1]).tolist()
-            lanes = backend.planner.lanes(2, (low, end))
+            cells = int(backend.layout.levels[members[first:last]].prod(axis=1).max())
+            lanes = Tiler(backend.costs, backend.planner.caches).lanes(cells, (low, end))
             starts = range(low, end, lanes)
             size = min(BEAMS_IN_TILE, -(-(last - first) * len(starts) // threads))
             boxes += [
