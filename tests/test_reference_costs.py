@@ -58,4 +58,8 @@ def test_a_budget_buys_the_plan_that_it_did(case):
     plan = make_plan(data, fit_background(data, Adjustment(bare=True)), case["budget"], 5)
     steps, stored = plan.columns(), dict(case["steps"])
     assert np.allclose(steps.pop("seconds"), stored.pop("seconds"), rtol=1e-12, atol=0)
+    stored["search"] = [name.replace("boost", "adjusted") for name in stored["search"]]
+    stored["description"] = [
+        text.replace("(BOOST)", "against the background") for text in stored["description"]
+    ]  # the same pairs, by other tests
     assert (steps, plan.gaps) == (stored, case["gaps"])

@@ -151,7 +151,7 @@ def permutation_test(
         kinship,
         main_effects=test == "interaction",
         transform=own_options.get("transform", "rank"),
-        exposures=tuple(filter(data.names.__contains__, own_options.get("exposures") or ())),
+        exposures=tuple(name for name in own_options.get("exposures") or () if name in data.names),
         seed=seed,
         threads=cores,
         progress=progress,
