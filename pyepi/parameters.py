@@ -66,6 +66,9 @@ transform : {"rank", "none"}
 exposures : list of str, optional
     Search only the sets that have one of these, such as a treatment. Each may be a variable, a
     covariate, or any column of the files that were read.
+genes : path, optional
+    A GTF, GFF3 or BED file of the same genome build as the data, plain or compressed. Each SNP of
+    the findings and hits gets its nearest gene.
 
 max_order : int
     The size of the largest set, from 2 to 8.

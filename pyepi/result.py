@@ -94,7 +94,19 @@ def _format(value: Any, digits: int) -> str:
 
 @dataclass(repr=False, eq=False)
 class Result:
-    """A table with the best row first, what it means, and where it came from."""
+    """A table with the best row first, what it means, and where it came from.
+
+    Attributes
+    ----------
+    table : DataFrame
+        The rows. Any further table, such as a `trace`, is an attribute too.
+    summary : str
+        The conclusion, in a few plain sentences.
+    provenance : dict
+        The method, the version, the options and a checksum of the data.
+    details : dict
+        The columns of each further table, by its name.
+    """
 
     columns: Columns
     summary: str  # the conclusion, in a few plain sentences

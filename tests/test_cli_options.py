@@ -20,6 +20,7 @@ from click.testing import CliRunner
 import pyepi
 from pyepi.cli import commands, main
 from pyepi.cli.options import FunctionOption, options_of
+from pyepi.parameters import fill_in
 
 RELEASED = json.loads((Path(__file__).parent / "stored/options-0.1.0.json").read_text())
 BY_THE_DATA = {("scan", "--statistic"), ("scan", "--top")}  # the function now chooses these
@@ -55,7 +56,7 @@ def test_released_options_keep_their_flags_and_defaults(name):
 @pytest.mark.parametrize("name", main.commands)
 def test_every_option_has_help_and_the_default_of_its_function(name):
     command = main.commands[name]
-    assert not re.search(r"As for|As everywhere|``", page(command))
+    assert not re.search(r"\{shared|``", page(command))
     for option, value in untyped(command).items():
         assert option.help, option.name
         if isinstance(option, FunctionOption) and not option.required and value not in (None, ()):
@@ -89,6 +90,7 @@ def test_every_command_is_listed():
     assert {v.name for v in values if isinstance(v, click.Command)} == set(main.commands)
 
 
+@fill_in
 def method(
     data: "OnlyForMypy",  # noqa: F821
     names: Sequence[str],
@@ -111,7 +113,7 @@ def method(
         forbids it.
     shape : {"round", "square"}
     top
-        As for `scan`.
+        {shared}
 
     Returns
     -------

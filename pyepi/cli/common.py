@@ -14,8 +14,9 @@ import click
 import pyepi
 from pyepi.cli.help import Sectioned
 from pyepi.cli.inputs import input_options, load
-from pyepi.cli.options import USUAL, Change, options_of
+from pyepi.cli.options import Change, options_of
 from pyepi.errors import InputError
+from pyepi.parameters import SHARED
 from pyepi.runtime.progress import announce
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any] | click.Command)
 
-threads = click.option("--threads", type=int, help=USUAL["threads"])
+threads = click.option("--threads", type=int, help=SHARED["threads"].text.strip())
 trace = click.option(
     "--trace", type=click.Path(path_type=Path), help="Write each step of the method to this file."
 )

@@ -11,8 +11,6 @@ from pyepi.parameters import Entry, entries
 
 Function = Callable[..., Any]
 
-_POINTER = re.compile(r"(As for|As everywhere|See) ")
-
 
 def entry(function: Function, name: str) -> Entry:
     """The entry of `name` under Parameters, which is empty if there is none."""
@@ -32,33 +30,9 @@ def choices(function: Function, name: str) -> list[str]:
     return re.findall(r'"([^"]+)"', braces[0]) if braces else []
 
 
-def own_description(function: Function, name: str) -> str:
-    """The description of a parameter, unless it only points elsewhere."""
-    text = " ".join(entry(function, name).text.split())
-    return "" if _POINTER.match(text) else text
-
-
-def description(function: Function, name: str, seen: tuple[Function, ...] = ()) -> str:
-    """The description of a parameter, here or in a function that the docstring cites."""
-    if own := own_description(function, name):
-        return own
-    pointer = " ".join(entry(function, name).text.split())
-    for cited in _cited(function, pointer or inspect.getdoc(function) or ""):
-        if cited in seen or name not in inspect.signature(cited).parameters:
-            continue
-        if borrowed := description(cited, name, (*seen, function)):
-            _, but, exception = pointer.partition(", but by default")
-            if but:
-                return f"{borrowed.partition(' By default')[0]} By default{exception}"
-            return borrowed
-    return ""
-
-
-def _cited(function: Function, text: str) -> list[Function]:
-    """The public functions, and those of the same module, that `text` names in backticks."""
-    beside = inspect.unwrap(function).__globals__
-    found = [getattr(pyepi, word, beside.get(word)) for word in re.findall(r"`(\w+)`", text)]
-    return [each for each in found if inspect.isfunction(each)]
+def description(function: Function, name: str) -> str:
+    """The description of a parameter, on one line."""
+    return " ".join(entry(function, name).text.split())
 
 
 def for_terminal(text: str, function: Function) -> str:

@@ -66,42 +66,17 @@ def _client(context: click.Context, option: click.Parameter, address: str | None
         raise InputError(f"No Dask scheduler answers at {address}. Is it running?") from error
 
 
-# The parameters that mean the same in every function.
+# The parameters that are typed in the same way for every function.
 USUAL: dict[str, Any] = {
     "progress": None,  # --quiet decides
-    "paper": {"lead": "Run the method as it was published."},
-    "seed": {"lead": "The seed of the random choices."},
-    "threads": "How many threads. By default one for each core.",
-    "prior": "For BNPP: the prior probability of one model of 0, 1, ... variables.",
-    "kinship": {
-        "type": str,
-        "metavar": "FILE",
-        "callback": _kinship,
-        "help": "The samples' relationships, from GCTA, GEMMA, KING or PLINK. 'auto' seeks "
-        "relatives in the genotypes, and 'none' ignores them.",
-    },
-    "checkpoint": "Save progress in this file. The same command resumes from it.",
-    "shard": {
-        "type": str,
-        "metavar": "I/N",
-        "callback": _shard,
-        "help": "Search the I-th of N equal parts. Save each as .json, for `pyepi merge`.",
-    },
-    "client": {
-        "flags": "--scheduler",
-        "type": str,
-        "metavar": "ADDRESS",
-        "callback": _client,
-        "help": "Run on a Dask cluster.",
-    },
+    "kinship": {"type": str, "metavar": "FILE", "callback": _kinship},
+    "shard": {"type": str, "metavar": "I/N", "callback": _shard},
+    "client": {"flags": "--scheduler", "type": str, "metavar": "ADDRESS", "callback": _client},
 }
 
 
 class FunctionOption(click.Option):
-    """An option that stands for a parameter of `function`.
-
-    Its help is looked up only when it is shown, since that may import other functions.
-    """
+    """An option that stands for a parameter of `function`, whose docstring gives the help."""
 
     def __init__(
         self, function: Function, name: str, flags: str, lead: str = "", **settings: Any
@@ -111,15 +86,9 @@ class FunctionOption(click.Option):
         self.lead = lead
 
     def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
-        name = str(self.name)
-        if self.help:
-            text = self.help
-        elif self.lead:
-            own = docstrings.own_description(self.function, name)
-            text = f"{self.lead} {own.removeprefix(self.lead).strip()}"
-        else:
-            text = docstrings.description(self.function, name)
-        self.help = docstrings.for_terminal(text.strip(), self.function)
+        described = docstrings.description(self.function, str(self.name))
+        text = self.help or f"{self.lead} {described}".strip()
+        self.help = docstrings.for_terminal(text, self.function)
         return super().get_help_record(ctx)
 
 

@@ -45,18 +45,35 @@ class Dataset:
     Parameters
     ----------
     X : array or DataFrame of shape (samples, variables)
-        Each distinct value of a column is a level. NaN and None are missing.
+        The variables. Each distinct value of a column is a level, and NaN and None are missing.
     y : array of shape (samples,)
         Two or more classes, or a measurement: over 12 different numbers, unless they are at most
         32 whole ones. Samples without an outcome are dropped.
     names : list of str, optional
-        By default the DataFrame's columns, or X0, X1, ...
+        The names of the variables: by default the DataFrame's columns, or X0, X1, ...
     covariates : DataFrame, optional
-        One row per sample. They are never searched.
+        What to adjust for, with a row for each sample. They are never searched.
     clusters : array of shape (samples,), optional
         Equal for rows that belong together, such as one patient's visits or a matched set.
     time : array of shape (samples,), optional
         For survival: the time of the event, where `y` is 1, or else of the last follow-up.
+
+    Attributes
+    ----------
+    n_samples, n_variables : int
+        The size of the data.
+    names : list of str
+        The name of each variable.
+    samples : list of str, or None
+        The ID of each sample, if the data has any.
+    y : array of shape (samples,)
+        Each sample's measurement, or its place in `classes`, of which 1 is the cases.
+    classes : tuple of str
+        The name of each class.
+    covariates : DataFrame or None
+        A copy of the covariates, with a row for each sample.
+    variants : Variants or None
+        For genotype files: each SNP's chromosome, position, counted allele and other allele.
 
     Examples
     --------
@@ -349,7 +366,13 @@ class Dataset:
         return {}
 
     def index(self, names: str | Iterable[str]) -> Index:
-        """The columns of the named variables."""
+        """The columns of the named variables.
+
+        Parameters
+        ----------
+        names : str or list of str
+            The names of variables.
+        """
         names = [names] if isinstance(names, str) else list(names)
         columns = self.variables.index(names)
         if among := among_of(names):
@@ -375,6 +398,15 @@ class Dataset:
 
         Ancestry and relatedness still come from all the variables. Rows cannot name the samples
         that were censored before a survival horizon: choose samples of such data in `read`.
+
+        Parameters
+        ----------
+        columns : array of indices, or a mask, optional
+            The variables to keep, by default all. `index` gives the indices of names.
+        rows : array of indices, or a mask, optional
+            The samples to keep, by default all.
+        note : str, optional
+            A sentence to add to what the data set prints.
         """
         data = self.replace(notes=(*self.notes, note)) if note else self
         if columns is not None:
@@ -455,7 +487,13 @@ class Dataset:
         return data.replace(everyone=everyone, among=self.among)
 
     def with_target(self, y: Any) -> Dataset:
-        """The same variables, not copied, with another `y`: numbers, or places in `classes`."""
+        """The same variables, not copied, with another `y`: numbers, or places in `classes`.
+
+        Parameters
+        ----------
+        y : array of shape (samples,)
+            The new outcome.
+        """
         y = np.asarray(y)
         if isinstance(self.outcome, Measurements):
             if y.shape != self.y.shape or y.dtype.kind not in "biuf" or np.isnan(y).any():
@@ -474,6 +512,13 @@ class Dataset:
         They are looked for in `covariates`, in the files that were read (phenotypes, covariates,
         the table itself, the SEX of a .fam), and among the variables.
 
+        Parameters
+        ----------
+        names : str or list of str
+            The columns to give.
+
+        Examples
+        --------
         >>> Dataset([[0], [2]], [0, 1], names=["snp"]).covariate_table("snp")["snp"].tolist()
         [0.0, 2.0]
         """
@@ -488,6 +533,11 @@ class Dataset:
         """With these columns as its `covariates`, and no longer among its variables.
 
         A DataFrame is indexed by sample ID, or has its rows in the data's order.
+
+        Parameters
+        ----------
+        covariates : str, list of str, or DataFrame
+            The names of columns that were read, or a table of new ones.
         """
         data = self.adjusted_for(covariates)
         assert data.annotations.covariates is not None

@@ -72,34 +72,28 @@ def follow_up(
     data : Dataset
         The whole data set that was searched.
     hits : Result, path of a saved one, or list of sets of names
-        Of a ranker's or selector's result, the selected variables and their pairs are tested.
-    covariates : list of str, or DataFrame, optional
-        By default ``data.covariates``. A DataFrame is indexed by sample ID, or in the data's order.
+        The sets to test. Of a ranker's or a selector's result, the selected variables and their
+        pairs are tested.
+    covariates
+        {shared}
     exposures : list of str, optional
         The members whose effect is given in each subgroup of a partner. By default the search's.
     transform : {"rank", "none"}, optional
-        For a measured outcome, as for `scan`. By default the search's, if `hits` is its result or
-        .json file. A table does not record it, and gets "rank".
-    pcs : int, optional
-        How many principal components of the genotypes to adjust for. By default those that show
-        structure: see `principal_components`.
-    kinship : "auto", None, matrix or path
-        As for `exhaustive_igain`.
-    window : int
-        SNPs within this many base pairs, or in LD, are one locus. A set within one locus is never
-        called an interaction, since one untyped variant could explain it. 0 turns this off.
-    genes : path, optional
-        A GTF, GFF3 or BED file of the same genome build as the data, plain or compressed. Each SNP
-        of the findings and hits gets its nearest gene.
+        {shared}
+        By default it is the search's, if `hits` is its result or .json file. A table does not
+        record it, and gets "rank".
+    pcs, kinship, window, genes
+        {shared}
     tests : float, optional
         The Bonferroni multiplier, for sets that were chosen before seeing this data. By default
         the search's own, or else the number of sets of that size.
     top : int
         How many of the hits to follow up.
     seed : int
-        Starts the search for the principal components.
+        {shared}
+        It starts the search for the principal components.
     threads, progress
-        As for `exhaustive_igain`.
+        {shared}
 
     Returns
     -------

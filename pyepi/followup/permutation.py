@@ -60,8 +60,8 @@ def permutation_test(
     Parameters
     ----------
     data : Dataset
-        With every variable that any step looked at. Its covariates, ancestry and relatives stay
-        in the null.
+        The data, with every variable that any step looked at. Its covariates, ancestry and
+        relatives stay in the null.
     result : Result, the path of a saved one, or a function
         A result is rerun with its own method and options. A function takes a Dataset, and `threads`
         and `progress` if it will; it returns a Result, or None if it finds nothing.
@@ -74,12 +74,8 @@ def permutation_test(
         Labels move only among samples that agree in these.
     filter : Selection or the path of a saved one, optional
         The result whose `.selected` variables were searched. It is rerun before each search.
-    pcs, kinship
-        What the background holds, as for `follow_up`.
-    seed, threads, progress
-        As everywhere in pyepi.
-    client : distributed.Client, optional
-        Share the reruns among the workers of a Dask cluster.
+    pcs, kinship, seed, threads, progress, client
+        {shared}
 
     Returns
     -------

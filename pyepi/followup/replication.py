@@ -105,14 +105,22 @@ def replicate(
     ----------
     data : Dataset
         The second cohort. SNPs are found by name or position, and their alleles are aligned.
-    hits : the result of `follow_up` or `run_study`, or the path where it was saved
-        With `discovery`, anything that `follow_up` takes.
+    hits : Result or path
+        What `follow_up` or `run_study` gave. With `discovery`, anything that `follow_up` takes.
     discovery : Dataset, optional
         The data in which the hits were found. They are followed up in it first.
-    covariates, pcs, kinship
-        Of the second cohort, as for `follow_up`.
+    covariates : list of str, or DataFrame, optional
+        {shared}
+        They are those of the second cohort.
+    pcs
+        {shared}
+    kinship : "auto", None, matrix or path
+        {shared}
+        They are those of the second cohort.
     top : int, optional
-        Test the first `top` findings. By default the significant ones, or all if none is.
+        Test only this many findings. By default the significant ones, or all if none is.
+    seed, threads, progress
+        {shared}
 
     Returns
     -------

@@ -22,6 +22,7 @@ def write_delimited(data: Dataset, path: str | Path, *, target: str | None = Non
     Parameters
     ----------
     data : Dataset
+        What to write.
     path : path
         CSV for ``.csv``, a workbook for ``.xlsx``, otherwise TSV. ``.gz`` compresses.
     target : str, optional

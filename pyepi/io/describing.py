@@ -56,7 +56,7 @@ def describe(data: Any, **options: Any) -> Result:
         Whatever `read` takes, or what it returned. Of genotype files, only the columns that
         describe the samples are listed.
     **options
-        Those of `read`.
+        Any of the options of `read`.
 
     Returns
     -------

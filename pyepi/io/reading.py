@@ -136,8 +136,8 @@ def read(
         If False, a file with no outcome of its own is read without an outcome. Such data can go
         through `qc` and be written, but not searched.
     memory : str or int, optional
-        The most that the process may hold, such as "4GB". By default what the machine, its control
-        group and ulimit allow. A .bed or .pgen that does not fit is read a block at a time.
+        {shared}
+        A .bed or .pgen that does not fit is read a block at a time.
 
     Examples
     --------

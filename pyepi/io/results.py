@@ -25,7 +25,7 @@ def save(result: Result, path: str | Path) -> None:
     Parameters
     ----------
     result : Result
-        Of any method.
+        The result of any method.
     path : path
         The file, which is written whole or not at all.
     """

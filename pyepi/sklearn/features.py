@@ -45,20 +45,28 @@ class InteractionFeatures(TransformerMixin, Estimator):
     max_unknown : float
         `transform` warns of values that `fit` never saw. It refuses them if they are over this
         share of a column's values, in ten samples or more: the column is then coded in another way.
-    bins : int
-        Into how many bins of equal frequency a measurement is cut.
-    outcome : {"auto", "classes", "measured"}
-        As for `ReliefF`.
-    threshold, alpha, paper
-        As for the IGain methods. The scans do not use them.
-    threads : int, optional
-        By default one for each core.
+    threshold : float
+        {shared}
+        The scans do not use it.
+    alpha : float
+        {shared}
+        The scans do not use it.
+    bins, outcome
+        {shared}
+    paper : bool
+        {shared}
+        The scans do not use it.
+    threads
+        {shared}
 
     Attributes
     ----------
     interactions_ : list of tuples of names
+        The sets that have columns.
     result_ : Result
+        The search's whole result.
     edges_ : dict
+        The edges of each column that was binned, by its place.
 
     Examples
     --------
@@ -87,7 +95,15 @@ class InteractionFeatures(TransformerMixin, Estimator):
         self.bins, self.outcome, self.paper, self.threads = bins, outcome, paper, threads
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Search the columns of X, of shape (samples, variables), for the target y."""
+        """Search the columns of X for interactions, and return the fitted transformer.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (samples, variables)
+            The columns to search.
+        y : array of shape (samples,)
+            The target: classes, a measurement, or a structured array of event and time.
+        """
         check_choice("method", self.method, ("auto", *COUNTING, *STATISTICS))
         check_choice("evidence", self.evidence, EVIDENCE)
         check_count("keep", self.keep)
@@ -109,7 +125,13 @@ class InteractionFeatures(TransformerMixin, Estimator):
         return self
 
     def transform(self, X: Any) -> NDArray[np.float64]:
-        """An array of shape (samples, cells)."""
+        """Give an array of shape (samples, cells).
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (samples, variables)
+            The same columns as in `fit`.
+        """
         check_is_fitted(self)
         X, blocks = self._validated(X, reset=False), []
         labels = self._labels(X)
@@ -121,7 +143,13 @@ class InteractionFeatures(TransformerMixin, Estimator):
         return np.hstack(blocks or [np.zeros((len(X), 1))])
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Such as ``rs1=0 & rs2=2``."""
+        """Give the name of each column of the output, such as ``rs1=0 & rs2=2``.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            The names of the columns of X. By default, those that `fit` saw.
+        """
         check_is_fitted(self)
         names = _check_feature_names_in(self, input_features)
         cells = [

@@ -61,31 +61,26 @@ def run_study(
 
     Parameters
     ----------
-    data : Dataset
+    data
+        {shared}
     out : path, optional
         The folder for report.html, the tables, and study.json, which `load` reads back.
-    covariates : list of str, or DataFrame, optional
-        Findings are adjusted for these, and they are not searched. By default ``data.covariates``.
-    exposures : list of str, optional
-        Search only the pairs of these, such as a treatment, with every variable. Each may be a
-        variable, a covariate, or any column of the files that were read.
-    transform : {"rank", "none"}
-        For a measured outcome. "rank" tests the rank-normalised outcome, and asks that an
-        interaction shows on the raw scale too. "none" tests the raw one alone.
-    pcs, kinship, window
-        As for `follow_up`.
+    covariates, exposures, transform, pcs, kinship
+        {shared}
     genes : path, optional
-        A GTF, GFF3 or BED file of the same genome build as the data, plain or compressed. Each SNP
-        of the findings and hits gets its nearest gene, and the regional plots show the genes.
+        {shared}
+        The regional plots show the genes too.
     qc : bool, or dict of the options of `qc`, optional
-        By default QC runs on genotype files, and on a table's SNPs if they are typed like AG.
+        By default QC runs on genotype files, and on a table's SNPs if they are written like AG.
     budget : float, optional
         The most that the searches may cost, in minutes of one fast core. By default 10, or up
         to 60 if that covers all pairs. A budget gives the same plan and findings on every machine.
     minutes : float, optional
-        Instead, the budget that this machine's `threads` get through in this time.
+        In place of `budget`: how long the searches may take on this machine, in minutes.
     max_order : int
         The largest set, from 1 to 5. Sets too large for the sample to fill are left out.
+    window
+        {shared}
     permutations : int
         If an interaction is found, check it by rerunning the searches up to this many times, as
         `permutation_test` does. This adds `p_interaction_bootstrap`, and is outside the budget.
@@ -100,8 +95,8 @@ def run_study(
         all the shards share. The same call without a shard then gives the findings.
     client : dask.distributed.Client, optional
         Run the exhaustive searches on this cluster.
-    memory : str or int, optional
-        As for `read`.
+    memory, seed, threads, progress
+        {shared}
 
     Returns
     -------

@@ -11,17 +11,15 @@ if TYPE_CHECKING:
     from pyepi.data.dataset import Dataset
     from pyepi.result import Result
 
-PRUNE_LEVEL = "Prune a member whose p-value is above this."
 
-
-@common.method_command("dasso-mb", prune_level=PRUNE_LEVEL)
+@common.method_command("dasso-mb")
 @common.trace
 def dasso_mb(data: Dataset, **options: Any) -> Result:
     """Select the few variables given which no other matters (DASSO-MB)."""
     return common.traced(pyepi.dasso_mb, data, **options)
 
 
-@common.method_command("iamb", prune_level=PRUNE_LEVEL)
+@common.method_command("iamb")
 @common.trace
 def iamb(data: Dataset, **options: Any) -> Result:
     """Select a Markov blanket, pruning once at the end (IAMB)."""

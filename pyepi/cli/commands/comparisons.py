@@ -24,7 +24,7 @@ def step_plr(data: Dataset, **options: Any) -> Result:
     return pyepi.step_plr(data, **options)
 
 
-@common.method_command("swsfs", window="Stop when this many more variables have not helped.")
+@common.method_command("swsfs")
 def swsfs(data: Dataset, **options: Any) -> Result:
     """Select the top variables that a classifier predicts best from (SWSFS)."""
     return pyepi.swsfs(data, **options)

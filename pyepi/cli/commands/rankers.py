@@ -11,28 +11,26 @@ if TYPE_CHECKING:
     from pyepi.data.dataset import Dataset
     from pyepi.result import Result
 
-KEEP = "How many of the best count as selected."
 
-
-@common.method_command("chi-square", keep=KEEP)
+@common.method_command("chi-square")
 def chi_square(data: Dataset, **options: Any) -> Result:
     """Rank variables, each alone, by chi-square."""
     return pyepi.chi_square(data, **options)
 
 
-@common.method_command("mutual-information", keep=KEEP)
+@common.method_command("mutual-information")
 def mutual_information(data: Dataset, **options: Any) -> Result:
     """Rank variables, each alone, by scaled mutual information."""
     return pyepi.mutual_information(data, **options)
 
 
-@common.method_command("relieff", keep=KEEP)
+@common.method_command("relieff")
 def relieff(data: Dataset, **options: Any) -> Result:
     """Rank variables by ReliefF, which sees interactions without a search."""
     return pyepi.relieff(data, **options)
 
 
-@common.method_command("multisurf", keep=KEEP)
+@common.method_command("multisurf")
 def multisurf(data: Dataset, **options: Any) -> Result:
     """Rank variables by MultiSURF: ReliefF with no number of neighbours."""
     return pyepi.multisurf(data, **options)

@@ -50,7 +50,7 @@ def merge(shards: tuple[Path, ...], out: Path | None, quiet: bool) -> None:
     common.emit(pyepi.merge(shards), out, quiet)
 
 
-@common.method_command("mdr", folds={"lead": "Of the cross-validation."})
+@common.method_command("mdr")
 def mdr(data: Dataset, **options: Any) -> Result:
     """Multifactor dimensionality reduction, cross-validated."""
     return pyepi.mdr(data, **options)

@@ -50,9 +50,11 @@ def beam(
     Parameters
     ----------
     data : Dataset
-        With two classes.
+        {shared}
+        It must have two classes.
     level : float, optional
-        Of the B tests, after Bonferroni's correction: 0.05 by default, and 0.1 with `paper`.
+        The level of the B tests, after Bonferroni's correction: 0.05 by default, and 0.1 with
+        `paper`.
     group_prior : float
         A marker's prior probability of acting alone, and that of acting jointly.
     max_order : int
@@ -61,10 +63,16 @@ def beam(
         Steps of the chain after its burn-in. For p markers, by default 20p² held from 100,000 to
         5 million, and with `paper` p².
     paper : bool
-        Take the markers as independent in the controls, so that LD passes for interaction in the
-        posterior; move one marker at a time; and test a group with all its members.
-    seed, threads, progress
-        As everywhere in pyepi. The chain itself runs on one thread.
+        {shared}
+        That takes the markers as independent in the controls, so that LD passes for interaction. It
+        moves one marker at a time, and tests a group with all its members.
+    seed
+        {shared}
+    threads : int, optional
+        {shared}
+        The chain itself runs on one.
+    progress
+        {shared}
 
     Returns
     -------

@@ -57,15 +57,18 @@ def step_plr(
     Parameters
     ----------
     data : Dataset
-        With two classes. Each level gets an indicator; a missing value gets the levels' shares.
+        {shared}
+        It must have two classes. Each level gets an indicator, and a missing value gets the levels'
+        shares.
     max_terms : int
         The number of forward steps.
     penalty : float
         λ, which multiplies the sum of the squared coefficients.
     paper : bool
+        {shared}
         Leave out the cost for each variable, so that noise gets in when there are many variables.
     threads, progress
-        As everywhere in pyepi.
+        {shared}
 
     Returns
     -------

@@ -45,20 +45,23 @@ def swsfs(
 
     Parameters
     ----------
-    data : Dataset
+    data
+        {shared}
     classifier : {"svm", "forest"}
         An RBF support vector machine on variables ranked by mutual information, or a random forest
         on variables ranked by its Gini importance.
     window : int
+        Stop when this many more variables have not lowered the error.
     max_samples : int
         The classifiers see at most this many samples, drawn as evenly from the classes as can be.
     paper : bool
+        {shared}
         Rank once on all the samples, which makes noise look predictive; tune the SVM on a grid;
         count plain errors; and always select something. By default each fold ranks for itself,
         errors are balanced over the classes, and the fewest variables within a standard error of
         the least are selected, if they beat chance.
     seed, threads, progress
-        As everywhere in pyepi.
+        {shared}
 
     Returns
     -------

@@ -23,10 +23,12 @@ def chi_square(data: Dataset, *, keep: int = 100, paper: bool = False) -> Select
     Parameters
     ----------
     data : Dataset
+        {shared}
         A variable is tested on the samples in which it is known.
-    keep : int
-        How many go in ``.selected``.
+    keep
+        {shared}
     paper : bool
+        {shared}
         Rank by the statistic, with the textbook p-value.
 
     Returns

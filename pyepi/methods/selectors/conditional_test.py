@@ -24,12 +24,14 @@ def conditional_test(
 
     Parameters
     ----------
-    data : Dataset
+    data
+        {shared}
     variables : str or list of str
-        Several names are tested jointly.
+        The variable to test. Several names are tested jointly.
     given : str or list of str
         The variables that the test is conditioned on.
     paper : bool
+        {shared}
         Use χ² on the degrees of freedom of Han, Park and Chen (2010), which rejects far too often
         in sparse tables.
 

@@ -31,23 +31,19 @@ def dasso_mb(
 
     Parameters
     ----------
-    data : Dataset
-    level : float, optional
-        The chance that a step admits noise, allowing for all its candidates: 0.05 by default.
-        With `paper`, the level of each test, uncorrected: 0.01 by default.
-    prune_level : float
-        A member is independent when its p-value is above this.
+    data, level, prune_level
+        {shared}
     max_order : {1, 2}
         With 2, every pair is scanned once and the best are candidates too. This finds pairs
         without main effects, in time that grows with the square of the number of variables.
-    max_subset : int, optional
-        Pruning tries subsets up to this size, and then all the other members together. By default
-        3, and with `paper` every size.
+    max_subset
+        {shared}
     paper : bool
+        {shared}
         Admit the largest G², and test it on the published degrees of freedom, with no trend and
         no look ahead.
     threads, progress
-        As everywhere in pyepi.
+        {shared}
 
     Returns
     -------

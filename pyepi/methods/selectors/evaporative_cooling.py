@@ -45,23 +45,23 @@ def evaporative_cooling(
 
     Parameters
     ----------
-    data : Dataset
-    keep : int
-        How many variables to end with.
-    neighbors : int or float, optional
-        As for `relieff`.
+    data, keep, neighbors
+        {shared}
     batch : float, optional
-        The share of the remaining variables to remove in a step; 0 removes one. By default 0.1,
-        and then one once 2,000 remain (fewer, with more than 1,000 samples).
+        {shared}
+        By default, steps remove one once 2,000 remain, or fewer with more than 1,000 samples.
     anchors : int, optional
-        Seek the neighbours of only this many samples. By default of at most 5,000.
+        {shared}
+        By default, those of at most 5,000.
     paper : bool
+        {shared}
         Use plain accuracy, not balanced. By default take 10 neighbours, of every sample, and
         remove one variable in a step.
     seed : int
-        Draws the five folds and any anchors.
+        {shared}
+        It draws the five folds and any anchors.
     threads, progress
-        As everywhere in pyepi.
+        {shared}
 
     Returns
     -------

@@ -24,14 +24,17 @@ def iamb(
 
     Parameters
     ----------
-    data : Dataset
-    level, prune_level, max_order, paper, threads, progress
-        As for `dasso_mb`.
+    data, level, prune_level
+        {shared}
+    max_order : {1, 2}
+        With 2, pairs are candidates too, which finds those without main effects.
+    paper, threads, progress
+        {shared}
 
     Returns
     -------
     Selection
-        As for `dasso_mb`.
+        A row for each selected variable, and a `.trace`, with the columns of `dasso_mb`.
 
     Examples
     --------

@@ -25,21 +25,19 @@ def iterated_relieff(
 
     Parameters
     ----------
-    data : Dataset
-    keep : int
-        How many variables to end with.
-    neighbors : int or float, optional
-        As for `relieff`.
-    batch : float, optional
-        The share of the remaining variables to drop in a step, by default 0.1. 0 drops one.
+    data, keep, neighbors, batch
+        {shared}
     anchors : int, optional
-        As for `relieff`, but by default at most 5,000.
+        {shared}
+        By default, those of at most 5,000.
     paper : bool
+        {shared}
         By default take 10 neighbours, of every sample, and drop one variable in a step.
     seed : int
-        Draws any anchors.
+        {shared}
+        It draws any anchors.
     threads, progress
-        As everywhere in pyepi.
+        {shared}
 
     Returns
     -------

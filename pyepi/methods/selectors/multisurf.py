@@ -25,20 +25,24 @@ def multisurf(
 
     Parameters
     ----------
-    data : Dataset
-    keep, anchors
-        As for `relieff`.
+    data, keep
+        {shared}
+    anchors : int, optional
+        {shared}
+        By default, those of all.
     paper : bool
+        {shared}
         Give every sample the same weight.
     seed : int
-        Draws any anchors.
+        {shared}
+        It draws any anchors.
     threads, progress
-        As everywhere in pyepi.
+        {shared}
 
     Returns
     -------
     Selection
-        As for `relieff`.
+        A row for each variable: `variable`, and its weight from −1 to 1 as `score`.
 
     Examples
     --------

@@ -19,10 +19,10 @@ def mutual_information(data: Dataset, *, keep: int = 100, paper: bool = False) -
 
     Parameters
     ----------
-    data : Dataset
-    keep : int
-        How many go in ``.selected``.
+    data, keep
+        {shared}
     paper : bool
+        {shared}
         Scale by the variable's own entropy, as McKinney et al. (2007) do. That puts the rarest
         variants first, whether or not they matter.
 

@@ -25,21 +25,19 @@ def relieff(
 
     Parameters
     ----------
-    data : Dataset
-    neighbors : int or float, optional
-        How many to take from each class, or below 1 what share of it. By default 0.2.
-        A share also makes a rare class weigh as much as a common one; a count gives every sample
-        the same weight, as Kononenko does.
-    keep : int
-        How many variables go in ``.selected``.
+    data, neighbors, keep
+        {shared}
     anchors : int, optional
-        Seek the neighbours of only this many samples, drawn with `seed`. By default of all.
+        {shared}
+        By default, those of all.
     paper : bool
+        {shared}
         Take 10 neighbours by default.
     seed : int
-        Draws any anchors.
+        {shared}
+        It draws any anchors.
     threads, progress
-        As everywhere in pyepi.
+        {shared}
 
     Returns
     -------

@@ -51,36 +51,19 @@ def exhaustive_igain(
 
     Parameters
     ----------
-    data : Dataset
-    max_order : int
-        The largest set, from 2 to 8.
-    threshold : float
-        The least share of a set's information gain that no split of it accounts for.
-    alpha : float
-        The strength of the prior: each cell has ``alpha / 9`` imagined samples.
+    data, max_order, threshold, alpha
+        {shared}
     top : int
-        How many sets to report. The score chooses them, so a longer list may have new first rows.
-    prior : list of float, optional
-        For BNPP, the prior probability of one model of 0, 1, ... `max_order` variables.
+        {shared}
+        The score chooses them, so a longer list may have new first rows.
+    prior
+        {shared}
     paper : bool
+        {shared}
         Score by BDeu, give every model the same prior, add no pairs, fit no background and order
-        the rows by score, as published.
-    background : bool
-        Test the rows against covariates, ancestry, main effects and relatives, if any row would
-        otherwise pass or the data has covariates. Without it, a verdict is of the set's own table.
-    kinship : "auto", None, matrix or path
-        The samples' relationships. "auto" seeks relatives in the genotypes, and None ignores them.
-        A file is as GCTA, GEMMA, KING or PLINK writes it.
-    threads : int, optional
-        By default, all the cores that this process may use.
-    progress : bool, optional
-        By default shown in a terminal or a notebook.
-    checkpoint : path, optional
-        Save progress there, and resume from it if it exists.
-    shard : (int, int), optional
-        ``(i, n)`` searches only the i-th of n equal parts, counted from 1, for `merge` to join.
-    client : distributed.Client, optional
-        Search on a Dask cluster.
+        the rows by score.
+    background, kinship, threads, progress, checkpoint, shard, client
+        {shared}
 
     Returns
     -------

@@ -63,19 +63,27 @@ def mdr(
     Parameters
     ----------
     data : Dataset
+        {shared}
+        It must have two classes.
     max_order : int
         Sets have 1 to `max_order` variables.
     folds : int
-        From 2 to 16, stratified by class and drawn from `seed`.
+        How many folds of cross-validation, from 2 to 16. They are stratified by class.
     filter : int, optional
         Search only this many variables, the best by ReliefF. Adjusted p-values still allow for all.
     permutations : int
         Rerun everything, filter included, on shuffled labels up to this many times. That tests for
         association, not interaction.
+    top
+        {shared}
     seed : int
-        Draws the folds and the permutations.
-    top, paper, background, kinship, threads, progress, checkpoint, client
-        As for `exhaustive_igain`. `paper` does not change which sets win.
+        {shared}
+        It draws the folds and the permutations.
+    paper : bool
+        {shared}
+        That fits no background, and does not change which sets win.
+    background, kinship, threads, progress, checkpoint, client
+        {shared}
 
     Returns
     -------
