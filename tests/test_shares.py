@@ -193,3 +193,11 @@ def test_a_pair_is_tested_jointly_by_the_better_of_two_codings():
     fit = sm.Logit(y, sm.add_constant(np.column_stack([a, b, a & b]) * 1.0)).fit(disp=False)
     found = hits.set_index("variables").log10_p_joint[[("X0", "X1")]].item()
     assert found == pytest.approx(math.log10(2 * fit.llr_pvalue), rel=0.01)
+
+
+def test_a_level_that_never_occurs_does_not_stop_a_study():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"site": rng.choice(["Oslo", "Rome", "Bern"], 900)})
+    table["a"] = rng.binomial(2, 0.3, 900)
+    table["y"] = np.where(table.site == "Bern", np.nan, rng.random(900) < 0.3 + 0.2 * table.a)
+    assert pyepi.run_study(pyepi.read(table, target="y")).columns["variables"][0] == ("a",)

@@ -55,7 +55,8 @@ class CpuBackend(Backend):
         """One call of a kernel."""
         # An outbox for lists of one raises their cut-offs, which suits only a plain `Top`.
         reducer = kept.reducer
-        limit = reducer.usual + (reducer.apart is not None or reducer.usual < reducer.limit)
+        is_plain = reducer.apart is None and reducer.usual >= reducer.limit
+        limit = reducer.usual if is_plain else reducer.usual + 1
         outbox = Outbox(kept.cutoffs, kept.width, limit, kept.add)
         judge(Tile(_arrays(self.layout), box, self.planner.plan(box), outbox, self.stop))
         outbox.flush()

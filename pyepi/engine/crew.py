@@ -20,8 +20,12 @@ class Crew:
 
     def __init__(self, shares: list[Share]) -> None:
         self.shares = shares
-        for share in shares[1:]:
-            threading.Thread(target=share.serve, daemon=True).start()
+        try:
+            for share in shares[1:]:
+                threading.Thread(target=share.serve, daemon=True).start()
+        except BaseException:  # Ctrl-C, or too many threads: those begun would wait for ever
+            self.close()
+            raise
 
     def drop(self, rows: NDArray[np.uint32], slot: int, sums: NDArray[np.float64]) -> None:
         """Take a variable of `rows` out of the distances, and add the pairs found to `sums`."""
@@ -31,5 +35,6 @@ class Crew:
             share.answer(sums)
 
     def close(self) -> None:
+        """Tell the threads to end. It does not wait for them."""
         for share in self.shares[1:]:
             share.close()

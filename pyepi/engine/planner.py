@@ -58,6 +58,7 @@ class Planner:
         if own <= seconds:
             return []
         widths, lanes = [high - low for low, high in box], self.lanes(len(box), box[-1])
+        # A choice is an axis and a width. The first axis that is wider than that is halved.
         contexts = [(axis, 1) for axis in range(2, last)]
         # Cutting either of the first two members repeats work that the other's sets share.
         firsts = [(1, SECONDS_PER_FIRST * widths[0]), (0, 1), (1, 1)]

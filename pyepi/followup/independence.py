@@ -32,7 +32,7 @@ def given_others(
     def test() -> Arrays:
         return [np.array(_tested(refitter, lead, models, findings))]
 
-    which = lead.members, lead.evidence, lead.product, lead.conditioned_on
+    which = lead.members, lead.evidence, lead.product, lead.has_simple_joint, lead.conditioned_on
     [(log_p, count)] = remembered(test, "given others", refitter.background, which, findings)
     return float(log_p), int(count)
 
@@ -58,10 +58,8 @@ def _tested(
     models = replace(models, own=(*models.own, *added))
     if lead.rests_on_interaction:
         log_p = refitter.interaction(members, models, lead.product).log_p
-    elif lead.product and len(members) == 1:
-        log_p = refitter.trend(members[0], models).log_p
     else:
-        log_p = models.joint().log_p
+        log_p = refitter.joint(lead, models).log_p
     return log_p, len(others) - len(wanting) + len(added)
 
 

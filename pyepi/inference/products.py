@@ -88,6 +88,8 @@ def as_dominant(data: Dataset, column: int, values: Floats) -> Floats:
     scores = level_scores(data, [column])[0, :3]
     if len(data.labels[column]) != 3 or data.names[column] in data.variables.measured:
         return values
+    if np.isnan(scores[0]):  # categories without an order
+        return values
     low, middle, high = np.argsort(scores)
     sizes = data.counts[column].sum(axis=1)
     bound = np.minimum if sizes[low] >= sizes[high] else np.maximum

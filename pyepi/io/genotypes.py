@@ -55,9 +55,10 @@ def read_fam(path: Path) -> Sheet:
     """
     _, first = next(lines_of(path), (0, ""))
     cells = first.split(maxsplit=MOST_FAM_COLUMNS)
-    width, header = max(len(cells), len(FAM_COLUMNS)), "IID" in map(str.upper, cells[1:2])
+    width = max(len(cells), len(FAM_COLUMNS))
+    header_lines = 1 if "IID" in map(str.upper, cells[1:2]) else 0
     further = [f"PHENOTYPE{i}" for i in range(2, width - len(FAM_COLUMNS) + 2)]
-    lines = sample_rows(path, itertools.islice(lines_of(path), header, None))
+    lines = sample_rows(path, itertools.islice(lines_of(path), header_lines, None))
     rows = in_blocks(lines, width, " ", False, lambda n, line, _: fields(path, n, line, width))
     return pedigree(path, rows, further)
 

@@ -59,6 +59,7 @@ def blocks(
             filtered += filters not in (".", "PASS")
         oddities[SEVERAL_ALTS] += sum("," in alt for _, _, _, alt, _ in places)
         oddities[FILTERED] += filtered
-        oddities[HALF_CALLS] += int(counts[0])
-        oddities[HAPLOID_CALLS] += int(counts[1])
+        half_calls, haploid_calls = counts.tolist()
+        oddities[HALF_CALLS] += half_calls
+        oddities[HAPLOID_CALLS] += haploid_calls
         yield places, codes[: len(places)]

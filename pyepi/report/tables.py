@@ -46,7 +46,7 @@ def numbered(result: Result, finding: int) -> Row:
 
 
 def rows_of(result: Result, table: str, finding: Row) -> list[Row]:
-    """A finding's part of the cells, curves or subgroups. Empty if there is no such table."""
+    """A finding's rows of a table with `variables`. Empty if there is no such table."""
     columns = result.details.get(table, {"variables": []})
     own = (i for i, names in enumerate(columns["variables"]) if names == finding["variables"])
     return [{name: values[i] for name, values in columns.items()} for i in own]

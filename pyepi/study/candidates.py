@@ -21,7 +21,8 @@ from pyepi.study.plan import Plan
 
 REFITS = 200  # of the interactions, and as many of the associations
 RUNNERS_UP = {1: 5, 2: 15, 3: 3}  # refitted although they do not pass: the refit may change that
-JOINT_HOPES, SIMPLE_GAIN = 5, 3  # pairs; log10 of how much a simple pattern's p may be smaller
+JOINT_HOPES = 5  # pairs that are refitted for their joint test, though it does not pass
+SIMPLE_GAIN = 3  # log10 of how much smaller a simple pattern's p may be
 NEAR = 1  # log10 of how far from the threshold a rating leaves it open which test will pass
 
 
@@ -131,16 +132,16 @@ class Candidates:
 
     def _joint_hopes(self) -> list[Candidate]:
         """The pairs whose cells add most to their members. A simple pattern may yet pass."""
-
-        def added(pair: Candidate) -> tuple[float, list[int]]:
-            alone = [
-                self.found[member,].joint for member in pair.members if (member,) in self.found
-            ]
-            return round(pair.joint - min([0, *alone]), 6), ranks[list(pair.members)].tolist()
-
         ranks, most = self.data.name_ranks, math.log10(LEVEL) + SIMPLE_GAIN
-        pairs = (c for c in self.found.values() if len(c.members) == 2 and added(c)[0] < most)
-        return sorted(pairs, key=added)[:JOINT_HOPES]
+
+        def added(pair: Candidate) -> float:
+            """log10 of its joint p over that of its stronger member."""
+            alone = [self.found[i,].joint for i in pair.members if (i,) in self.found]
+            return round(pair.joint - min([0, *alone]), 6)
+
+        pairs = [c for c in self.found.values() if len(c.members) == 2 and added(c) < most]
+        pairs.sort(key=lambda pair: (added(pair), ranks[list(pair.members)].tolist()))
+        return pairs[:JOINT_HOPES]
 
 
 def _could_change(c: Candidate) -> bool:

@@ -222,6 +222,8 @@ cdef class Share:
 
     def close(self):
         self.is_closed = True
+        # After Ctrl-C an `ask` may be unanswered, and Python 3.15 aborts on a second release.
+        PyThread_acquire_lock(self.asked, NOWAIT_LOCK)
         PyThread_release_lock(self.asked)
 
     cdef void step(self) noexcept nogil:

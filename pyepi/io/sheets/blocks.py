@@ -76,7 +76,8 @@ def in_blocks(
         if spans := Spans.of(text, len(batch), width, separator, quotes):
             yield Block(np.array([number for number, _ in batch]), spans)
         else:
-            rest = itertools.chain(singly := iter(batch), lines)
+            singly = iter(batch)  # shared with `rest`, so a line that `split` takes is skipped
+            rest = itertools.chain(singly, lines)
             yield from ((number, split(number, line, rest)) for number, line in singly)
 
 
