@@ -1,7 +1,9 @@
 """How much memory this process may take: by the machine, its control group, ulimit and the user."""
 
+import ctypes
 import functools
 import math
+import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -78,6 +80,12 @@ def check_room(size: float, what: str, remedy: str, cap: float = math.inf) -> No
             f"{what} would take {in_words(size)} of memory, and {in_words(left)} are left. "
             f"{remedy}, or allow more memory."
         )
+
+
+def give_back() -> None:
+    """Return freed memory to the system. glibc keeps what each thread freed for that thread."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def control_groups() -> Iterator[Path]:

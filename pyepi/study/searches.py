@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyepi import limits
 from pyepi.data.dataset import Dataset
 from pyepi.data.outcomes import Classes, Measurements
 from pyepi.data.variables import Index
@@ -45,6 +46,7 @@ LARGER_LIST = 300  # of an adjusted search of three or more, whose scores cost m
 OF_BLOCKS = 4  # places on a list, for the sets of one combination of blocks of LD
 BATCH = 20  # sets that are tested before it is clear if the rest of a list can matter
 STRONG = 8  # variables that get a list of their own
+MANY_VARIABLES = 50_000  # from here on, a step frees much memory
 IGAIN = "Exhaustive-IGain"
 TITLES = {True: "additive scan", False: "genotypic scan"}
 
@@ -110,6 +112,8 @@ class Searches:
         self.step, self.searched = step, 0
         self.progress = is_shown(progress) and step.seconds > 1
         kinds[step.search](step)
+        if self.data.n_variables > MANY_VARIABLES:
+            limits.give_back()
 
     def singles(self, step: Step) -> None:
         columns, shares = self.plan.eligible[1], self.plan.shares
