@@ -48,7 +48,8 @@ def cap(snps, samples, runs):
         ),
         "study": (["study", "--budget", 0.2, "--force", "--out", folder / "s"], "s/study.json"),
     }
-    ways = {"in memory": (one, 1000), "1 GB": (one, 1), "1 GB, 22 files": (several, 1)}
+    ways = {"in memory": (one, 1000), "1 GB": (one, 1)}
+    ways |= {"22 files in memory": (several, 1000), "22 files, 1 GB": (several, 1)}
     header("job", *ways, "speed")
     for title, ((name, *options), output) in jobs.items():
         measured, answers = {way: [] for way in ways}, set()
@@ -61,7 +62,7 @@ def cap(snps, samples, runs):
                 )
         assert len(answers) == 1, f"{title} gave different results"
         medians = [[*map(statistics.median, zip(*own, strict=True))] for own in measured.values()]
-        speeds = ", ".join(f"{medians[0][0] / took:.0%}" for took, _ in medians[1:])
+        speeds = ", ".join(f"{medians[i][0] / medians[i + 1][0]:.0%}" for i in (0, 2))
         row(title, *(f"{took:.1f} s, {peak:,.0f} MB" for took, peak in medians), speeds)
 
 

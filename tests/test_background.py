@@ -38,10 +38,12 @@ def test_the_background_removes_what_the_tables_alone_find(name):
     for seed in range(4):
         data = cohort(validation.COHORTS[name][1], seed)
         tables, refits = (
-            validation.interactions(pyepi.scan(data, statistic="boost", top=5, background=wanted))
+            pyepi.scan(data, statistic="boost", top=5, background=wanted).table.query(
+                "evidence == 'interaction' and p_interaction_adjusted <= 0.01"
+            )
             for wanted in (False, True)
         )
-        bare, adjusted = bare + bool(tables), adjusted + bool(refits)
+        bare, adjusted = bare + bool(len(tables)), adjusted + bool(len(refits))
     assert bare >= 2
     assert adjusted <= 1
 

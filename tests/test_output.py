@@ -63,7 +63,7 @@ def test_every_command_replaces_its_own_results(here):
     more["permutation-test"] += " --permutations 19"
     lines = ["scan s.bed -o scan.json", "power xor --replicates 2 -o power.tsv"]
     for name in more | dict(main.commands):
-        if name not in ("demo", "study", "info", "merge", "simulate", "power"):
+        if name not in ("demo", "study", "info", "merge", "simulate", "power", "report"):
             traced = any(option.name == "trace" for option in main.commands[name].params)
             trace = f"--trace {name}.trace.tsv" if traced else ""
             lines.append(f"{name} s.bed {more.get(name, '')} -o {name}.tsv {trace}")

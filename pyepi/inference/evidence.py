@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import combinations, compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -257,13 +257,21 @@ def is_ordered_by_interaction(provenance: dict[str, Any]) -> bool:
 def in_final_order(columns: Columns, provenance: dict[str, Any]) -> Columns:
     """Where the tests order the rows: by verdict, then by the uncapped adjusted p of interaction.
 
-    By score, sets that mix the members of separate interactions would lead.
+    By score, sets that mix the members of separate interactions would lead. A set whose every part
+    of one member less interacts too comes just before the best of those parts.
     """
     if not is_ordered_by_interaction(provenance):
         return columns
     adjusted = np.add(columns["log10_p_interaction"], columns["log10_tests"]).round(6)
     verdicts = np.array([EVIDENCE.index(verdict) for verdict in columns["evidence"]])
-    return take_rows(columns, np.lexsort((adjusted, verdicts)))
+    sets = columns["variables"]
+    interacting = {sets[row]: adjusted[row] for row in np.flatnonzero(verdicts == 0).tolist()}
+    for members in sorted(interacting, key=len):
+        parts = list(combinations(members, len(members) - 1))
+        if all(part in interacting for part in parts):
+            interacting[members] = min(interacting[each] - 1e-9 for each in [members, *parts])
+    keys = [interacting.get(members, own) for members, own in zip(sets, adjusted, strict=True)]
+    return take_rows(columns, np.lexsort((keys, verdicts)))
 
 
 def summary_of(columns: Columns, provenance: dict[str, Any], method: str) -> str:

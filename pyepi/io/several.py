@@ -114,6 +114,8 @@ class Several(Source):
             start = end
 
     def read(self, variants: Index | None = None, samples: Index | None = None) -> Bits:
+        if self._is_in_step:  # the samples are then chosen once, not in each file
+            return super().read(variants, samples)
         variants = np.arange(len(self.sites.ids)) if variants is None else variants
         samples = np.arange(len(self.samples)) if samples is None else samples
         bits = planes.empty(len(variants), len(samples), 3)
@@ -122,7 +124,16 @@ class Several(Source):
         return bits
 
     def _read_calls(self, variants: Index) -> Bits:
-        return self.read(variants)
+        bits = planes.empty(len(variants), len(self.samples), 3)
+        for part, places, own, rows in self._shares(variants):
+            bits[places] = part.read(own, None if self._is_in_step else rows)
+        return bits
+
+    @cached_property
+    def _is_in_step(self) -> bool:
+        """Are the files read by block, and do all have the samples in one order?"""
+        same = all(np.array_equal(rows, self._rows[0]) for rows in self._rows)
+        return same and self.reads_by_block
 
     @property
     def reads_by_block(self) -> bool:
