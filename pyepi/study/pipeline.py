@@ -121,6 +121,7 @@ def analyse(
     shortlist = searches.shortlist()
     origin = {tuple(data.names[i] for i in c.members): c.search for c in shortlist}
     referee, shares = Referee(background), searches.candidates.shares
+    referee.refitter.fetch_dosages(c.members for c in shortlist if len(c.members) == 2)
     untested = [searches.candidates.untested(c, referee) for c in shortlist]
     refits = findings_of(data, untested, background, {}, shares.usual(shares.kind_of(1, False)))
 
